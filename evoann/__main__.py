@@ -1,0 +1,3 @@
+from evoann.cli.main import main
+
+main()

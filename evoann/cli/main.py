@@ -1,0 +1,37 @@
+"""The `evoann` program: its commands, and how errors reach the user."""
+
+import io
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from evoann import __version__
+from evoann.errors import EvoANNError
+
+COMMANDS = "check search resume runs inspect report predict export compare validate grade".split()
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for name in COMMANDS:
+    if find_spec(f"evoann.cli.{name}"):
+        app.command(name)(getattr(import_module(f"evoann.cli.{name}"), name))
+
+
+@app.callback(invoke_without_command=True)
+def about(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    """Evolve neural networks for a table. Start with: evoann search wine"""
+    if version:
+        print(f"evoann {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="evoann")
+    except (EvoANNError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

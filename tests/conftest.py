@@ -1,0 +1,43 @@
+import contextlib
+import io
+import json
+import sys
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+
+from evoann.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs `evoann ARGUMENTS` in this process."""
+
+    def run(*arguments):
+        out, err, code = io.StringIO(), io.StringIO(), 0
+        argv = mock.patch.object(sys, "argv", ["evoann", *map(str, arguments)])
+        with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                main()
+            except SystemExit as stop:
+                code = stop.code or 0
+        return Outcome(code, out.getvalue(), err.getvalue())
+
+    return run
