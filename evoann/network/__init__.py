@@ -1,0 +1,1 @@
+"""Training one network. The only package that imports numba."""
