@@ -1,0 +1,1 @@
+"""From a table to numbers: the schema of its inputs, their codings, and folds."""

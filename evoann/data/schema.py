@@ -1,0 +1,103 @@
+"""What each input is, and how a table becomes a matrix with one column for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+
+
+@dataclass(frozen=True)
+class Schema:
+    """In the matrix a category is its level's number, a gap or unseen level is NaN, and a non-detect is -inf."""
+
+    names: tuple[str, ...]
+    levels: tuple[tuple[str, ...] | None, ...]  # None for a numeric input
+
+    @classmethod
+    def infer(cls, table: pd.DataFrame | np.ndarray) -> "Schema":
+        if isinstance(table, np.ndarray):
+            names = tuple(f"x{i}" for i in range(table.shape[1]))
+            if table.dtype.kind in "biuf":
+                return cls(names, (None,) * len(names))
+            table = pd.DataFrame(table, columns=names)
+        names = tuple(map(str, table.columns))
+        if len(set(names)) < len(names):
+            raise EvoANNError(f"The column name {max(names, key=names.count)!r} is repeated. Rename one of them.")
+        kinds = enumerate(table.dtypes)
+        return cls(names, tuple(None if kind.kind in "biuf" else _levels(table.iloc[:, i]) for i, kind in kinds))
+
+    @property
+    def categorical(self) -> np.ndarray:
+        return np.array([levels is not None for levels in self.levels])
+
+    def matrix(self, table: Any, needed: Sequence[int] | None = None) -> np.ndarray:
+        """The table as float64 [rows, inputs]. A DataFrame is matched by name, and only `needed` inputs are read."""
+        needed = list(range(len(self.names)) if needed is None else needed)
+        if not isinstance(table, pd.DataFrame):
+            table = np.asarray(table, dtype=object if self.categorical.any() else None)
+            if table.ndim != 2 or table.shape[1] != len(self.names):
+                raise EvoANNError(f"Expected rows of {len(self.names)} inputs, got an array of shape {table.shape}.")
+            if table.dtype.kind in "biuf":
+                return self._finite(np.asarray(table, np.float64), needed)
+            table = pd.DataFrame(table, columns=self.names)
+        position = {str(name): i for i, name in enumerate(table.columns)}
+        if absent := [self.names[i] for i in needed if self.names[i] not in position]:
+            raise EvoANNError(f"The table lacks the input {', '.join(map(repr, absent[:8]))}. Add it, under that name.")
+        kinds = table.dtypes.tolist()
+        plain = [i for i in needed if self.levels[i] is None and kinds[position[self.names[i]]].kind in "biuf"]
+        numbers = table.iloc[:, [position[self.names[i]] for i in plain]].to_numpy(np.float64, na_value=np.nan)
+        if len(plain) == len(self.names):
+            return self._finite(numbers, needed)
+        values = np.full((len(table), len(self.names)), np.nan, order="F")
+        values[:, plain] = numbers
+        for i in set(needed).difference(plain):
+            values[:, i] = _column(table.iloc[:, position[self.names[i]]], self.levels[i])
+        return self._finite(values, needed)
+
+    def frame(self, values: np.ndarray) -> pd.DataFrame:
+        """The table that `matrix` would turn into these values."""
+        table = pd.DataFrame(values, columns=self.names)
+        for i, levels in enumerate(self.levels):
+            if levels is not None:
+                table[self.names[i]] = pd.Categorical.from_codes(np.nan_to_num(values[:, i], nan=-1).astype(int), levels)
+        return table
+
+    def _finite(self, values: np.ndarray, needed: list[int]) -> np.ndarray:
+        infinite = values == np.inf
+        if infinite.any() and len(cells := np.argwhere(infinite[:, needed])):
+            row, name = cells[0, 0], self.names[needed[cells[0, 1]]]
+            raise EvoANNError(f"Input {name!r} is infinity in row {row}. Give a number, or NaN for a missing value.")
+        return values
+
+
+def _spelling(value: Any) -> str:
+    """A level's text; 2.0 is 2, since one gap turns a column of integers into floats."""
+    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+
+
+def _levels(column: pd.Series) -> tuple[str, ...] | None:
+    if column.dtype.kind in "mMc":
+        raise EvoANNError(f"Input {column.name!r} holds {column.dtype} values. Drop it, or turn it into numbers.")
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        if pd.api.types.infer_dtype(column) != "string" and not any(isinstance(value, str) for value in column):
+            return None
+        counts = column.value_counts()
+        words = np.isnan(pd.to_numeric(counts.index, errors="coerce").to_numpy(float, na_value=np.nan))
+        if counts[words].sum() <= 0.2 * counts.sum() and (len(counts) > 10 or not words.any()):
+            return None  # numbers; `_column` names any stray word among them
+    return tuple(sorted({_spelling(value) for value in column.dropna().unique()}))
+
+
+def _column(column: pd.Series, levels: tuple[str, ...] | None) -> np.ndarray:
+    if levels is None:
+        try:
+            return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(np.float64)
+        except ValueError as error:
+            raise EvoANNError(f"Input {column.name!r} is numeric, but {error}. Correct that value.") from None
+    codes, found = pd.factorize(column)
+    number = {level: float(i) for i, level in enumerate(levels)}
+    return np.array([number.get(_spelling(value), np.nan) for value in found] + [np.nan])[codes]

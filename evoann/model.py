@@ -1,0 +1,182 @@
+"""A finished model: input codings and an ensemble of networks. It predicts with NumPy alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evoann.data.coding import Coding
+from evoann.data.schema import Schema
+from evoann.errors import EvoANNError
+from evoann.genome import Weights
+from evoann.metrics import softmax
+
+BLOCK_CELLS = 2**17  # of the widest layer at once: memory stays bounded, and in cache
+
+
+def _logistic(z: np.ndarray) -> np.ndarray:
+    gate = np.tanh(0.5 * z)  # no overflow, unlike 1 / (1 + exp(-z))
+    gate += 1
+    gate *= 0.5
+    return gate
+
+
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda z: np.maximum(z, 0, out=z),
+    "tanh": lambda z: np.tanh(z, out=z),
+    "logistic": _logistic,
+    "silu": lambda z: np.multiply(z, _logistic(z), out=z),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What the last layer means: `classes`, or else targets standardised by `center` and `scale`."""
+
+    names: tuple[str, ...]
+    classes: np.ndarray | None = None
+    center: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.names if self.classes is None else self.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    genome: int  # the id of the evaluation that it came from
+    share: float
+    coding: Coding
+    activations: tuple[str, ...]
+    weights: Weights
+
+    @cached_property
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(layer[:, :-1].astype(np.float64), layer[:, -1:].astype(np.float64)) for layer in self.weights.layers]
+
+    def forward(self, coded: np.ndarray) -> np.ndarray:
+        """[rows, coded columns] to the last layer's [rows, outputs]."""
+        values = coded.T
+        for number, (matrix, bias) in enumerate(self._layers):
+            values = matrix @ values
+            values += bias
+            if number < len(self.activations):
+                values = ACTIVATIONS[self.activations[number]](values)
+        return values.T
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The members' predictions, averaged by share; class probabilities are then raised to `sharpness`."""
+
+    schema: Schema
+    outputs: Outputs
+    members: tuple[Member, ...]
+    sharpness: float = 1.0
+
+    @property
+    def classes_(self) -> np.ndarray | None:
+        return self.outputs.classes
+
+    @cached_property
+    def support_(self) -> np.ndarray:
+        """For each input of the training table, whether the model needs it."""
+        support = np.zeros(len(self.schema.names), bool)
+        for coding in self.codings:
+            support[coding.numeric] = support[coding.flag_input] = True
+        return support
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the inputs that the model needs."""
+        return [self.schema.names[i] for i in np.flatnonzero(self.support_)]
+
+    @property
+    def codings(self) -> list[Coding]:
+        return list(dict.fromkeys(member.coding for member in self.members))
+
+    @property
+    def n_weights(self) -> int:
+        return sum(member.weights.size for member in self.members)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Labels, or values. X is a DataFrame with the needed inputs, or an array with all those of the training table."""
+        values = self.evaluate(self.matrix(X))
+        if self.outputs.classes is not None:
+            return self.outputs.classes[values.argmax(axis=1)]
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        if self.outputs.classes is None:
+            raise EvoANNError("This is a regression model, so it has no class probabilities. Use predict.")
+        return self.evaluate(self.matrix(X))
+
+    def matrix(self, X: Any) -> np.ndarray:
+        return self.schema.matrix(X, np.flatnonzero(self.support_).tolist())
+
+    def evaluate(self, values: np.ndarray) -> np.ndarray:
+        """From the schema's matrix to probabilities or target values, [rows, outputs]."""
+        classify, codings = self.outputs.classes is not None, self.codings
+        widest = max(max(layer.shape) for member in self.members for layer in member.weights.layers)
+        out, step = np.zeros((len(values), self.outputs.count), order="F"), max(64, BLOCK_CELLS // widest)
+        for start in range(0, len(values), step):
+            for coding in codings:
+                coded = coding.apply(values[start : start + step])
+                for member in self.members:
+                    if member.coding is coding:
+                        last = member.forward(coded)
+                        out[start : start + step] += member.share * (softmax(last) if classify else last)
+        out = sharpen(out, self.sharpness) if classify else out * self.outputs.scale + self.outputs.center
+        return np.ascontiguousarray(out)
+
+    def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The model as JSON-safe facts and plain arrays."""
+        codings, classes = self.codings, self.outputs.classes
+        arrays = {f"member{i}": member.weights.flat() for i, member in enumerate(self.members)}
+        for i, coding in enumerate(codings):
+            arrays |= {f"coding{i}.{name}": getattr(coding, name) for name in _CODING_ARRAYS}
+        facts = {
+            "schema": {"names": self.schema.names, "levels": self.schema.levels},
+            "outputs": vars(self.outputs) | {"classes": None if classes is None else classes.tolist()},
+            "sharpness": self.sharpness,
+            "codings": [{"name": coding.name, "soft": coding.soft, "limit": coding.limit} for coding in codings],
+            "members": [
+                {
+                    "genome": member.genome,
+                    "share": member.share,
+                    "coding": codings.index(member.coding),
+                    "activations": member.activations,
+                    "units": [len(layer) for layer in member.weights.layers],
+                }
+                for member in self.members
+            ],
+        }
+        return facts, arrays
+
+    @classmethod
+    def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Model":
+        codings = [
+            Coding(**each, **{name: arrays[f"coding{i}.{name}"] for name in _CODING_ARRAYS})  # type: ignore[arg-type]
+            for i, each in enumerate(facts["codings"])
+        ]
+        members = []
+        for i, each in enumerate(facts["members"]):
+            coding = codings[each["coding"]]
+            weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
+            members.append(Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights))
+        inputs, out = facts["schema"], facts["outputs"]
+        schema = Schema(tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"]))
+        classes = None if out["classes"] is None else np.array(out["classes"])
+        outputs = Outputs(tuple(out["names"]), classes, tuple(out["center"]), tuple(out["scale"]))
+        return cls(schema, outputs, tuple(members), facts["sharpness"])
+
+
+_CODING_ARRAYS = [each.name for each in fields(Coding) if each.name not in ("name", "soft", "limit")]
+
+
+def sharpen(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
+    return softmax(sharpness * np.log(np.maximum(probabilities, 1e-30)))
