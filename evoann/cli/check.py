@@ -1,0 +1,154 @@
+"""`evoann check`: how a table is read, before any time is spent on it."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evoann.cli import table_options as options
+from evoann.cli.output import Json, print_json, print_table
+from evoann.errors import EvoANNError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evoann.tables import Dataset
+
+SHOWN = 40
+
+
+def check(
+    data: options.Data,
+    target: options.Target = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    group: options.Group = None,
+    id: options.Id = None,
+    task: options.Task = None,
+    sheet: options.Sheet = None,
+    transpose: options.Transpose = False,
+    columns: options.Columns = None,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Save these options as a data set file, to use as DATA.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show how a table is read, and the search command for it."""
+    from evoann.tables import command_line, load_dataset
+
+    dataset = load_dataset(
+        data,
+        target=target,
+        drop=drop,
+        keep=keep,
+        group=group,
+        id=id,
+        task=task,
+        sheet=sheet,
+        transpose=transpose,
+        columns=columns,
+        exclude=exclude,
+        encoding=encoding,
+        decimal=decimal,
+    )
+    for name, values in dataset.target.items():
+        if values.nunique() == 1:
+            raise EvoANNError(f"Every row has {values.tolist()[0]!r} for {name!r}: there is nothing to tell apart.")
+    if save:
+        dataset.source.save(save)
+    arguments = ["evoann", "search", *([str(save)] if save else command_line(dataset.source))]
+    command = subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
+    summary = _summary(dataset) | {"saved": save and str(save), "command": command}
+    print_json(summary) if json else _show(summary)
+
+
+def _summary(dataset: "Dataset") -> dict[str, Any]:
+    inputs = _describe(dataset.inputs)
+    classes = dataset.target.iloc[:, 0].value_counts().sort_index() if dataset.task == "classification" else {}
+    return {
+        "name": dataset.name,
+        "simulated": dataset.simulated,
+        "credit": dataset.credit,
+        "rows": len(dataset.inputs),
+        "features": len(inputs),
+        "task": dataset.task,
+        "target": list(dataset.target.columns),
+        "classes": {str(label): int(count) for label, count in classes.items()},
+        "target_ranges": _describe(dataset.target) if dataset.task == "regression" else [],
+        "id": None if dataset.ids is None else dataset.ids.name,
+        "groups": None if dataset.groups is None else len(set(dataset.groups)),
+        "missing": sum(each["missing"] for each in inputs),
+        "non_detects": sum(each["non_detects"] for each in inputs),
+        "copies": int(dataset.inputs.duplicated().sum()),
+        "inputs": inputs,
+        "left_out": dataset.left_out,
+        "notes": dataset.notes,
+    }
+
+
+def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    import numpy as np
+
+    described: dict[Any, dict[str, Any]] = {}
+    numbers = frame.select_dtypes(float)
+    for name, values in zip(numbers.columns, numbers.to_numpy().T, strict=True):
+        detected, missing = values[np.isfinite(values)], int(np.isnan(values).sum())
+        low, high = (float(detected.min()), float(detected.max())) if len(detected) else (None, None)
+        non_detects = len(values) - len(detected) - missing
+        described[name] = {"kind": "number", "missing": missing, "non_detects": non_detects, "min": low, "max": high}
+    for name, labels in frame.select_dtypes("category").items():
+        missing, levels = int(labels.isna().sum()), list(labels.cat.categories)
+        described[name] = {"kind": "category", "missing": missing, "non_detects": 0, "levels": levels}
+    return [{"name": name} | described[name] for name in frame.columns]
+
+
+def _values(column: dict[str, Any]) -> str:
+    from evoann.tables.spelling import listed
+
+    if column["kind"] == "category":
+        return listed(column["levels"], 4)
+    return "" if column["min"] is None else f"{column['min']:.6g} to {column['max']:.6g}"
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from evoann.tables.spelling import counted, listed
+
+    name = summary["name"] + " (simulated)" * summary["simulated"]
+    size = f"{counted(summary['rows'], 'row')}, {counted(summary['features'], 'input')}"
+    print(f"{name}: {size}, {summary['task']} of {listed(summary['target'])}")
+    if summary["credit"]:
+        print(summary["credit"])
+    _section(["class", "rows"], list(summary["classes"].items()))
+    _section(["target", "values"], [(each["name"], _values(each)) for each in summary["target_ranges"]])
+    _section(
+        ["input", "kind", "missing", "non-detects", "values"],
+        [(c["name"], c["kind"], c["missing"] or "", c["non_detects"] or "", _values(c)) for c in summary["inputs"]],
+    )
+    _section(["left out", "why"], list(summary["left_out"].items()))
+    print(
+        f"\n{counted(summary['missing'], 'missing value')}, {counted(summary['non_detects'], 'non-detect')}, "
+        f"{counted(summary['copies'], 'row')} with the same inputs as an earlier one."
+    )
+    if summary["id"]:
+        print(f"Samples are named by {summary['id']!r}.")
+    if summary["groups"]:
+        print(f"The rows form {counted(summary['groups'], 'group')}.")
+    for note in summary["notes"]:
+        print(note)
+    if summary["saved"]:
+        print(f"Saved these options in {summary['saved']}.")
+    print(f"\nNext:\n  {summary['command']}")
+
+
+def _section(header: list[str], rows: list[Any]) -> None:
+    if rows:
+        print()
+        print_table(header, rows[:SHOWN])
+    if len(rows) > SHOWN:
+        print(f"  … and {len(rows) - SHOWN:,} more, which --json lists")

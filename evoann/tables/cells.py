@@ -1,0 +1,121 @@
+"""What each cell holds: a number, a non-detect, a word or nothing. Whole blocks of cells are read at once."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = pa.large_string()
+# A cell's flags. A missing value has none.
+NUMBER, NON_DETECT, WORD, PERCENT = 1, 2, 4, 8
+POINT, COMMA = 16, 32  # The number's decimal mark.
+UNSURE = 64  # That mark may instead separate thousands, as in 1,234.
+VALUE = NUMBER | NON_DETECT
+# Follows a number that a workbook stored as one, so that its point is never taken for a thousands mark.
+STORED = "\u2060"
+
+_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING = frozenset(["", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "missing", "\\n", *_ERRORS])
+DASHES = frozenset(["-", "--", "---", "–", "—", "——", "."])
+# Among words these can be answers: "none" for a preservative.
+_MISSING_NUMBER = MISSING | DASHES | {"/", "...", "none", "nm", "n.m.", "not measured", "not available", "缺失", "未测"}
+_LIMIT = r"(l\.?o\.?[dq]|ll?oq|m?[dq]l|m?rl|ld|lq)\.?"
+_NON_DETECT = (
+    rf"^((<=?|≤) ?([\d.,]+(e[+-]?\d+)? ?%?|{_LIMIT}( ?\(.*\))?)|(below |b)?{_LIMIT}|n[./]? ?[dq]\.?|b\.d\.(l\.)?"
+    r"|(not|non)[ -]?detect(ed|able)?|undetected|below (the )?detection( limit)?|tr\.?|traces?|未检出)$"
+)
+_EXPONENT = r"(e[+-]?\d+)?$"
+_BLOCK = 1 << 18
+
+
+def scan(columns: Sequence[pa.ChunkedArray], marks: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The values and flags of equally long columns, both shaped (columns, rows).
+
+    Decimal marks matter only where commas are about, so they are flagged only then, or when `marks` asks.
+    """
+    rows = len(columns[0])
+    values, flags = np.empty((len(columns), rows)), np.empty((len(columns), rows), np.uint8)
+    texts = [at for at, column in enumerate(columns) if column.type == TEXT]
+    blocks = [[at] for at in set(range(len(columns))).difference(texts)]
+    step = max(1, _BLOCK // max(rows, 1))
+    blocks += [texts[start : start + step] for start in range(0, len(texts), step)]
+    for block in blocks:
+        cells = pa.chunked_array([chunk for at in block for chunk in columns[at].chunks], columns[block[0]].type)
+        cells = cells.combine_chunks()
+        plain = None if marks and cells.type == TEXT else _plain(cells)
+        read = _spelt(cells) if plain is None else (plain, (plain == plain).view(np.uint8))
+        values[block], flags[block] = (each.reshape(len(block), rows) for each in read)
+    if not marks and np.bitwise_or.reduce(flags, axis=None) & COMMA:
+        return scan(columns, marks=True)
+    return values, flags
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return array(pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(False))
+
+
+def array(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return cells.to_numpy(zero_copy_only=False)
+
+
+def _plain(cells: pa.Array) -> np.ndarray | None:
+    """The numbers, if the cells hold nothing else."""
+    with suppress(pa.ArrowInvalid):
+        cells.slice(0, 64).cast(pa.float64(), safe=False)  # Arrow is slow to give up on a long column of words.
+        return array(cells.cast(pa.float64(), safe=False))
+    return None
+
+
+def _spelt(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Everyday numbers directly, and each other spelling once, however often it comes."""
+    values, flags = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
+    cells = pc.ascii_trim_whitespace(cells)
+    everyday = matches(cells, r"^-?\d+([.,]\d+)?" + _EXPONENT)
+    values[everyday], flags[everyday] = _numbers(cells.filter(everyday))
+    if (rest := ~everyday & array(cells.is_valid())).any():
+        encoded = cells.filter(rest).dictionary_encode()
+        values[rest], flags[rest] = (each[array(encoded.indices)] for each in _unusual(encoded.dictionary))
+    return values, flags
+
+
+def _numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers with at most one mark, which is read as the decimal one."""
+    point, comma = (array(pc.find_substring(cells, mark)) for mark in ".,")
+    values = array((pc.replace_substring(cells, ",", ".") if (comma >= 0).any() else cells).cast(pa.float64()))
+    flags = (NUMBER + POINT * (point >= 0) + COMMA * (comma >= 0)).astype(np.uint8)
+    three_places = np.flatnonzero(array(pc.binary_length(cells)) - np.maximum(point, comma) == 4)
+    flags[three_places[matches(cells.take(three_places), r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")]] |= UNSURE
+    return values, flags
+
+
+def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    values, flags = np.full(len(cells), np.nan), np.full(len(cells), WORD, np.uint8)
+    # A letter and a digit after it make a code, unless they are an exponent, an error or a limit.
+    open_ = np.flatnonzero(~matches(cells, r"^[a-z][\w -]*\d$") & ~matches(cells, "[²³¹⁰-⁹]"))
+    text = cells.take(open_)
+    stored = array(pc.ends_with(text, STORED))
+    text = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), " \t\r\n\0\"'\u200b\ufeff" + STORED)
+    flags[open_[array(pc.is_in(text, pa.array(_MISSING_NUMBER, TEXT)))]] = 0
+    low = open_[matches(text, _NON_DETECT)]
+    values[low], flags[low] = -np.inf, NON_DETECT
+
+    percent = array(pc.ends_with(text, "%"))
+    for pattern, plainly in ((r" ?%$", ""), (r"^[−–] ?", "-"), (r"^\+", ""), (r"^\(([\d.,' ]*[.,]\d+)\)$", r"-\1")):
+        text = pc.replace_substring_regex(text, pattern, plainly)
+    for pattern, thousands, mark in (
+        (r"^-?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$", "", 0),
+        (r"^-?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$", "[ '’]", 0),
+        (r"^-?[1-9]\d{0,2}(,\d{3})+(,\d{3}|\.\d+)$", ",", POINT),
+        (r"^-?[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)$", r"\.", COMMA),
+    ):
+        if (found := matches(text, pattern)).any():
+            digits = pc.replace_substring_regex(text.filter(found), thousands, "") if thousands else text.filter(found)
+            values[open_[found]], flags[open_[found]] = _numbers(digits)
+            flags[open_[found]] |= mark
+    flags[open_[stored]] &= NUMBER
+    shares = open_[percent & (flags[open_] & NUMBER > 0)]
+    values[shares] /= 100
+    flags[shares] = flags[shares] & ~np.uint8(UNSURE) | PERCENT
+    return values, flags

@@ -1,0 +1,221 @@
+"""A table made ready to learn from."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.tables import roles, targets
+from evoann.tables.cells import COMMA, NON_DETECT, PERCENT, WORD
+from evoann.tables.layout import open_table
+from evoann.tables.source import Source
+from evoann.tables.spelling import counted, listed
+from evoann.tables.table import Table
+
+Data = str | os.PathLike[str] | Source
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    source: Source
+    inputs: pd.DataFrame  # float64 or categories. NaN is missing, and -inf is a non-detect.
+    target: pd.DataFrame
+    task: str  # Empty when there is no target.
+    ids: pd.Series | None
+    rows: np.ndarray  # Each sample's row number in the file; its column number in a transposed one.
+    groups: np.ndarray | None
+    notes: list[str]
+    simulated: bool
+    credit: str | None
+    reading: dict[str, Any]  # What `read_samples` needs to read another file like this one.
+    left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
+
+
+def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dataset:
+    """Read a table, a data set file or a built-in data set. The options are those of `Source`."""
+    source = Source.of(data, **options)
+    everyone = open_table(source)
+    if require_target and not source.target:
+        raise EvoANNError(
+            f"Name the column to predict with --target. {everyone.file} has {listed(everyone.names, 20)}."
+        )
+    target_columns = list(dict.fromkeys(everyone.column(name, "--target") for name in source.target))
+    table = targets.with_targets(targets.without_excluded(everyone, source.exclude), target_columns)
+    task = source.task or (targets.choose_task(table, target_columns) if target_columns else "")
+    target = _target(table, target_columns, task)
+    classes = pd.factorize(target.iloc[:, 0])[0] if task == "classification" and target_columns else None
+
+    kept = {table.column(name, "--keep") for name in source.keep}
+    reasons = _set_aside(table, source, target_columns, kept)
+    by_rule = {
+        column: reason
+        for column in range(len(table.names))
+        if column not in reasons
+        and column not in kept
+        and (reason := roles.why_no_input(table, column, everyone, classes))
+    }
+    chosen = [column for column in range(len(table.names)) if column not in reasons and column not in by_rule]
+    if not chosen:
+        why = "; ".join(f"{table.names[column]!r} is {reason}" for column, reason in list(by_rule.items())[:5])
+        raise EvoANNError(
+            f"{table.file} has no inputs left. " + (f"{why}. Use one with --keep COL." if why else "Add some.")
+        )
+    inputs = {table.names[column]: _input(table, column, column in kept) for column in chosen}
+    if require_target:
+        _refuse_leaks({table.names[at]: inputs[table.names[at]] for at in chosen if at not in kept}, target, classes)
+
+    id_column = table.column(source.id, "--id") if source.id else _likely_id(table, everyone, reasons, by_rule)
+    groups = read_groups(table, table.column(source.group, "--group")) if source.group else None
+    _explain(table, by_rule, chosen, inputs)
+    if source.simulated:
+        table.notes.insert(0, "This table is simulated: its scores say nothing about real samples.")
+    reading = {
+        "source": source.to_dict(),
+        "sheet": table.sheet,
+        "comma": table.decimal == COMMA,
+        "id": None if id_column is None else table.names[id_column],
+        "target": list(target.columns),
+        "names": table.names,
+        "has_header": table.has_header,
+        "levels": {name: list(each.categories) for name, each in inputs.items() if isinstance(each, pd.Categorical)},
+        "percent": [table.names[column] for column in chosen if table.seen[column] & PERCENT],
+    }
+    left_out = {table.names[at]: why for at, why in sorted((reasons | by_rule).items()) if at not in target_columns}
+    ids = None if id_column is None else table.ids(id_column)
+    return Dataset(
+        source.name,
+        source,
+        table.frame(inputs),
+        target,
+        task,
+        ids,
+        table.rows,
+        groups,
+        table.notes,
+        source.simulated,
+        source.credit,
+        reading,
+        left_out,
+    )
+
+
+def read_table(data: Data, **options: Any) -> pd.DataFrame:
+    """A table's samples with all their columns but the dropped ones: numbers as float64, the rest as text.
+
+    Missing values are NaN and non-detects are -inf. `frame.attrs["notes"]` says how the file was read.
+    """
+    source = Source.of(data, **options)
+    table = targets.without_excluded(open_table(source), source.exclude)
+    dropped = {table.column(name, "--drop") for name in source.drop}
+    kept = {table.column(name, "--keep") for name in source.keep}
+    named = {table.column(name, "an option") for name in (*source.target, source.id, source.group) if name}
+    within = _span(table, source.columns) if source.columns else range(len(table.names))
+    columns = {}
+    for column, name in enumerate(table.names):
+        if column not in dropped and (column in within or column in kept | named):
+            is_id = name == source.id or (table.seen[column] & WORD and roles.names_samples(name))
+            is_text = is_id or roles.holds_codes(table, column)
+            columns[name] = (
+                pd.Categorical(table.ids(column).replace("", None))
+                if is_text
+                else _input(table, column, column in kept)
+            )
+    frame = table.frame(columns)
+    frame = frame.astype(
+        {name: each.categories.dtype for name, each in columns.items() if isinstance(each, pd.Categorical)} or {}
+    )
+    frame.attrs["notes"] = table.notes
+    return frame
+
+
+def read_groups(table: Table, column: int) -> np.ndarray:
+    labels = table.labels(column)
+    if (blank := labels.codes < 0).any():
+        raise EvoANNError(f"{table.cell(column, int(blank.argmax()))} names no group. Give every sample one.")
+    return np.asarray(labels, object)
+
+
+def _target(table: Table, columns: list[int], task: str) -> pd.DataFrame:
+    if task != "classification" or not columns:
+        return table.frame({table.names[column]: targets.measured(table, column) for column in columns})
+    if len(columns) > 1:
+        raise EvoANNError("Classification takes one --target. Search for each in turn.")
+    return targets.typed(table.labels(columns[0])).to_frame(table.names[columns[0]])
+
+
+def _set_aside(table: Table, source: Source, target_columns: list[int], kept: set[int]) -> dict[int, str]:
+    """The columns that the options keep from being inputs."""
+    reasons = {}
+    if source.columns:
+        within = _span(table, source.columns)
+        reasons = {column: "outside --columns" for column in range(len(table.names)) if column not in within}
+    if source.cut and source.cut.name in source.target:
+        reasons[table.column(source.cut.column, "[cut]")] = "another target"
+    reasons |= {table.column(name, "outcomes"): "another target" for name in source.outcomes}
+    reasons |= {table.column(source.group, "--group"): "the group"} if source.group else {}
+    reasons |= {table.column(source.id, "--id"): "the id"} if source.id else {}
+    reasons = {column: reason for column, reason in reasons.items() if column not in kept}
+    dropped = {table.column(name, "--drop") for name in source.drop}
+    if both := sorted(dropped & kept):
+        raise EvoANNError(f"{table.names[both[0]]!r} has both --drop and --keep. Give one of them.")
+    return reasons | dict.fromkeys(dropped, "dropped") | dict.fromkeys(target_columns, "the target")
+
+
+def _span(table: Table, text: str) -> range:
+    """FIRST:LAST, by name or by number from 1. Names may hold colons, as fatty acids do: C16:0:C18:3."""
+
+    def position(name: str, default: int) -> int | None:
+        if (found := table.spellings.find(name)) is not None or not name.strip():
+            return default if found is None else found
+        return int(name) - 1 if name.strip().isdecimal() and 0 < int(name) <= len(table.names) else None
+
+    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+    for first, last in splits:
+        if (start := position(first, 0)) is not None and (end := position(last, len(table.names) - 1)) is not None:
+            return range(min(start, end), max(start, end) + 1)
+    for name in splits[len(splits) // 2] if splits else ():
+        if position(name, 0) is None:
+            table.column(name, "--columns")
+    raise EvoANNError(f"--columns takes FIRST:LAST, such as '{table.names[0]}:{table.names[-1]}', not {text!r}.")
+
+
+def _input(table: Table, column: int, kept: bool) -> np.ndarray | pd.Categorical:
+    if not table.is_numeric(column) or (kept and table.seen[column] & WORD):
+        return table.labels(column)
+    return table.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
+
+
+def _refuse_leaks(inputs: dict[str, Any], target: pd.DataFrame, classes: np.ndarray | None) -> None:
+    for goal in target:
+        values = target[goal].to_numpy()
+        if leaks := [name for name, column in inputs.items() if roles.renames(name, column, values, classes)]:
+            raise EvoANNError(
+                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: each value goes with just "
+                f"one {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates), or use "
+                f"--keep {leaks[0]!r} if it is known before the target is."
+            )
+
+
+def _likely_id(table: Table, everyone: Table, reasons: dict[int, str], by_rule: dict[int, str]) -> int | None:
+    unused = {at: roles.why_no_input(table, at, everyone, None) for at, why in reasons.items() if why != "the target"}
+    fitness = {at: roles.is_id(table, at, why) for at, why in sorted((unused | by_rule).items())}
+    best = max(fitness, key=fitness.__getitem__, default=None)
+    return best if best is not None and fitness[best] else None
+
+
+def _explain(table: Table, by_rule: dict[int, str], chosen: list[int], inputs: dict[str, Any]) -> None:
+    for reason in dict.fromkeys(by_rule.values()):
+        names = [table.names[column] for column, why in by_rule.items() if why == reason]
+        table.notes.append(f"Not an input, being {reason}: {listed(names)}.")
+    numeric = [at for at in chosen if isinstance(inputs[table.names[at]], np.ndarray)]
+    if low := [at for at in numeric if table.seen[at] & NON_DETECT]:
+        table.notes.append(
+            f"{counted(np.count_nonzero(table.flags[low] == NON_DETECT), 'non-detect')} in {counted(len(low), 'column')}"
+            " will count as half of the column's smallest detected training value."
+        )
+    if shares := [table.names[at] for at in numeric if table.seen[at] & PERCENT]:
+        table.notes.append(f"Percentages were read as fractions, 5% as 0.05: {listed(shares)}.")

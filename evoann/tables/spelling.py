@@ -1,0 +1,64 @@
+"""When two pieces of text are the same name or label."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
+_DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
+
+
+def tidy(text: str | None) -> str:
+    """The text as its writer saw it: no stray spaces, invisible characters or leftover quotes."""
+    text = " ".join(_INVISIBLE.sub("", text or "").split())
+    if len(text) > 1 and text[0] == text[-1] == '"' and text.count('"') == 2:
+        text = text[1:-1].strip()
+    return unicodedata.normalize("NFC", text)
+
+
+def key(text: str | None) -> str:
+    """Equal for texts that differ only in spaces, letter case, letter width, a full stop or a number's `.0`."""
+    text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    if number := _DECIMAL.fullmatch(text):
+        return f"{number[1]}.{number[2]}" if number[2].strip("0") else number[1]
+    return text.removesuffix(".") or text
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """Each text's commonest spelling."""
+    keys = {text: key(text) for text in counts}
+    # AA, Aa and aa are genotypes, not slips of the shift key.
+    genotypes = {keys[text] for text in counts if len(text) == 2 and text[0] != text[1] == text[0].lower()}
+    usual: dict[str, str] = {}
+    return {
+        text: text if keys[text] in genotypes else usual.setdefault(keys[text], text)
+        for text, _ in counts.most_common()
+    }
+
+
+class Spellings:
+    """Finds a text among known ones: spelt exactly if it can, or else by its key."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._exact: dict[str, int] = {}
+        self._by_key: dict[str, list[int]] = {}
+        for position, text in enumerate(known):
+            self._exact.setdefault(text, position)
+            self._by_key.setdefault(key(text), []).append(position)
+
+    def find(self, text: str) -> int | None:
+        if (position := self._exact.get(tidy(text))) is not None:
+            return position
+        alike = self._by_key.get(key(text), [])
+        return alike[0] if len(alike) == 1 else None
+
+
+def listed(items: Sequence[object], most: int = 6) -> str:
+    """The first few items, for a message."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
