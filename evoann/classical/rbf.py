@@ -1,0 +1,67 @@
+"""Exact radial basis networks: a unit on every training row, and output weights from one linear solve."""
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from evoann.classical.base import Classifier, Network, Regressor
+from evoann.classical.radial import RadialLayer, answers
+from evoann.errors import EvoANNError
+
+MAX_ROWS = 10_000
+
+
+class ExactRBF(Network):
+    def __init__(self, spread: float = 1.0) -> None:
+        self.spread = spread
+
+    def _interpolate(self, inputs: np.ndarray, targets: np.ndarray) -> None:
+        if len(inputs) > MAX_ROWS:
+            raise EvoANNError(
+                f"An exact RBF network takes at most {MAX_ROWS:,} training rows; {len(inputs):,} would need "
+                f"{8e-9 * len(inputs) ** 2:,.1f} GB. Fit it on a sample, or use a GRNN, which has no such limit."
+            )
+        centres, targets = _merge_copies(inputs, targets)
+        self.layer_ = RadialLayer(centres, self.spread)
+        solved = cho_solve(self._factor(centres), np.column_stack([targets, np.ones(len(centres))]), check_finite=False)
+        # The bias is one unknown more than there are equations; weights that sum to zero settle it.
+        self.intercept_ = solved[:, :-1].sum(axis=0) / solved[:, -1].sum()
+        self.weights_ = solved[:, :-1] - solved[:, -1:] * self.intercept_
+
+    def _factor(self, centres: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Cholesky's factor of the units' answers. A wide spread makes them singular to rounding: add a trace."""
+        ridge = len(centres) * np.finfo(float).eps
+        while True:
+            design = answers(self.layer_.logs(centres))
+            np.fill_diagonal(design, 1 + ridge)
+            try:
+                return cho_factor(design.T, lower=True, overwrite_a=True, check_finite=False)
+            except LinAlgError:
+                if ridge > 1:
+                    raise
+                ridge *= 100
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        return np.vstack([answers(logs) @ self.weights_ for logs in self.layer_.blocks(inputs)]) + self.intercept_
+
+
+class RBFClassifier(ExactRBF, Classifier):
+    """Exact RBF network (MATLAB's `newrbe`) on one 0/1 output a class. `spread` is a unit's half-height radius."""
+
+    def _learn(self, inputs: np.ndarray, codes: np.ndarray) -> None:
+        self._interpolate(inputs, self._one_hot(codes))
+
+
+class RBFRegressor(ExactRBF, Regressor):
+    """Exact RBF network (MATLAB's `newrbe`) for one or more targets. `spread` is a unit's half-height radius."""
+
+    def _learn(self, inputs: np.ndarray, targets: np.ndarray) -> None:
+        self._interpolate(inputs, targets)
+
+
+def _merge_copies(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Identical rows become one with their mean target, which is the least-squares answer for them."""
+    as_bytes = np.ascontiguousarray(inputs + 0.0).view(f"V{8 * inputs.shape[1]}").ravel()  # + 0.0 turns -0 into 0
+    _, first, group, counts = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(first), targets.shape[1]))
+    np.add.at(sums, group, targets)
+    return inputs[first], sums / counts[:, None]
