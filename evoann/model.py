@@ -9,6 +9,7 @@ import numpy as np
 
 from evoann.data.coding import Coding
 from evoann.data.schema import Schema
+from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
 from evoann.genome import Weights
 from evoann.metrics import softmax
@@ -29,20 +30,6 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "logistic": _logistic,
     "silu": lambda z: np.multiply(z, _logistic(z), out=z),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Outputs:
-    """What the last layer means: `classes`, or else targets standardised by `center` and `scale`."""
-
-    names: tuple[str, ...]
-    classes: np.ndarray | None = None
-    center: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
-
-    @property
-    def count(self) -> int:
-        return len(self.names if self.classes is None else self.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +156,9 @@ class Model:
             weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
             members.append(Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights))
         inputs, out = facts["schema"], facts["outputs"]
-        schema = Schema(tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"]))
+        schema = Schema(
+            tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"])
+        )
         classes = None if out["classes"] is None else np.array(out["classes"])
         outputs = Outputs(tuple(out["names"]), classes, tuple(out["center"]), tuple(out["scale"]))
         return cls(schema, outputs, tuple(members), facts["sharpness"])

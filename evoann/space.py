@@ -129,7 +129,9 @@ class SearchSpace(BaseModel):
     def admit(self, genome: Genome) -> Genome:
         """The nearest genome inside the space, without weights."""
         depth = self.clamp("depth", len(genome.hidden))
-        hidden = [self.clamp("width", width) for width in (genome.hidden + (genome.hidden[-1:] or (16,)) * depth)[:depth]]
+        hidden = [
+            self.clamp("width", width) for width in (genome.hidden + (genome.hidden[-1:] or (16,)) * depth)[:depth]
+        ]
         activations = (genome.activations + (genome.activations[-1:] or self.activations[:1]) * depth)[:depth]
         return replace(
             genome,

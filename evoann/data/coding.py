@@ -88,7 +88,9 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     flags = [(i, -1) for i in numeric[np.isnan(seen).any(axis=0)]]
     for i in inputs[categorical[inputs]]:
         counts = np.bincount(np.nan_to_num(values[rows, i], nan=-1).astype(int) + 1)
-        flags += [(i, level - 1) for level in np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS]) if counts[level]]
+        flags += [
+            (i, level - 1) for level in np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS]) if counts[level]
+        ]
     fill, floor = _fills(seen)
     seen = _fill(seen, fill, floor)
     knee = _knees(seen) if kind == "asinh" else np.zeros(len(numeric))
@@ -99,7 +101,9 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     projection = _components(z, count) if kind in ("pca", "whiten") and len(numeric) else np.zeros((0, 0))
     bins = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
     flag_input, flag_level = np.array(flags, np.int64).reshape(-1, 2).T
-    return Coding(name, numeric, fill, floor, knee, center, gain, soft, limit, projection, *bins, flag_input, flag_level)
+    return Coding(
+        name, numeric, fill, floor, knee, center, gain, soft, limit, projection, *bins, flag_input, flag_level
+    )
 
 
 def filled(values: np.ndarray) -> np.ndarray:

@@ -46,7 +46,9 @@ def assign_folds(units: np.ndarray, y: np.ndarray, count: int, rng: np.random.Ge
 
 
 def _copies(values: np.ndarray) -> np.ndarray:
-    multipliers = np.random.default_rng(0).integers(0, 2**63, values.shape[1], dtype=np.uint64) * np.uint64(2) + np.uint64(1)
+    multipliers = np.random.default_rng(0).integers(0, 2**63, values.shape[1], dtype=np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
     hashes = np.empty(len(values), np.uint64)
     step = max(1, 100_000 // values.shape[1])
     for start in range(0, len(values), step):

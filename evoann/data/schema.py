@@ -63,7 +63,9 @@ class Schema:
         table = pd.DataFrame(values, columns=self.names)
         for i, levels in enumerate(self.levels):
             if levels is not None:
-                table[self.names[i]] = pd.Categorical.from_codes(np.nan_to_num(values[:, i], nan=-1).astype(int), levels)
+                table[self.names[i]] = pd.Categorical.from_codes(
+                    np.nan_to_num(values[:, i], nan=-1).astype(int), levels
+                )
         return table
 
     def _finite(self, values: np.ndarray, needed: list[int]) -> np.ndarray:

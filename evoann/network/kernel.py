@@ -13,7 +13,7 @@ from evoann.network.simd import LANES, address, at, load, store
 
 UNITS, STRIDE, ACTIVATION, WEIGHTS, BIAS, VALUES, SLOPES = range(7)
 RATE, DECAY, SPARSITY, DROPOUT, NOISE, MOMENTUM = range(6)
-PREDICT, GRADIENT, ADAM, SGD = range(4)
+PREDICT, LOSS, GRADIENT, ADAM, SGD = range(5)
 CHUNK = 64  # rows in flight: their activations stay in the first-level cache
 
 
@@ -43,7 +43,9 @@ def _forward(plan: np.ndarray, memory: Pointer, width: int, dropout: float, rand
     for layer in range(1, len(plan)):
         values, units, below = at(memory, plan[layer, VALUES]), plan[layer, UNITS], layer - 1
         weights, inputs = at(memory, plan[layer, WEIGHTS]), at(memory, plan[below, VALUES])
-        layers.multiply(values, weights, plan[below, STRIDE], np.int64(1), inputs, units, plan[below, UNITS], width, np.bool_(False))
+        layers.multiply(
+            values, weights, plan[below, STRIDE], np.int64(1), inputs, units, plan[below, UNITS], width, np.bool_(False)
+        )
         slopes, bias = at(memory, plan[layer, SLOPES]), at(memory, plan[layer, BIAS])
         dropped = dropout if layer < len(plan) - 1 else 0.0
         layers.activate(values, slopes, bias, units, width, plan[layer, ACTIVATION], dropped, random)
@@ -60,7 +62,9 @@ def _backward(plan: np.ndarray, memory: Pointer, gradient: Pointer, errors: Poin
         if below:
             inputs = errors
             layers.transpose(at(memory, plan[below, VALUES]), stride, width, inputs)
-        layers.multiply(at(gradient, plan[layer, WEIGHTS]), deltas, width, one, inputs, units, count, stride, np.bool_(True))
+        layers.multiply(
+            at(gradient, plan[layer, WEIGHTS]), deltas, width, one, inputs, units, count, stride, np.bool_(True)
+        )
         if below:
             weights = at(memory, plan[layer, WEIGHTS])
             layers.multiply(errors, weights, one, stride, deltas, plan[below, UNITS], units, width, np.bool_(False))
@@ -100,13 +104,27 @@ def _shuffle(rows: np.ndarray, seed: Pointer) -> None:
 
 @kernel
 def sweep(
-    mode: int, plan: np.ndarray, buffer: np.ndarray, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray,
-    loss_kind: int, genes: np.ndarray, seed: np.ndarray, batch: int, first: int, last: int, steps: int, losses: np.ndarray, out: np.ndarray,
+    mode: int,
+    plan: np.ndarray,
+    buffer: np.ndarray,
+    weights: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    rows: np.ndarray,
+    loss_kind: int,
+    genes: np.ndarray,
+    seed: np.ndarray,
+    batch: int,
+    first: int,
+    last: int,
+    steps: int,
+    losses: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Run steps `first` to `last` of `steps`, each on one batch of `rows`, adding up each epoch's loss in `losses`.
 
     x is [rows, stride] and y is [rows, outputs]. ADAM and SGD change `weights`; PREDICT writes outputs to `out`,
-    and GRADIENT the gradient. One entry point for all four keeps compilation short.
+    and GRADIENT the gradient. One entry point for them all keeps compilation short.
     """
     top = len(plan) - 1
     size, stride, outputs = plan[top, BIAS] + plan[top, STRIDE], plan[0, STRIDE], plan[top, UNITS]
@@ -139,12 +157,13 @@ def sweep(
                 for i in range(width):
                     errors[unit * width + i] = targets[rows[start + min(i, count - 1)] * outputs + unit]
             losses[step // batches] += layers.compare(predicted, errors, outputs, width, count, loss_kind, 1 / batch)
-            _backward(plan, memory, at(memory, size), errors, width, count)
+            if mode != LOSS:
+                _backward(plan, memory, at(memory, size), errors, width, count)
         if mode >= ADAM:
             _update(plan, memory, size, mode, genes, step, steps)
     if mode == GRADIENT:
         _exchange(plan, at(memory, size), written, np.bool_(False))
         for i in range(0, size, LANES):
             store(memory, size + i, 0)
-    elif mode != PREDICT:
+    elif mode >= ADAM:
         _exchange(plan, memory, address(weights), np.bool_(False))

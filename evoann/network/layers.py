@@ -8,7 +8,21 @@ from typing import Any
 
 from evoann.network.compiling import routine
 from evoann.network.simd import (
-    LANES, advance, at, exp, if_above, lane_numbers, load, log, product, splat, sqrt, store, total, transpose_block, uniform,
+    LANES,
+    advance,
+    at,
+    exp,
+    if_above,
+    lane_numbers,
+    load,
+    log,
+    product,
+    splat,
+    sqrt,
+    store,
+    total,
+    transpose_block,
+    uniform,
 )
 
 Pointer = Any
@@ -18,7 +32,17 @@ SQUARED, SOFTMAX, ABSOLUTE = range(3)
 
 
 @routine
-def multiply(out: Pointer, left: Pointer, row_step: int, depth_step: int, right: Pointer, rows: int, depth: int, width: int, add: bool) -> None:
+def multiply(
+    out: Pointer,
+    left: Pointer,
+    row_step: int,
+    depth_step: int,
+    right: Pointer,
+    rows: int,
+    depth: int,
+    width: int,
+    add: bool,
+) -> None:
     product(out, left, row_step, depth_step, right, rows, depth, width, add)
 
 
@@ -39,7 +63,9 @@ def jitter(values: Pointer, count: int, spread: float, random: Pointer) -> None:
 
 
 @routine
-def activate(values: Pointer, slopes: Pointer, bias: Pointer, units: int, width: int, kind: int, dropout: float, random: Pointer) -> None:
+def activate(
+    values: Pointer, slopes: Pointer, bias: Pointer, units: int, width: int, kind: int, dropout: float, random: Pointer
+) -> None:
     """Add the bias and apply the activation in place, keeping its derivative for the backward pass."""
     state, bar, boost = load(random, 0), splat(2 * dropout - 1), splat(1 / (1 - dropout))
     for unit in range(units):

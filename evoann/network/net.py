@@ -1,9 +1,12 @@
 """A network of one shape, ready to run on the compiled kernel."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numba.core.event import Event, Listener, install_listener
 
+from evoann.data.coding import Coding
 from evoann.network import kernel, layers
 from evoann.network.simd import LANES
 
@@ -19,11 +22,21 @@ def _whole_vectors(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def padded(x: np.ndarray) -> np.ndarray:
-    """The inputs as the kernel reads them: float32, each row filled up to whole vectors on any CPU."""
-    out = np.zeros((len(x), -(-x.shape[1] // 16) * 16), np.float32)
-    out[:, : x.shape[1]] = x
-    return out
+def padded(rows: int, columns: int) -> np.ndarray:
+    """Zeros to hold inputs as the kernel reads them: float32, each row filled up to whole vectors."""
+    return np.zeros((rows, _whole_vectors(columns)), np.float32)
+
+
+def coded_rows(
+    coding: Coding, values: np.ndarray, rows: np.ndarray, check: Callable[[], None] = lambda: None
+) -> np.ndarray:
+    """These rows, coded and padded, made in blocks that stay in cache."""
+    width = len(coding.columns)
+    x, step = padded(len(rows), width), max(16, 100_000 // max(width, values.shape[1]))
+    for start in range(0, len(rows), step):
+        check()
+        x[start : start + step, :width] = coding.apply(values[rows[start : start + step]])
+    return x
 
 
 class Net:
@@ -34,7 +47,7 @@ class Net:
 
     def __init__(self, sizes: Sequence[int], activations: Sequence[str], loss: str) -> None:
         self.sizes, self.activations, self.loss = tuple(sizes), tuple(activations), loss
-        strides = [-(-sizes[0] // 16) * 16, *map(_whole_vectors, sizes[1:])]
+        strides = [_whole_vectors(units) for units in sizes]
         kinds = [0, *(ACTIVATIONS[name] for name in activations), layers.LINEAR]
         plan, size, self.n_weights = [[sizes[0], strides[0], 0, 0, 0]], 0, 0
         for layer in range(1, len(sizes)):
@@ -56,21 +69,53 @@ class Net:
         self._once(kernel.PREDICT, weights, x, _NO_TARGETS, rows, out.reshape(-1))
         return out
 
+    def mean_loss(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> float:
+        return self._once(kernel.LOSS, weights, x, y, rows, _NO_OUTPUT) / len(rows)
+
     def gradient(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss over the rows, and its gradient."""
         gradient = np.empty(self.n_weights, np.float32)
         return self._once(kernel.GRADIENT, weights, x, y, rows, gradient) / len(rows), gradient
 
-    def _once(self, mode: int, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, out: np.ndarray) -> float:
+    def _once(
+        self, mode: int, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, out: np.ndarray
+    ) -> float:
         self._check(weights, x)
         loss, kind = np.zeros(1), LOSSES[self.loss]
-        weights = np.require(weights, np.float32, "CW")
-        kernel.sweep(mode, self._plan, self._memory, weights, x, y, rows, kind, _NO_GENES, _NO_SEED, max(len(rows), 1), 0, min(len(rows), 1), 1, loss, out)
+        weights = np.ascontiguousarray(weights, np.float32)
+        kernel.sweep(
+            mode,
+            self._plan,
+            self._memory,
+            weights,
+            x,
+            y,
+            rows,
+            kind,
+            _NO_GENES,
+            _NO_SEED,
+            max(len(rows), 1),
+            0,
+            min(len(rows), 1),
+            1,
+            loss,
+            out,
+        )
         return float(loss[0])
 
     def minibatches(
-        self, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, *, adam: bool, genes: Sequence[float],
-        batch: int, curve: np.ndarray, rng: np.random.Generator, each_epoch: bool = False,
+        self,
+        weights: np.ndarray,
+        x: np.ndarray,
+        y: np.ndarray,
+        rows: np.ndarray,
+        *,
+        adam: bool,
+        genes: Sequence[float],
+        batch: int,
+        curve: np.ndarray,
+        rng: np.random.Generator,
+        each_epoch: bool = False,
     ) -> Iterator[int]:
         """Train `weights` in place for len(curve) epochs, adding each epoch's summed loss to `curve`.
 
@@ -88,7 +133,24 @@ class Net:
         mode, kind, done = kernel.ADAM if adam else kernel.SGD, LOSSES[self.loss], 0
         while done < steps:
             stop = min(done + stride, (done // batches + 1) * batches if each_epoch else steps)
-            kernel.sweep(mode, self._plan, self._memory, weights, x, y, order, kind, settings, seed, batch, done, stop, steps, curve, _NO_OUTPUT)
+            kernel.sweep(
+                mode,
+                self._plan,
+                self._memory,
+                weights,
+                x,
+                y,
+                order,
+                kind,
+                settings,
+                seed,
+                batch,
+                done,
+                stop,
+                steps,
+                curve,
+                _NO_OUTPUT,
+            )
             done = stop
             yield done // batches
 
@@ -98,15 +160,17 @@ class Net:
             raise RuntimeError(f"weights {weights.shape} and inputs {x.shape} do not fit layers {self.sizes}")
 
 
-def is_compiled() -> bool:
-    """Whether the kernel is ready or cached, so that `compile_kernel` returns at once."""
-    return bool(kernel.sweep.signatures) or _cached()
-
-
-def _cached() -> bool:
-    index = getattr(kernel.sweep._cache, "_cache_file", None)
-    return bool(index and index._load_index())
-
-
 def compile_kernel() -> None:
-    Net((1, 1), (), "squared").predict(np.zeros(2, np.float32), padded(np.zeros((1, 1))), np.zeros(1, np.int64))
+    """Load the kernel from its cache, or compile it and say so."""
+    if not kernel.sweep.signatures:
+        with install_listener("numba:compile", _Announcer()):
+            Net((1, 1), (), "squared").predict(np.zeros(2, np.float32), padded(1, 1), np.zeros(1, np.int64))
+
+
+class _Announcer(Listener):
+    def on_start(self, event: Event) -> None:
+        if event.data["dispatcher"] is kernel.sweep:
+            print("Compiling the trainer for this CPU. This happens once, and takes a few seconds.", file=sys.stderr)
+
+    def on_end(self, event: Event) -> None:
+        pass

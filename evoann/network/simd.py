@@ -67,7 +67,9 @@ def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
     def define(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, b: ir.IRBuilder, signature: Any, packed: Any) -> Any:
             values = []
-            for value, given, wanted in zip(cgutils.unpack_tuple(b, packed[0]), signature.args[0], parameters, strict=True):
+            for value, given, wanted in zip(
+                cgutils.unpack_tuple(b, packed[0]), signature.args[0], parameters, strict=True
+            ):
                 if wanted == _VECTOR and given != _VECTOR:
                     values.append(_splat(b, context.cast(b, value, given, types.float32)))
                 else:
@@ -87,7 +89,9 @@ def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
 @intrinsic
 def address(typing_context: Any, array: Any) -> Any:
     """A pointer to the array's first element."""
-    return types.CPointer(array.dtype)(array), lambda context, b, _, given: context.make_array(array)(context, b, given[0]).data
+    return types.CPointer(array.dtype)(
+        array
+    ), lambda context, b, _, given: context.make_array(array)(context, b, given[0]).data
 
 
 at = _operation(_POINTER, _POINTER, types.int64)(lambda b, pointer, index: b.gep(pointer, [index]))

@@ -1,0 +1,1 @@
+"""The search: one loop and one evaluator for every strategy."""

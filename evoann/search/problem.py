@@ -1,0 +1,156 @@
+"""What a search is asked to learn: rows, inner folds, and their coded inputs."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evoann import metrics
+from evoann.data.coding import MOST_LEVELS, Coding, fit_coding, parse_coding
+from evoann.data.folds import assign_folds
+from evoann.data.schema import Schema
+from evoann.errors import EvoANNError
+from evoann.genome import Genome
+from evoann.data.table import Outputs, Table
+from evoann.network.net import coded_rows
+from evoann.settings import Metric
+from evoann.search.tune import T
+
+HOLD_OUT_ROWS = 2500  # from here one fold scores well enough, and the other four's time buys larger networks
+MOST_VALIDATION_ROWS = 20_000
+CACHE_BYTES, LARGE_CACHE_BYTES = 100e6, 600e6
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: np.ndarray
+    validation: np.ndarray
+
+
+class _Cache:
+    """Coded inputs, the least recently used going first. It stays behind when a problem is sent to a worker."""
+
+    def __init__(self) -> None:
+        self.entries: OrderedDict[Any, tuple[Coding, np.ndarray]] = OrderedDict()
+        self.lock, self.bytes = threading.Lock(), 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Cache, ()
+
+    def get(self, key: Any, make: Callable[[], tuple[Coding, np.ndarray]]) -> tuple[Coding, np.ndarray]:
+        with self.lock:
+            if key not in self.entries:
+                self.entries[key] = made = make()
+                self.bytes += made[1].nbytes + 4000
+                while self.bytes > max(CACHE_BYTES, min(LARGE_CACHE_BYTES, 12 * made[1].nbytes), made[1].nbytes + 4000):
+                    self.bytes -= self.entries.popitem(last=False)[1][1].nbytes + 4000
+            self.entries.move_to_end(key)
+            return self.entries[key]
+
+
+@dataclass(eq=False)
+class Problem:
+    """The `rows` of `values` that one search may see. Folds, `y` and coded inputs are numbered within those rows."""
+
+    schema: Schema
+    outputs: Outputs
+    values: np.ndarray
+    rows: np.ndarray
+    y: np.ndarray  # class numbers, or standardised targets
+    folds: tuple[Fold, ...]
+    metric: Metric
+    cache: _Cache = field(default_factory=_Cache)
+
+    @classmethod
+    def build(cls, table: Table, rows: np.ndarray, metric: Metric, count: int, rng: np.random.Generator) -> "Problem":
+        outputs, y, units = table.outputs, table.y[rows], table.units[rows]
+        if np.all(units == units[0]):
+            raise EvoANNError(
+                "Validation needs at least 2 groups of rows, but there is 1 sample, or all rows are in one group "
+                "or are copies of each other. Add rows, or leave out the groups."
+            )
+        if outputs.classes is None:
+            outputs, y = outputs.standardise(y)
+        large = len(rows) >= T.get("holdout", HOLD_OUT_ROWS)
+        count = T.get("folds", count)
+        assigned = assign_folds(units, y, max(count, len(rows) // MOST_VALIDATION_ROWS) if large else count, rng)
+        numbers = range(assigned.max() + 1)
+        if large and 0.5 < np.mean(assigned == 0) * len(numbers) < 2 and len(np.unique(units[assigned == 0])) >= 50:
+            numbers = range(1)
+        folds = tuple(Fold(np.flatnonzero(assigned != n), np.flatnonzero(assigned == n)) for n in numbers)
+        if len(rows) < T.get("repeat", 0):
+            assigned = assign_folds(units, y, count, rng)
+            folds += tuple(Fold(np.flatnonzero(assigned != n), np.flatnonzero(assigned == n)) for n in numbers)
+        return cls(table.schema, outputs, table.values, rows, y, folds, metric)
+
+    @property
+    def classify(self) -> bool:
+        return self.outputs.classes is not None
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.schema.names)
+
+    @property
+    def loss(self) -> str:
+        return "softmax" if self.classify else "absolute" if self.metric == "mae" else "squared"
+
+    @cached_property
+    def class_weights(self) -> np.ndarray:
+        """For balanced accuracy each class counts equally, in training too."""
+        counts = np.bincount(self.y, minlength=self.outputs.count)
+        return counts.mean() / np.maximum(counts, 1) if self.metric == "balanced_accuracy" else np.ones(len(counts))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """What the kernel trains towards."""
+        if self.classify:
+            return np.diag(self.class_weights).astype(np.float32)[self.y]
+        return np.ascontiguousarray(self.y, np.float32)
+
+    @cached_property
+    def validation_y(self) -> np.ndarray:
+        """In the order of an evaluation's predictions."""
+        return self.y[np.concatenate([fold.validation for fold in self.folds])]
+
+    def fitness(self, predictions: np.ndarray) -> float:
+        """Lower is better. One target is scored in its own units; several are standardised, to count equally."""
+        y = self.validation_y
+        if not self.classify and (callable(self.metric) or self.outputs.count == 1):
+            y, predictions = (each * self.outputs.scale + self.outputs.center for each in (y, predictions))
+        if not callable(self.metric):
+            return metrics.as_loss(self.metric, y, predictions)
+        return float(self.metric(y[:, 0], predictions[:, 0]) if y.shape[1:] == (1,) else self.metric(y, predictions))
+
+    @cached_property
+    def _categorical(self) -> np.ndarray:
+        return self.schema.categorical
+
+    @cached_property
+    def _flags(self) -> np.ndarray:
+        return np.array([min(len(levels or ()), MOST_LEVELS) for levels in self.schema.levels])
+
+    def coded_width(self, coding: str, mask: tuple[int, ...] | None) -> int:
+        """About how many columns the coding gives, without fitting it."""
+        flags = self._flags if mask is None else self._flags[list(mask)]
+        (kind, count), numeric = parse_coding(coding), int(np.count_nonzero(flags == 0))
+        if kind in ("pca", "whiten"):
+            numeric = min(numeric, count or len(self.rows))
+        return numeric * (count + 1 if kind == "bins" else 1) + int(flags.sum())
+
+    def coded(
+        self, genome: Genome, fold: int | None, check: Callable[[], None] = lambda: None
+    ) -> tuple[Coding, np.ndarray]:
+        """The genome's coding, learnt from the fold's training rows (all rows for None), and every row coded by it."""
+
+        def make() -> tuple[Coding, np.ndarray]:
+            rows = self.rows if fold is None else self.rows[self.folds[fold].train]
+            inputs = np.array(genome.inputs(self.n_inputs))
+            coding = fit_coding(genome.coding, self.values, rows, inputs, self._categorical)
+            return coding, coded_rows(coding, self.values, self.rows, check)
+
+        return self.cache.get((genome.coding, genome.mask, fold), make)
