@@ -41,7 +41,7 @@ class Probe:
         self.values = np.empty(table.shape)
         self.values[:, numeric] = table.iloc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
         self.levels: dict[int, pd.Index] = {}
-        for column in np.flatnonzero(~numeric):
+        for column in np.flatnonzero(~numeric).tolist():
             self.values[:, column], self.levels[column] = pd.factorize(table.iloc[:, column], use_na_sentinel=False)
 
     def position(self, name: Any) -> int:

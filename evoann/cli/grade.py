@@ -1,0 +1,124 @@
+"""`evoann grade`: sort samples into grades, without labels."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evoann.cli import table_options as options
+from evoann.cli.output import Json, note, print_json, print_table
+from evoann.errors import EvoANNError
+
+if TYPE_CHECKING:
+    from evoann.grading import Grading
+
+MOST_LISTED = 30
+
+
+def grade(
+    data: options.Data,
+    grades: Annotated[int, typer.Option("--grades", metavar="K", help="How many grades. Grade 1 scores highest.")],
+    method: Annotated[
+        str | None,
+        typer.Option("--method", metavar="NAME", help="kmeans (after PCA) or linkage (the default for one column)."),
+    ] = None,
+    score: Annotated[
+        str | None,
+        typer.Option("--score", metavar="COL", help="Order the grades by this column, not by the composite score."),
+    ] = None,
+    id: options.Id = None,
+    columns: options.Columns = None,
+    components: Annotated[int, typer.Option("--components", metavar="N", help="Principal components to keep.")] = 2,
+    seed: Annotated[int, typer.Option("--seed", metavar="N", help="Seed for K-means.")] = 0,
+    out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write tables and figures here.")] = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    exclude: options.Exclude = None,
+    sheet: options.Sheet = None,
+    transpose: options.Transpose = False,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    json: Json = False,
+) -> None:
+    """Sort samples into grades, by PCA and K-means or by average linkage."""
+    import evoann
+
+    grading = evoann.grade(
+        data,
+        grades,
+        method=method,
+        score=score,
+        id=id,
+        columns=columns,
+        components=components,
+        seed=seed,
+        drop=drop,
+        keep=keep,
+        exclude=exclude,
+        sheet=sheet,
+        transpose=transpose,
+        encoding=encoding,
+        decimal=decimal,
+    )
+    files = _write(grading, out) if out else []
+    if json:
+        print_json(
+            {
+                "method": grading.method,
+                "score": grading.score_name,
+                "grades": grading.summary.to_dict("records"),
+                "samples": grading.samples.to_dict("records"),
+                "explained": grading.explained.to_dict(),
+                "loadings": grading.loadings.to_dict("index"),
+                "linkage": grading.linkage,
+                "simulated": grading.simulated,
+                "notes": grading.notes,
+                "files": files,
+            }
+        )
+        return
+    for message in grading.notes:
+        note(message)
+    _show(grading)
+    if files:
+        print(f"\nWrote {', '.join(path.name for path in files)} to {out}")
+
+
+def _show(grading: "Grading") -> None:
+    loadings = grading.loadings
+    basis = repr(loadings.index[0]) if len(loadings) == 1 else f"{len(loadings):,} indicators"
+    how = "average linkage" if grading.method == "linkage" else "K-means" if len(loadings) == 1 else "PCA and K-means"
+    samples = f"{len(grading.samples):,} {'simulated ' * grading.simulated}samples"
+    print(f"{samples} graded by {how} on {basis}, ordered by {grading.score_name}\n")
+    best_first = grading.samples.sort_values("score", ascending=False).groupby("grade")["id"]
+    members = [", ".join(map(str, ids.iloc[:MOST_LISTED])) + ", …" * (len(ids) > MOST_LISTED) for _, ids in best_first]
+    rows = [(*row, ids) for row, ids in zip(grading.summary.itertuples(index=False), members, strict=True)]
+    print_table(["grade", "samples", "mean score", "lowest", "highest", "members, best first"], rows)
+    if len(loadings) > 1:
+        shown = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= MOST_LISTED]
+        print("\nLoadings" + f" (the {MOST_LISTED} largest)" * (len(shown) < len(loadings)))
+        header = ["indicator", *(f"{name} ({share:.1%})" for name, share in grading.explained.items())]
+        print_table(header, shown.map("{: .3f}".format).itertuples())
+
+
+def _write(grading: "Grading", folder: Path) -> list[Path]:
+    from evoann import plots
+    from evoann.tables import write_table
+
+    tables = {"grades": grading.samples, "summary": grading.summary, "loadings": grading.loadings.reset_index()}
+    figures = {"components": plots.components, "loadings": plots.loadings, "dendrogram": plots.dendrogram}
+    if grading.linkage is None:
+        del figures["dendrogram"]
+    if len(grading.loadings) == 1:
+        del figures["loadings"]
+    files = [folder / f"{name}.csv" for name in tables]
+    files += [folder / f"{name}.{ending}" for name in figures for ending in ("png", "pdf")]
+    if taken := [path for path in files if path.exists()]:
+        raise EvoANNError(f"{taken[0]} exists already, and grading overwrites nothing. Give --out another folder.")
+    for name, table in tables.items():
+        write_table(table.assign(data="simulated") if grading.simulated else table, folder / f"{name}.csv")
+    for name, draw in figures.items():
+        figure = draw(grading, title="Simulated data" * grading.simulated)
+        for ending in ("png", "pdf"):
+            plots.save(figure, folder / f"{name}.{ending}")
+    return files

@@ -1,0 +1,36 @@
+"""matplotlib figures, built without pyplot. Each function returns a Figure; `save` and `svg` write it."""
+
+from evoann.plots.explain import bars, response_curves, sensitivity_bars
+from evoann.plots.grading import components, dendrogram, loadings
+from evoann.plots.scores import (
+    calibration,
+    confusion_matrix,
+    error_curves,
+    heat_map,
+    predicted_against_measured,
+    residuals,
+    roc_curves,
+)
+from evoann.plots.style import COLOURS, log_scale, new_figure, save, styled, svg
+
+__all__ = [
+    "COLOURS",
+    "bars",
+    "calibration",
+    "components",
+    "confusion_matrix",
+    "dendrogram",
+    "error_curves",
+    "heat_map",
+    "loadings",
+    "log_scale",
+    "new_figure",
+    "predicted_against_measured",
+    "residuals",
+    "response_curves",
+    "roc_curves",
+    "save",
+    "sensitivity_bars",
+    "styled",
+    "svg",
+]

@@ -1,0 +1,201 @@
+"""One look for every figure: colour-blind-safe, fit for print, and with users' text shown as typed."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib import figure, font_manager, rcsetup, ticker
+from matplotlib.axes import Axes
+from matplotlib.textpath import text_to_path
+
+from evoann.errors import EvoANNError, suggest
+
+# Okabe and Ito's palette. Markers and dashes tell the series apart in grey, too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DASHES = ("-", "--", "-.", ":")
+INK, GREY = "#222222", "#8A8A8A"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+FONT_SIZE = 9
+LONGEST_LABEL = 60
+FALLBACK_FONTS = (
+    ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
+    ("Hiragino Sans GB", "Arial Unicode MS", "WenQuanYi Zen Hei", "Yu Gothic", "Droid Sans Fallback"),
+    ("Malgun Gothic", "Apple SD Gothic Neo"),
+)
+_LOCK = threading.RLock()  # matplotlib's settings belong to the whole process
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fallbacks = [found[0] for group in FALLBACK_FONTS if (found := [name for name in group if name in installed])]
+    return {
+        "font.family": ["DejaVu Sans", *fallbacks, "sans-serif"],
+        "font.sans-serif": ["DejaVu Sans"],
+        "font.size": FONT_SIZE,
+        "text.parse_math": False,
+        "text.usetex": False,
+        **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
+        **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),
+        **dict.fromkeys(["axes.facecolor", "figure.facecolor", "savefig.facecolor"], "white"),
+        **dict.fromkeys(["axes.spines.top", "axes.spines.right", "axes.grid", "legend.frameon"], False),
+        **dict.fromkeys(["axes.formatter.use_mathtext", "axes.formatter.useoffset", "figure.autolayout"], False),
+        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
+        "axes.titlesize": FONT_SIZE + 1,
+        "axes.titlelocation": "left",
+        "axes.titley": 1.0,  # a fixed place spares a layout pass
+        "lines.linewidth": 1.6,
+        "lines.markersize": 4,
+        "savefig.dpi": 300,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "evoann",
+        "pdf.fonttype": 42,
+    }
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Build figures inside `with styled():`, or under `@styled()`. matplotlib's settings are restored afterwards."""
+    with _LOCK, matplotlib.rc_context(_settings()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+class Figure(figure.Figure):
+    """Keeps the style whenever it is drawn, since matplotlib makes ticks only then."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_svg_(self) -> str:
+        return svg(self)
+
+
+class Margins(NamedTuple):
+    """Inches around each panel, and to the right of them all for a legend."""
+
+    left: float = 0.75
+    bottom: float = 0.52
+    right: float = 0.2
+    top: float = 0.32
+    legend: float = 0.0
+
+
+@styled()
+def new_figure(
+    panels: int = 1, columns: int = 3, size: tuple[float, float] = (3.2, 2.6), margins: Margins | None = None
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its panels, each `size` inches, in rows of `columns`.
+
+    Without `margins`, matplotlib works them out, which suits any content but draws several times slower.
+    """
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    left, bottom, right, top, legend = margins or Margins()
+    across, down = left + size[0] + right, bottom + size[1] + top
+    width, height = columns * across + legend, rows * down
+    drawing = Figure((width, height), layout=None if margins else "constrained")
+    if margins is None:
+        return drawing, [drawing.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
+    corners = [
+        (left + panel % columns * across, bottom + (rows - 1 - panel // columns) * down) for panel in range(panels)
+    ]
+    axes = [drawing.add_axes((x / width, y / height, size[0] / width, size[1] / height)) for x, y in corners]
+    for each in axes:
+        each.locator_params(nbins=5)
+    return drawing, axes
+
+
+def label(value: Any) -> str:
+    """A user's text on one line, without the control characters that SVG cannot hold."""
+    text = re.sub(r"[\x00-\x1f\x7f]+", " ", f"{value:.6g}" if isinstance(value, float) and value % 1 else str(value))
+    half = LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}"
+
+
+@styled()
+def text_width(texts: Iterable[str]) -> float:
+    """Of the widest, in inches."""
+    font = font_manager.FontProperties()
+    widths = (text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] for text in set(texts))
+    return max(widths, default=0) / 72
+
+
+def name_axes(axes: Axes, xlabel: str, ylabel: str, title: str = "") -> None:
+    """Sets the texts, each in smaller type if it would overrun its panel."""
+    width, height = (pixels / axes.figure.dpi + 0.2 for pixels in axes.bbox.size)
+    for put, text, room, size in (
+        (axes.set_xlabel, xlabel, width, FONT_SIZE),
+        (axes.set_ylabel, ylabel, height, FONT_SIZE),
+        (axes.set_title, title, width, FONT_SIZE + 1),
+    ):
+        if text:
+            put(text.strip(), fontsize=min(size, FONT_SIZE * room / max(text_width([text]), 0.1)))
+
+
+def legend_width(labels: Sequence[str]) -> float:
+    return text_width(labels) + 0.6 if labels else 0.0
+
+
+def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], title: str | None = None) -> None:
+    """To the right of the panel, where it hides nothing."""
+    if not labels:
+        return
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "borderaxespad": 0, "alignment": "left"}
+    box = axes.legend(handles, ["-"] * len(labels), title=title, **place)
+    for text, words in zip(box.get_texts(), labels, strict=True):
+        text.set_text(words)  # given directly, a label that starts with an underscore would be dropped
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def point_style(index: int, **changes: Any) -> dict[str, Any]:
+    return {**line_style(index), "marker": MARKERS[index % len(MARKERS)], "linestyle": "none", **changes}
+
+
+def log_scale(axes: Axes, which: str = "y") -> None:
+    """A logarithmic axis with plain numbers; matplotlib's own labels need the mathtext that the style turns off."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.yaxis if which == "y" else axes.xaxis
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(_PlainMinorLabels())
+
+
+class _PlainMinorLabels(ticker.LogFormatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
+
+
+def svg(drawing: figure.Figure) -> str:
+    """An <svg> element for a web page, its text kept as text. The same figure gives the same characters."""
+    buffer = io.StringIO()
+    with styled():
+        drawing.savefig(buffer, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return "<svg" + buffer.getvalue().partition("<svg")[2]
+
+
+def save(drawing: figure.Figure, path: str | Path) -> Path:
+    """Writes the format that the name ends in: .png at 300 dpi, .pdf, .svg and so on. Makes the folder if need be."""
+    path = Path(path)
+    formats = drawing.canvas.get_supported_filetypes()
+    if (ending := path.suffix[1:].lower()) not in formats:
+        raise EvoANNError(f"Cannot tell a figure format from {path.name!r}. {suggest(ending, ['png', 'pdf', 'svg'])}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with styled():
+        drawing.savefig(path)
+    return path
