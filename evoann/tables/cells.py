@@ -1,5 +1,6 @@
 """What each cell holds: a number, a non-detect, a word or nothing. Whole blocks of cells are read at once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -23,7 +24,7 @@ DASHES = frozenset(["-", "--", "---", "–", "—", "——", "."])
 _MISSING_NUMBER = MISSING | DASHES | {"/", "...", "none", "nm", "n.m.", "not measured", "not available", "缺失", "未测"}
 _LIMIT = r"(l\.?o\.?[dq]|ll?oq|m?[dq]l|m?rl|ld|lq)\.?"
 _NON_DETECT = (
-    rf"^((<=?|≤) ?([\d.,]+(e[+-]?\d+)? ?%?|{_LIMIT}( ?\(.*\))?)|(below |b)?{_LIMIT}|n[./]? ?[dq]\.?|b\.d\.(l\.)?"
+    rf"^((<=?|≤) ?([\d.,]+(e[+-]?\d+)? ?%?|{_LIMIT}( ?\(.*\))?)|(below |b){_LIMIT}|n[./]? ?[dq]\.?|b\.d\.(l\.)?"
     r"|(not|non)[ -]?detect(ed|able)?|undetected|below (the )?detection( limit)?|tr\.?|traces?|未检出)$"
 )
 _EXPONENT = r"(e[+-]?\d+)?$"
@@ -37,16 +38,18 @@ def scan(columns: Sequence[pa.ChunkedArray], marks: bool = False) -> tuple[np.nd
     """
     rows = len(columns[0])
     values, flags = np.empty((len(columns), rows)), np.empty((len(columns), rows), np.uint8)
-    texts = [at for at, column in enumerate(columns) if column.type == TEXT]
-    blocks = [[at] for at in set(range(len(columns))).difference(texts)]
+    # Columns that begin alike go together, so that one column of labels does not slow down its neighbours.
+    kinds: dict[tuple[pa.DataType, bool], list[int]] = defaultdict(list)
+    for at, column in enumerate(columns):
+        kinds[column.type, rows > 0 and str(column[0].as_py() or "")[:1].isalpha()].append(at)
     step = max(1, _BLOCK // max(rows, 1))
-    blocks += [texts[start : start + step] for start in range(0, len(texts), step)]
-    for block in blocks:
-        cells = pa.chunked_array([chunk for at in block for chunk in columns[at].chunks], columns[block[0]].type)
-        cells = cells.combine_chunks()
-        plain = None if marks and cells.type == TEXT else _plain(cells)
-        read = _spelt(cells) if plain is None else (plain, (plain == plain).view(np.uint8))
-        values[block], flags[block] = (each.reshape(len(block), rows) for each in read)
+    for (kind, _), alike in kinds.items():
+        for block in (alike[start : start + step] for start in range(0, len(alike), step)):
+            cells = pa.chunked_array([chunk for at in block for chunk in columns[at].chunks], kind)
+            cells = cells.combine_chunks() if len(block) > 1 else cells
+            plain = None if marks and kind == TEXT else _plain(cells)
+            read = _spelt(cells) if plain is None else (plain, (plain == plain).view(np.uint8))
+            values[block], flags[block] = (each.reshape(len(block), rows) for each in read)
     if not marks and np.bitwise_or.reduce(flags, axis=None) & COMMA:
         return scan(columns, marks=True)
     return values, flags
@@ -71,7 +74,7 @@ def _plain(cells: pa.Array) -> np.ndarray | None:
 def _spelt(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Everyday numbers directly, and each other spelling once, however often it comes."""
     values, flags = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
-    cells = pc.ascii_trim_whitespace(cells)
+    cells = pc.ascii_trim_whitespace(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
     everyday = matches(cells, r"^-?\d+([.,]\d+)?" + _EXPONENT)
     values[everyday], flags[everyday] = _numbers(cells.filter(everyday))
     if (rest := ~everyday & array(cells.is_valid())).any():
@@ -92,7 +95,7 @@ def _numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     values, flags = np.full(len(cells), np.nan), np.full(len(cells), WORD, np.uint8)
-    # A letter and a digit after it make a code, unless they are an exponent, an error or a limit.
+    # Codes such as S-01 are passed over quickly. So are superscripts, or 10³ would be normalised to 103.
     open_ = np.flatnonzero(~matches(cells, r"^[a-z][\w -]*\d$") & ~matches(cells, "[²³¹⁰-⁹]"))
     text = cells.take(open_)
     stored = array(pc.ends_with(text, STORED))

@@ -144,7 +144,16 @@ def _target(table: Table, columns: list[int], task: str) -> pd.DataFrame:
         return table.frame({table.names[column]: targets.measured(table, column) for column in columns})
     if len(columns) > 1:
         raise EvoANNError("Classification takes one --target. Search for each in turn.")
-    return targets.typed(table.labels(columns[0])).to_frame(table.names[columns[0]])
+    name, labels = table.names[columns[0]], table.labels(columns[0])
+    if len(labels.categories) > max(5, 0.9 * len(table)):
+        fix = (
+            "For a measurement, pass --task regression." if table.is_numeric(columns[0]) else "Choose another --target."
+        )
+        raise EvoANNError(
+            f"{name!r} has {len(labels.categories):,} different values in {len(table):,} rows, so they are not classes. "
+            f"{fix} If the samples are in columns, add --transpose."
+        )
+    return targets.typed(labels).to_frame(name)
 
 
 def _set_aside(table: Table, source: Source, target_columns: list[int], kept: set[int]) -> dict[int, str]:

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +15,22 @@ from charset_normalizer import from_bytes
 
 from evoann.errors import EvoANNError
 from evoann.tables.cells import TEXT, array
-from evoann.tables.grid import HEAD, MAX_ROWS, Grid, check_size
+from evoann.tables.grid import HEAD, MAX_CELLS, MAX_ROWS, Grid, check_size
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
+# GBK's everyday part: all of it would also match Windows text such as µg or °C.
+_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
 _SAMPLE = 1 << 22
 
 
 def read_delimited(path: Path, encoding: str | None) -> Grid:
     _refuse_too_long(path)
     data, encoding = _utf8(path, encoding)
-    head = data[:_SAMPLE].decode("utf-8", "ignore")
+    head = _first_lines(data)
     if re.match(r"\s*(\{|\[\s*[\[{]|<[?!]|<html|<table|%PDF)", head, re.IGNORECASE) or _is_binary(head[:4096]):
         raise _not_a_table(path)
     try:
-        separator, width = _separator(list(islice(io.StringIO(head, newline=None), HEAD)))
+        separator, width = _separator(list(io.StringIO(head, newline=None)))
         check_size(path.name, 1, width)
         if separator == " ":
             data = re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", data)
@@ -40,20 +41,23 @@ def read_delimited(path: Path, encoding: str | None) -> Grid:
         ) from None
     if b'"' in data:
         _refuse_open_quote(grid, separator, width, path.name)
-    if separator != ",":
+    if separator != "," and width > 1:
         grid.notes.append(f"Cells are separated by {_SEPARATORS[separator]}.")
-    if encoding not in ("utf_8", "ascii"):
+    if encoding != "utf_8":
         grid.notes.append(f"The text was read as {encoding}. If names look wrong, set --encoding.")
     return grid
 
 
 def _refuse_too_long(path: Path) -> None:
     """Counts lines in a stream, so that a table past the limits is never held in memory."""
-    if path.stat().st_size < MAX_ROWS:
+    if (size := path.stat().st_size) < MAX_ROWS:
         return
     with path.open("rb") as file:
         first = file.read(_SAMPLE).splitlines()[:HEAD]
         width = 1 + max(int(np.median([line.count(mark) for line in first])) for mark in b"\t;,")
+        likely = size / (1 + np.mean([len(line) for line in first]))
+        if 4 * likely < MAX_ROWS and 4 * likely * width < MAX_CELLS:
+            return
         file.seek(0)
         lines = 0
         while block := file.read(_SAMPLE):
@@ -70,9 +74,21 @@ def _utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
             raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
         except UnicodeError:
             raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding, or none.") from None
-    if (text := from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()) is None:
+    # A table has too few words for the library's guesses about language, so it judges by what decodes alone.
+    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if text is None:
         raise _not_a_table(path)
-    return str(text).encode(), text.encoding
+    return data.removeprefix(BOM_UTF8) if text.encoding == "utf_8" else str(text).encode(), text.encoding
+
+
+def _first_lines(data: bytes) -> str:
+    """Enough whole lines to tell the separator: 64 kB of them, or a dozen of a wide table's."""
+    end = 0
+    for count, line_end in enumerate(re.finditer(rb"\r\n?|\n|\Z", data)):
+        end = line_end.end()
+        if count >= HEAD or (count >= 12 and end > 1 << 16):
+            break
+    return data[:end].decode("utf-8", "ignore")
 
 
 def _is_binary(text: str) -> bool:
@@ -88,11 +104,18 @@ def _not_a_table(path: Path) -> EvoANNError:
 def _separator(lines: list[str]) -> tuple[str, int]:
     """The separator that gives the most lines one width, and that width. Commas come late: they may be decimal."""
     lines = [line for line in lines if line.strip()]
+    if (
+        len(lines) > 1
+        and not re.search(r"[,;\t|]", lines[0])
+        and all(re.fullmatch(r"-?\d+(,\d+)?\s*", each) for each in lines[1:])
+    ):
+        return ";", 1  # One column, perhaps with decimal commas.
     best, found = 0.0, (",", 1)
     for separator in _SEPARATORS:
         if (separator == " " and best) or not any(separator in line for line in lines):
             continue
-        rows = csv.reader((line.strip(" \n") for line in lines), delimiter=separator, skipinitialspace=True)
+        # Line by line, so that one open quote spoils one line.
+        rows = (next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True)) for line in lines)
         try:
             widths = Counter(len(row) for row in rows if len(row) > 1)
         except csv.Error:  # One long cell: not this separator.
@@ -101,7 +124,7 @@ def _separator(lines: list[str]) -> tuple[str, int]:
         score = widths[width] + widths.total()
         if separator == " " and not re.search(r"\d +[-\d]|\d +\w+$", lines[-1].strip()):
             continue
-        if score > 1.25 * best and 3 * widths.total() >= len(lines):
+        if score > 1.25 * best:
             best, found = score, (separator, width)
     return found
 
@@ -130,6 +153,7 @@ def _parse(data: bytes, separator: str, width: int, name: str) -> Grid:
         ),
     ).columns
     regular = len(columns[0])
+    check_size(name, regular - 1, width)
     fields = np.full(regular + len(odd), width)
     if odd:
         rows = [next(csv.reader([text], delimiter=separator, skipinitialspace=True), []) for text in odd.values()]

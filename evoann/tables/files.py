@@ -105,8 +105,10 @@ def _sheet_name(book: Any, source: Source, wanted: Collection[str], usual: str |
             for name in names
         }
         names = [name for name in names if promise[name] == max(promise.values())]
-    if len(names) == 1 or usual in names:
-        return usual if usual in names else names[0]
+    if usual and usual in names:
+        return usual
+    if len(names) == 1:
+        return names[0]
     raise EvoANNError(f"{source.path.name} has several sheets: {listed(names, 30)}. Choose one with --sheet.")
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ def open_table(source: Source, expected: Collection[str] = (), earlier: dict | N
     was trained on: it settles what this file leaves open.
     """
     wanted = {key(name) for name in (*expected, *source.target, source.id, source.group) if name}
-    grid = read_grid(source, wanted, (earlier and earlier["sheet"]) or None)
+    grid = read_grid(source, wanted, earlier["sheet"] if earlier else None)
     name = source.path.name
     if not any(column.null_count < len(column) for column in grid.columns):
         raise EvoANNError(f"{name} has no data. Save or export it again.")
@@ -36,7 +37,7 @@ def open_table(source: Source, expected: Collection[str] = (), earlier: dict | N
         grid.notes.append("Each column of the file is a sample.")
     table = _below_header(grid, name, wanted, source.decimal == "comma" or bool(earlier and earlier["comma"]))
     table = replace(table, transposed=transpose, sheet=grid.sheet)
-    if (remarks := remark_rows(table, wanted)).any():
+    if (remarks := remark_rows(table, set(map(key, expected)))).any():
         unit = "column" if transpose else "row"
         where = listed(table.rows[remarks].tolist())
         table.notes.append(f"Left out {counted(remarks.sum(), unit)} of units, notes or totals: {unit} {where}.")
@@ -76,7 +77,7 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table
     cells = [column.slice(start) for column in grid.columns]
     values, flags = scan(cells, marks)
     names = names or [""] * len(cells)
-    used = [at for at, filled in enumerate(flags.any(axis=1)) if filled or names[at]]
+    used = [at for at, filled in enumerate(flags.max(axis=1, initial=0)) if filled or names[at]]
     if not used:
         raise EvoANNError(f"{file} has no data. Save or export it again.")
     if len(used) < len(cells):
@@ -85,7 +86,7 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table
     first_row = start + 1
     table = Table(file, names, cells, np.arange(values.shape[1]), first_row, values, flags, grid.notes)
     table.has_header = has_header
-    filled = flags.any(axis=0)
+    filled = flags.max(axis=0) > 0
     # A row of NA is a sample that was not measured; a row of nothing is no sample.
     if (empty := np.flatnonzero(~filled)).size:
         for column in cells:
@@ -108,15 +109,17 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
     numeric = numbers[later].sum(axis=0) > words[later].sum(axis=0)
 
     def recurs(row: int) -> bool:
-        """Whether a word in it comes again below, as labels do and names do not."""
-        below = texts[row + 1 :][(texts[row + 1 :] != texts[row]).sum(axis=1) > filled[row] // 4]
-        return bool(((below == texts[row]).any(axis=0) & words[row] & ~numeric).any())
+        """Whether a word in it comes again among the data, as labels do and names do not."""
+        others = texts[min(row + 1, first) :]
+        others = others[(others != texts[row]).sum(axis=1) > filled[row] // 4]
+        return bool(((others == texts[row]).any(axis=0) & words[row] & ~numeric).any())
 
     def is_data(row: int) -> bool:
         if not numeric.any():
             return row != wide[0] and filled[row] <= filled[wide[0]]
         return numbers[row, numeric].sum() > words[row, numeric].sum()
 
+    @cache
     def names_wanted(row: int) -> int:
         return len(wanted.intersection(map(key, grid.row(row)))) if wanted else 0
 
@@ -129,8 +132,10 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
         repeating = any(len(set(texts[others, at])) <= len(others) / 3 for at in np.flatnonzero(words[first]))
         if not candidates and (is_axis or repeating or words[first, numeric].any()):
             candidates = [first]
-    named = [row for row in range(min(first + 2, len(filled))) if filled[row] > 1 and names_wanted(row)]
-    candidates += [row for row in named if not recurs(row) and (row <= first or not candidates)]
+    # The names that were asked for outweigh all this.
+    if not any(names_wanted(row) == len(wanted) for row in candidates):
+        rows = range(min(first + (1 if candidates else 10), len(filled)))
+        candidates += [row for row in rows if filled[row] > 1 and names_wanted(row) and not recurs(row)]
     if not candidates:
         return None, wide[0]
     best = max(candidates, key=lambda row: (names_wanted(row), len(set(texts[row, words[row]])), -row))
@@ -151,7 +156,7 @@ def _lacks_first_name(grid: Grid, header: int) -> bool:
     if not len(first) or len(first.unique()) < len(first) or 2 * len(last) < len(first):
         return False
     values, flags = scan([first])
-    if (flags == WORD).all() or (np.diff(values) > 0).all():
+    if (flags == WORD).all() or (len(first) > 3 and (np.diff(values) > 0).all()):
         grid.fields[header] += 1
     return grid.fields[header] == len(grid.columns)
 
@@ -210,7 +215,8 @@ def _with_cut(table: Table, source: Source) -> Table:
         return table
     measured = table.numbers(column)
     labels = np.full(len(table.cells[0]), None, object)
-    labels[table.positions] = np.where(np.isnan(measured), None, np.take(cut.labels, measured > cut.above))
+    labels[table.positions] = np.take(cut.labels, measured > cut.above)
+    labels[table.positions[np.isnan(measured)]] = None
     cells = pa.chunked_array([pa.array(labels, TEXT)])
     values, flags = scan([cells.take(table.positions)])
     table.notes.append(f"{cut.name!r} is {cut.labels[1]!r} where {cut.column!r} is above {cut.above:g}.")

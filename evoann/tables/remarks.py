@@ -6,74 +6,83 @@ from evoann.tables.cells import NUMBER, VALUE, WORD, array, matches
 from evoann.tables.spelling import key, tidy
 from evoann.tables.table import Table
 
-_TOTAL = r"(grand |sub)?totals?|sum|summe|gesamt|合计|总计"
-_SUMMARY = (
-    rf"{_TOTAL}|units?|.*\b(lo[dq]|mdl)\b.*|(detection|quantification) limits?|limits? of .*|mean|average|avg|median"
-    r"|st(an)?d(ard)?\.? ?dev(iation)?|mittelwert|单位|检出限|平均值?|均值|标准差"
+_PLAINLY_SUMMARY = (
+    r"(grand |sub)?totals?|sum|summe|gesamt|units?|(\D*[ <(])?(lo[dq]|mdl)\b\D*|(detection|quantification) limits?"
+    r"|limits? of \D*|st(an)?d(ard)?\.? ?dev(iation)?|合计|总计|单位|检出限|标准差"
 )
+_SUMMARY = rf"{_PLAINLY_SUMMARY}|mean|average|avg|median|mittelwert|平均值?|均值"
 # These could name a sample, so they count only next to a row that is surely none.
 _MAYBE_SUMMARY = r"n|count|min(imum)?|max(imum)?|sd|std|sem?|%? ?(rsd|cv) ?%?|range"
 
 
-def remark_rows(table: Table, wanted: set[str]) -> np.ndarray:
-    """Which rows are remarks. `wanted` holds the keys of the columns whose words are known to be data."""
+def remark_rows(table: Table, inputs: set[str]) -> np.ndarray:
+    """Which rows are remarks. `inputs` holds the keys of the columns whose words are known to be data."""
+    remarks = np.zeros(len(table), bool)
     if not len(table):
-        return np.zeros(0, bool)
-    wordy = np.flatnonzero(np.array(table.seen) & WORD)
-    words = table.flags[wordy] == WORD
-    numeric = np.array([_mostly_numbers(table.flags[column]) for column in wordy], bool)
-    remarks = _summaries(table, wordy, words, numeric, wanted) if len(wordy) else np.zeros(len(table), bool)
-
-    misplaced = words[numeric].sum(axis=0)
-    for row in np.flatnonzero(
-        misplaced | (words.sum(axis=0) == 1) & ((table.flags > 0).sum(axis=0, dtype=np.int32) == 1)
-    ):
-        remarks[row] |= _is_remark(table, row, wordy[numeric], wordy[~numeric], on_top=bool(remarks[:row].all()))
+        return remarks
+    if (wordy := np.flatnonzero(np.array(table.seen) & WORD)).size:
+        words = table.flags[wordy] == WORD
+        numeric = np.array([_mostly_numbers(table.flags[column]) for column in wordy])
+        if key(table.names[wordy[0]]) not in inputs or numeric[0]:
+            remarks = _summaries(table, wordy[0], words, numeric)
+        alone = words.any(axis=0) & ((table.flags > 0).sum(axis=0, dtype=np.int32) == 1)
+        suspects = np.flatnonzero(alone | words[numeric].any(axis=0))
+        # Past a few thousand, they are the table's own rows.
+        for row in suspects[:2000].tolist():
+            on_top = row < 200 and bool(remarks[:row].all())
+            remarks[row] |= _is_remark(table, row, wordy[numeric], wordy[~numeric], on_top, inputs)
     remarks[-1] |= _is_sum_of_the_others(table, remarks)
     return remarks
 
 
 def _mostly_numbers(flags: np.ndarray) -> bool:
-    return bool((flags & NUMBER).any()) and 2 * np.count_nonzero(flags & VALUE) >= np.count_nonzero(flags)
+    return bool((flags & NUMBER).any() and 2 * np.count_nonzero(flags & VALUE) >= np.count_nonzero(flags))
 
 
-def _is_remark(table: Table, row: int, numeric: np.ndarray, textual: np.ndarray, on_top: bool) -> bool:
+def _is_remark(
+    table: Table, row: int, numeric: np.ndarray, textual: np.ndarray, on_top: bool, inputs: set[str]
+) -> bool:
     flags = table.flags[:, row]
     texts = {at: tidy(table.cells[at][table.positions[row]].as_py()) for at in np.flatnonzero(flags == WORD)}
     if len(texts) > 1 and all(key(text) == key(table.names[at]) for at, text in texts.items()):
         return True
     if np.count_nonzero(flags) == 1 and len(flags) > 2:
-        # A footnote or a heading, unless it could be the id of a sample that was not measured.
+        # A footnote or a heading, unless it could be the id or label of a sample that was not measured.
         ((column, text),) = texts.items()
-        return column in numeric or not text[0].isalnum() or ":" in text or len(text.split()) > 3
+        is_prose = text.startswith(("*", "#", "`", "†")) or ":" in text or len(text.split()) > 3
+        return column in numeric or (is_prose and key(table.names[column]) not in inputs)
     if not on_top or (flags[numeric] == WORD).sum() <= np.count_nonzero(flags & VALUE):
         return False
-    # A row with a label that others share is a sample, whose words are then named as strays.
-    return not any((array(table.text(at)) == texts[at]).sum() > 1 for at in textual if at in texts) or len(texts) > 5
+    # Units, unless it has a label that others share, or an id like the next one's: then its words are strays.
+    for at in set(textual.tolist()).intersection(texts):
+        others = table.text(at).slice(row + 1, 1000)
+        if texts[at] in others.to_pylist() or (texts[at][-1:].isdigit() and matches(others, r"\d$").all()):
+            return False
+    return True
 
 
-def _summaries(table: Table, wordy: np.ndarray, words: np.ndarray, numeric: np.ndarray, wanted: set[str]) -> np.ndarray:
-    """Rows whose first word, such as Total or LOD, says what they are."""
-    column = wordy[0]
+def _summaries(table: Table, column: int, words: np.ndarray, numeric: np.ndarray) -> np.ndarray:
+    """Rows that begin with a word, such as Total or LOD, that says what they are."""
+    leading = words[0] & ~table.flags[:column].any(axis=0)
     text = table.text(column)
-    encoded = text.dictionary_encode(null_encoding="encode")
-    sure, maybe, total = (
-        matches(encoded.dictionary, rf"^\s*({pattern})\s*:?\s*$")[array(encoded.indices)]
-        for pattern in (_SUMMARY, _MAYBE_SUMMARY, _TOTAL)
-    )
-    if not sure.any():
-        return sure
-    # Among categories, "average" is an answer. There the row must also lack the words that samples have.
-    samples = ~(sure | maybe)
-    is_id = 2 * len(text.filter(samples).unique()) > samples.sum() > 3
-    if not numeric[0] and not (is_id and (key(table.names[column]) not in wanted or (is_id and samples.sum() > 20))):
-        usual = ~numeric & (5 * words[:, samples].sum(axis=1) > 4 * samples.sum())
-        usual[0] = False
-        lacking = ~words[usual].any(axis=0) & usual.any()
-        last_total = total & (np.arange(len(table)) == len(table) - 1) & (total.sum() == 1)
-        if key(table.names[column]) in wanted or (sure & ~lacking & ~last_total).any():
-            return last_total
+
+    def saying(pattern: str) -> np.ndarray:
+        return leading & matches(text, rf"^\s*({pattern})\s*:?\s*$")
+
+    if not leading.any() or not (sure := saying(_SUMMARY)).any():
+        return np.zeros(len(table), bool)
+    samples = ~(sure | saying(_MAYBE_SUMMARY))
     runs = np.cumsum(samples)
+    usual = ~numeric[1:] & (5 * words[1:, samples].sum(axis=1) > 4 * samples.sum())
+    has_labels = words[1:][usual].any(axis=0)
+    if numeric[0]:
+        sure &= ~has_labels
+    elif not 2 * len(text.filter(samples).unique()) > samples.sum() > 2 and (not usual.any() or has_labels[sure].any()):
+        # Among categories, "average" is an answer, and so is a "total" that comes more than once.
+        encoded = array(text.fill_null("").dictionary_encode().indices)
+        once = np.bincount(encoded)[encoded] == 1
+        sure = saying(_PLAINLY_SUMMARY) & once & ((runs == 0) | (runs == runs[-1]))
+        samples |= ~once
     return ~samples & np.isin(runs, runs[sure])
 
 

@@ -103,7 +103,9 @@ class Source:
 
     def to_dict(self) -> dict[str, Any]:
         """The options that are set, as JSON or TOML holds them."""
-        values = {name: list(value) if name in _LISTS else value for name, value in asdict(self).items() if value}
+        values: dict[str, Any] = {
+            name: list(value) if name in _LISTS else value for name, value in asdict(self).items() if value
+        }
         values["path"] = self.origin if self.origin in BUILT_IN else str(self.path)
         if self.cut:
             values["cut"]["labels"] = list(self.cut.labels)
@@ -119,7 +121,8 @@ class Source:
             options = {name: value for name, value in values.items() if name in OPTIONS}
             rest = {name: value for name, value in values.items() if name not in (*OPTIONS, "path")}
             return replace(_built_in(path).with_options(**options), **rest)
-        return cls(**values | {"path": (folder or Path()) / Path(path).expanduser()})
+        options = {name: value for name, value in values.items() if name != "path"}
+        return cls((folder or Path()) / Path(path).expanduser(), **options)
 
     def save(self, path: Path) -> None:
         """Write a data set file. It replaces an earlier data set file, and nothing else."""
@@ -134,9 +137,7 @@ class Source:
                 raise EvoANNError(f"{path} exists and is not a data set file. Save under another name.") from None
         values = self.to_dict()
         values.pop("origin", None)
-        if self.path.parent == FOLDER.resolve() and self.origin not in BUILT_IN:
-            values["path"] = str(self.path)
-        elif self.origin not in BUILT_IN and self.path.anchor == path.resolve().anchor:
+        if self.origin not in BUILT_IN and self.path.anchor == path.resolve().anchor:
             values["path"] = Path(os.path.relpath(self.path, path.resolve().parent)).as_posix()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(tomli_w.dumps(values), encoding="utf-8")

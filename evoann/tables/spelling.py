@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import SupportsInt
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
@@ -60,5 +61,5 @@ def listed(items: Sequence[object], most: int = 6) -> str:
     return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:most]) + more
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+def counted(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}" + "s" * (int(number) != 1)

@@ -130,7 +130,9 @@ class Table:
         return ids
 
     def frame(self, columns: dict[str, np.ndarray | pd.Categorical]) -> pd.DataFrame:
-        """The numbers go in as one block, which keeps a table of 20,000 columns quick."""
+        """A few long columns are quickest left where they are, and many columns as one block."""
+        if 0 < len(columns) <= 64:
+            return pd.DataFrame(columns, copy=False)
         numbers = {name: each for name, each in columns.items() if isinstance(each, np.ndarray)}
         block = np.array(list(numbers.values()), float).reshape(len(numbers), len(self))
         frame = pd.DataFrame(block.T, columns=pd.Index(list(numbers), dtype=str), copy=False)
