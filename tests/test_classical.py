@@ -52,6 +52,13 @@ def test_radial_networks_follow_their_definitions(seed, spread, offset):
     )
 
 
+def test_tiles_add_up_to_the_whole():
+    X = np.sort(np.random.default_rng(0).uniform(0, 40, (5000, 1)), axis=0)
+    units = np.exp(-((0.8326 * cdist(X[::40], X)) ** 2))
+    expected = units @ np.sin(X) / units.sum(axis=1, keepdims=True)
+    assert GRNNRegressor().fit(X, np.sin(X)).predict(X[::40]) == pytest.approx(expected)
+
+
 def test_far_rows_take_the_nearest_class_and_still_rank():
     model = PNNClassifier().fit([[0], [100]], ["low", "high"])
     far = [[-1e4], [30], [70], [1e4]]

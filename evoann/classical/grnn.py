@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
 from evoann.classical.base import Classifier, Regressor
-from evoann.classical.radial import RadialLayer, answers
+from evoann.classical.radial import RadialLayer
 
 
 class GRNNRegressor(Regressor):
@@ -19,7 +19,7 @@ class GRNNRegressor(Regressor):
         self.weights_ = np.column_stack([targets, np.ones(len(targets))])
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
-        sums = np.vstack([_relative(logs)[0] @ self.weights_ for logs in self.layer_.blocks(inputs)])
+        sums, _ = self.layer_.sums(inputs, self.weights_)
         return sums[:, :-1] / sums[:, -1:]
 
 
@@ -34,8 +34,8 @@ class GRNNClassifier(Classifier):
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Log shares, which still rank the rows where the shares have rounded to 0 and 1."""
-        sums = [np.concatenate([_log_sum(logs) for logs in layer.blocks(inputs)]) for layer in self.layers_]
-        return log_softmax(np.column_stack(sums), axis=1)
+        by_class = (layer.sums(inputs, np.ones((len(layer.units), 1))) for layer in self.layers_)
+        return log_softmax(np.hstack([peaks + np.log(sums) for sums, peaks in by_class]), axis=1)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return np.exp(self._checked_outputs(X))
@@ -46,15 +46,3 @@ class PNNClassifier(GRNNClassifier):
 
     def __init__(self, spread: float = 0.1) -> None:
         self.spread = spread
-
-
-def _relative(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Answers as multiples of each row's largest, which cannot all underflow, and the log of that largest."""
-    peaks = logs.max(axis=1)
-    logs -= peaks[:, None]
-    return answers(logs), peaks
-
-
-def _log_sum(logs: np.ndarray) -> np.ndarray:
-    relative, peaks = _relative(logs)
-    return peaks + np.log(relative.sum(axis=1))

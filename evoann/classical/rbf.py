@@ -31,7 +31,7 @@ class ExactRBF(Network):
         """Cholesky's factor of the units' answers. A wide spread makes them singular to rounding: add a trace."""
         ridge = len(centres) * np.finfo(float).eps
         while True:
-            design = answers(self.layer_.logs(centres))
+            design = answers(self.layer_.logs(self.layer_.extended(centres)))
             np.fill_diagonal(design, 1 + ridge)
             try:
                 return cho_factor(design.T, lower=True, overwrite_a=True, check_finite=False)
@@ -41,7 +41,8 @@ class ExactRBF(Network):
                 ridge *= 100
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
-        return np.vstack([answers(logs) @ self.weights_ for logs in self.layer_.blocks(inputs)]) + self.intercept_
+        sums, peaks = self.layer_.sums(inputs, self.weights_)
+        return sums * np.exp(peaks) + self.intercept_
 
 
 class RBFClassifier(ExactRBF, Classifier):
@@ -60,6 +61,8 @@ class RBFRegressor(ExactRBF, Regressor):
 
 def _merge_copies(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Identical rows become one with their mean target, which is the least-squares answer for them."""
+    if len(np.unique(inputs.sum(axis=1))) == len(inputs):
+        return inputs, targets
     as_bytes = np.ascontiguousarray(inputs + 0.0).view(f"V{8 * inputs.shape[1]}").ravel()  # + 0.0 turns -0 into 0
     _, first, group, counts = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
     sums = np.zeros((len(first), targets.shape[1]))
