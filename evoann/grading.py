@@ -69,12 +69,13 @@ def grade(
 
     used = frame[indicators if score is None or score in indicators else [*indicators, score]]
     values = used.to_numpy(dtype=float, na_value=np.nan)
-    if np.isposinf(values).any():
-        raise EvoANNError(f"{used.columns[np.isposinf(values).any(axis=0)][0]!r} holds infinity. Correct or clear it.")
+    if (infinite := values == np.inf).any():
+        raise EvoANNError(f"{used.columns[infinite.any(axis=0)][0]!r} holds infinity. Correct or clear it.")
     values, ids = _one_row_a_sample(values, ids, len(indicators), id is not None, notes)
     _require_distinct(scaled := values[:, : len(indicators)], grades)
     scaled = scaled if np.isfinite(scaled).all() else filled(scaled)
-    scaled = (scaled - scaled.min(axis=0)) / np.where((span := np.ptp(scaled, axis=0)) > 0, span, 1)
+    scaled = scaled - scaled.min(axis=0)
+    scaled /= np.where((span := scaled.max(axis=0)) > 0, span, 1)
     _require_distinct(scaled, grades)  # again, since filling gaps can make samples equal
 
     places, loadings, explained = _principal_components(scaled, components, seed)
@@ -131,7 +132,7 @@ def _from_file(
 
 
 def _from_memory(table: Any, id: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    frame = pd.DataFrame(table).infer_objects()
+    frame = pd.DataFrame(table, copy=False).infer_objects()
     if frame.columns.has_duplicates:
         raise EvoANNError(f"Two columns are called {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     if id is not None and id in frame.index.names and id not in frame:
@@ -177,7 +178,7 @@ def _one_row_a_sample(
     values: np.ndarray, ids: pd.Series, indicators: int, average: bool, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Averages the rows that share an id, and leaves out samples that have nothing to be graded on."""
-    if np.isneginf(values).any():
+    if (values == -np.inf).any():
         values = np.where(np.isnan(values), np.nan, filled(values))
     names = ids.to_numpy()
     if average and ids.duplicated().any():
@@ -192,7 +193,7 @@ def _one_row_a_sample(
     if (empty := gaps.all(axis=1)).any():
         notes.append(f"Not graded, having no values: {listed(names[empty].tolist())}.")
         values, names = values[~empty], names[~empty]
-    if count := gaps[~empty].sum():
+    if count := np.count_nonzero(gaps) - empty.sum() * indicators:
         notes.append(f"Missing values count as their column's median ({count:,} in all).")
     return values, names
 
