@@ -12,20 +12,27 @@ _HOMES = {
     "EvoANNClassifier": "estimators",
     "EvoANNError": "errors",
     "EvoANNRegressor": "estimators",
+    "compare": "comparison",
+    "export": "exporting",
     "grade": "grading",
     "load": "run",
     "load_dataset": "tables",
     "open_run": "run",
+    "predict": "prediction",
     "read_table": "tables",
     "response_curves": "explain",
+    "resume": "experiment",
+    "run_search": "experiment",
     "sensitivity": "explain",
+    "to_optuna": "comparison",
+    "validate": "permutation",
 }
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "classical":
-        return import_module("evoann.classical")
+    if name in ("classical", "inspection", "plots", "scoring"):
+        return import_module(f"evoann.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evoann' has no attribute {name!r}")
     return getattr(import_module(f"evoann.{_HOMES[name]}"), name)

@@ -13,7 +13,7 @@ from evoann.data.table import encode_target
 from evoann.errors import EvoANNError, suggest
 from evoann.genome import Genome, Weights
 from evoann.model import Member, Model
-from evoann.network.net import Net, compile_kernel, coded_rows
+from evoann.network.net import Net, coded_rows, compile_kernel
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train
 from evoann.settings import whole_number

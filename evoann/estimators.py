@@ -10,7 +10,7 @@ from evoann.data.table import Table
 from evoann.history import front, history_frame
 from evoann.search.search import Search
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Threads
+from evoann.search.workers import make_workers
 from evoann.settings import Budget, Metric, Settings
 from evoann.state import State
 
@@ -53,12 +53,12 @@ class _EvoANN(NetworkEstimator):
             max_features=self.max_features,
             seed=self._seed(),
         )
-        workers = Threads(self.n_jobs)
-        warm_up(settings.strategy)
-        began = time.monotonic()
-        table = Table.build(*self._training_data(X, y), self._task, groups)
-        search = Search(table, np.arange(len(table.y)), settings, State())
-        self.model_, _ = search.run(budget.less(time.monotonic() - began), workers)
+        with make_workers(self.n_jobs, self.client) as workers:
+            warm_up(settings.strategy)
+            began = time.monotonic()
+            table = Table.build(*self._training_data(X, y), self._task, groups)
+            search = Search(table, np.arange(len(table.y)), settings, State())
+            self.model_, _ = search.run(budget.less(time.monotonic() - began), workers)
         best, history = search.state.population[0], search.state.history
         self.best_genome_, self.best_fitness_ = best.genome, best.fitness
         self.best_model_ = search.genome_model(best)

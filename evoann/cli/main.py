@@ -10,7 +10,7 @@ import typer
 from evoann import __version__
 from evoann.errors import EvoANNError
 
-COMMANDS = "check search resume runs inspect report predict export compare validate grade".split()
+COMMANDS = "check search resume replay runs inspect report predict export compare validate grade".split()
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:

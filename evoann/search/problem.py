@@ -13,12 +13,12 @@ from evoann import metrics
 from evoann.data.coding import MOST_LEVELS, Coding, fit_coding, parse_coding
 from evoann.data.folds import assign_folds
 from evoann.data.schema import Schema
+from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
 from evoann.genome import Genome
-from evoann.data.table import Outputs, Table
 from evoann.network.net import coded_rows
-from evoann.settings import Metric
 from evoann.search.tune import T
+from evoann.settings import Metric
 
 HOLD_OUT_ROWS = 2500  # from here one fold scores well enough, and the other four's time buys larger networks
 MOST_VALIDATION_ROWS = 20_000

@@ -76,10 +76,14 @@ class Search:
         fallback = state.history[0].operator == "fallback"
         return model, Work(state.rows, state.screening_rounds, len(state.history), len(members), fallback)
 
-    def model_so_far(self, most_inputs: int | None = None) -> Model | None:
-        """The ensemble of the networks as they were validated, needing at most so many inputs. It trains nothing."""
-        population = self._candidates() if most_inputs is None else self._fitting(most_inputs)
-        return self._model([], *self._seats(population)) if population else None
+    @property
+    def ready(self) -> bool:
+        """Whether `run` has come far enough for the methods below."""
+        return hasattr(self, "loop")
+
+    def model_so_far(self) -> Model:
+        """The ensemble of the networks as they were validated. It trains nothing."""
+        return self._model([], *self._seats(self._candidates()))
 
     def genome_model(self, evaluation: Evaluation) -> Model:
         """One genome alone: the mean of its folds' networks."""

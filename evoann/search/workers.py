@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, Protocol
 
 from threadpoolctl import ThreadpoolController
@@ -71,6 +72,16 @@ class Threads:
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def make_workers(jobs: int | None = -1, client: Any = None) -> Iterator[Workers]:
+    """This computer's cores; or a Dask cluster, given its client or its scheduler's address."""
+    if client is None:
+        yield Threads(jobs)
+    else:
+        with import_module("evoann.search.cluster").connected(client) as cluster:
+            yield cluster
 
 
 _blas = cache(ThreadpoolController)

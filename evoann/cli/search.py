@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evoann.cli import search_options as searching
+from evoann.cli import table_options as reading
+from evoann.cli.output import Json
+
+
+def search(
+    data: reading.Data,
+    target: reading.Target = None,
+    drop: reading.Drop = None,
+    keep: reading.Keep = None,
+    group: reading.Group = None,
+    id: reading.Id = None,
+    task: reading.Task = None,
+    sheet: reading.Sheet = None,
+    transpose: reading.Transpose = False,
+    columns: reading.Columns = None,
+    exclude: reading.Exclude = None,
+    encoding: reading.Encoding = None,
+    decimal: reading.Decimal = None,
+    space: searching.Space = None,
+    metric: searching.Metric = None,
+    max_features: searching.MaxFeatures = None,
+    objective: Annotated[
+        str, typer.Option(metavar="NAME", help="loss, or size to trade loss against inputs and weights.")
+    ] = "loss",
+    strategy: Annotated[str, typer.Option(metavar="NAME", help="genetic, optuna, random or grid.")] = "genetic",
+    time: Annotated[float | None, typer.Option(metavar="S", help="Seconds for the whole run.")] = None,
+    evaluations: Annotated[
+        int | None, typer.Option(metavar="N", help="Candidates in each search. Default: 150; 40 from 2,500 rows.")
+    ] = None,
+    seed: searching.Seed = 0,
+    jobs: searching.Jobs = -1,
+    cluster: searching.Cluster = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score on this file's rows, not by outer folds.")
+    ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="RUN", help="Seed the final search with this run's best structures."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one under runs/.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Evolve a model for a table, and score it on held-out rows."""
+    from evoann.cli.watching import watched
+    from evoann.experiment import run_search
+
+    watched(
+        json,
+        run_search,
+        data,
+        out=out,
+        time_budget=time,
+        n_evaluations=evaluations,
+        strategy=strategy,
+        search_space=space,
+        max_features=max_features,
+        metric=metric,
+        objective=objective,
+        seed=seed,
+        n_jobs=jobs,
+        client=cluster,
+        test=test,
+        start_from=start_from,
+        target=target,
+        drop=drop,
+        keep=keep,
+        group=group,
+        id=id,
+        task=task,
+        sheet=sheet,
+        transpose=transpose,
+        columns=columns,
+        exclude=exclude,
+        encoding=encoding,
+        decimal=decimal,
+    )
