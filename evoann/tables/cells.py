@@ -43,12 +43,14 @@ def scan(columns: Sequence[pa.ChunkedArray], marks: bool = False) -> tuple[np.nd
     for at, column in enumerate(columns):
         kinds[column.type, rows > 0 and str(column[0].as_py() or "")[:1].isalpha()].append(at)
     step = max(1, _BLOCK // max(rows, 1))
-    for (kind, _), alike in kinds.items():
+    for (kind, wordy), alike in kinds.items():
         for block in (alike[start : start + step] for start in range(0, len(alike), step)):
-            cells = pa.chunked_array([chunk for at in block for chunk in columns[at].chunks], kind)
-            cells = cells.combine_chunks() if len(block) > 1 else cells
-            plain = None if marks and kind == TEXT else _plain(cells)
-            read = _spelt(cells) if plain is None else (plain, (plain == plain).view(np.uint8))
+            if len(block) == 1:
+                _read(columns[block[0]], values[block[0]], flags[block[0]], marks, wordy)
+                continue
+            cells = pa.chunked_array([chunk for at in block for chunk in columns[at].chunks], kind).combine_chunks()
+            read = np.empty(len(cells)), np.empty(len(cells), np.uint8)
+            _read(pa.chunked_array([cells]), *read, marks, wordy)
             values[block], flags[block] = (each.reshape(len(block), rows) for each in read)
     if not marks and np.bitwise_or.reduce(flags, axis=None) & COMMA:
         return scan(columns, marks=True)
@@ -63,18 +65,27 @@ def array(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return cells.to_numpy(zero_copy_only=False)
 
 
-def _plain(cells: pa.Array) -> np.ndarray | None:
-    """The numbers, if the cells hold nothing else."""
-    with suppress(pa.ArrowInvalid):
-        cells.slice(0, 64).cast(pa.float64(), safe=False)  # Arrow is slow to give up on a long column of words.
-        return array(cells.cast(pa.float64(), safe=False))
-    return None
+def _read(cells: pa.ChunkedArray, values: np.ndarray, flags: np.ndarray, marks: bool, wordy: bool) -> None:
+    """Fills in `values` and `flags` by the quickest way that the cells allow."""
+    if not len(cells):
+        return
+    if not (marks and cells.type == TEXT):
+        with suppress(pa.ArrowInvalid):
+            cells.slice(0, 64).cast(pa.float64(), safe=False)  # Arrow is slow to give up on a long column of words.
+            np.concatenate([array(chunk) for chunk in cells.cast(pa.float64(), safe=False).chunks], out=values)
+            np.equal(values, values, out=flags.view(bool))
+            return
+    if wordy:
+        encoded = cells.dictionary_encode(null_encoding="encode").combine_chunks()
+        values[:], flags[:] = (each[array(encoded.indices)] for each in _spelt(encoded.dictionary))
+    else:
+        values[:], flags[:] = _spelt(cells.combine_chunks())
 
 
 def _spelt(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Everyday numbers directly, and each other spelling once, however often it comes."""
     values, flags = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
-    cells = pc.ascii_trim_whitespace(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+    cells = pc.ascii_trim_whitespace(cells)
     everyday = matches(cells, r"^-?\d+([.,]\d+)?" + _EXPONENT)
     values[everyday], flags[everyday] = _numbers(cells.filter(everyday))
     if (rest := ~everyday & array(cells.is_valid())).any():

@@ -74,6 +74,8 @@ def _utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
             raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
         except UnicodeError:
             raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding, or none.") from None
+    if data.isascii():
+        return data, "utf_8"
     # A table has too few words for the library's guesses about language, so it judges by what decodes alone.
     text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if text is None:

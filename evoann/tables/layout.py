@@ -11,7 +11,7 @@ import pyarrow as pa
 from evoann.errors import EvoANNError
 from evoann.tables.cells import COMMA, POINT, TEXT, VALUE, WORD, array, scan
 from evoann.tables.files import read_grid
-from evoann.tables.grid import HEAD, Grid
+from evoann.tables.grid import HEAD, MAX_COLUMNS, Grid
 from evoann.tables.remarks import remark_rows
 from evoann.tables.source import Source
 from evoann.tables.spelling import counted, key, listed, tidy
@@ -31,7 +31,7 @@ def open_table(source: Source, expected: Collection[str] = (), earlier: dict | N
     name = source.path.name
     if not any(column.null_count < len(column) for column in grid.columns):
         raise EvoANNError(f"{name} has no data. Save or export it again.")
-    transpose = source.transpose or (earlier is not None and _names_run_down(grid, wanted))
+    transpose = source.transpose or (earlier is not None and _names_run_down(grid, set(map(key, earlier["names"]))))
     if transpose:
         grid = grid.transposed()
         grid.notes.append("Each column of the file is a sample.")
@@ -61,7 +61,7 @@ def _names_run_down(grid: Grid, wanted: set[str]) -> bool:
     for row in range(min(HEAD, len(grid.columns[0]))):
         if 2 * (across := max(across, found(grid.row(row)))) > len(wanted):
             return False
-    return any(found(column.slice(0, 200_000).unique().to_pylist()) > across for column in grid.columns[:3])
+    return any(found(column.slice(0, MAX_COLUMNS).unique().to_pylist()) > across for column in grid.columns[:3])
 
 
 def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table:
@@ -105,8 +105,8 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
     if not filled.any():
         return None, 0
     wide = np.flatnonzero(2 * filled > np.quantile(filled[filled > 0], 0.75)).tolist()
-    later = wide[max(1, len(wide) // 3) :]
-    numeric = numbers[later].sum(axis=0) > words[later].sum(axis=0)
+    later = wide[max(1, len(wide) // 3) :] or wide
+    numeric = numbers[later].any(axis=0) & (numbers[later].sum(axis=0) >= words[later].sum(axis=0))
 
     def recurs(row: int) -> bool:
         """Whether a word in it comes again among the data, as labels do and names do not."""
@@ -129,7 +129,7 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
         # Wavelengths or masses make a header of numbers.
         others = [row for row in wide if row > first]
         is_axis = _is_axis(values[first, numeric]) and not any(_is_axis(values[row, numeric]) for row in others[:3])
-        repeating = any(len(set(texts[others, at])) <= len(others) / 3 for at in np.flatnonzero(words[first]))
+        repeating = any(0 < len(set(texts[others, at])) <= len(others) / 3 for at in np.flatnonzero(words[first]))
         if not candidates and (is_axis or repeating or words[first, numeric].any()):
             candidates = [first]
     # The names that were asked for outweigh all this.

@@ -1,5 +1,7 @@
 """Rows below the header that are not samples: units, detection limits, totals, footnotes, the header again."""
 
+import re
+
 import numpy as np
 
 from evoann.tables.cells import NUMBER, VALUE, WORD, array, matches
@@ -53,8 +55,10 @@ def _is_remark(
         return column in numeric or (is_prose and key(table.names[column]) not in inputs)
     if not on_top or (flags[numeric] == WORD).sum() <= np.count_nonzero(flags & VALUE):
         return False
-    # Units, unless it has a label that others share, or an id like the next one's: then its words are strays.
+    # Units, unless it has a sample's category, label or id: then its words are strays, to be named.
     for at in set(textual.tolist()).intersection(texts):
+        if key(table.names[at]) in inputs and not re.search(r"[/()\[\]%]|unit|text", texts[at]):
+            return False
         others = table.text(at).slice(row + 1, 1000)
         if texts[at] in others.to_pylist() or (texts[at][-1:].isdigit() and matches(others, r"\d$").all()):
             return False

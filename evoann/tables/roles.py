@@ -44,11 +44,12 @@ def why_no_input(table: Table, column: int, everyone: Table, classes: np.ndarray
     if not table.is_numeric(column):
         return _why_not_text(table, column, name)
     values = table.values[column]
-    if np.fmin.reduce(values) == np.fmax.reduce(values) and not seen & WORD:
+    varies = values[0] < values[-1] or values[0] > values[-1]
+    if not varies and not seen & WORD and np.fmin.reduce(values) == np.fmax.reduce(values):
         return CONSTANT
     if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 20240131.
         return DATE
-    if seen & NON_DETECT or not (is_whole(values[:20]) and is_whole(values)):
+    if seen & NON_DETECT or not is_whole(values):
         return None
     if _ID_NAME.fullmatch(name):
         return ID
@@ -60,7 +61,8 @@ def why_no_input(table: Table, column: int, everyone: Table, classes: np.ndarray
 
 
 def is_whole(values: np.ndarray) -> bool:
-    return not (np.floor(values) < values).any()
+    """Whether no value has decimals. The first few nearly always settle it."""
+    return not any(each % 1 > 0 for each in values[:8].tolist()) and not (np.floor(values) < values).any()
 
 
 def is_id(table: Table, column: int, reason: str | None) -> int:
@@ -113,9 +115,9 @@ def renames(name: str, column: np.ndarray | pd.Categorical, target: np.ndarray, 
     if isinstance(column, np.ndarray):
         if classes is None:
             return column[0] == target[0] and np.array_equal(column, target)
-        most = 50 if (named := _CODE_NAME.search(words_of(name))) else classes.max() + 1
-        if not is_whole(column[:50]) or len(set(column[:200].tolist())) > most or not is_whole(column):
+        if not is_whole(column):
             return False
+        most = 50 if (named := _CODE_NAME.search(words_of(name))) else classes.max() + 1
         codes, levels = pd.factorize(column)
         if len(levels) > most or np.isinf(levels).any() or not (named or len(levels) == most):
             return False
@@ -145,6 +147,6 @@ def names_samples(name: str) -> bool:
 def holds_codes(table: Table, column: int) -> bool:
     """Whole numbers with leading zeros, such as 007, which would be lost as numbers."""
     values = table.values[column]
-    if table.seen[column] != NUMBER or not (is_whole(values[:20]) and is_whole(values)):
+    if table.seen[column] != NUMBER or not is_whole(values):
         return False
     return bool(matches(table.text(column), r"^\s*0\d").any())

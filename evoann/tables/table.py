@@ -45,6 +45,10 @@ class Table:
     def spellings(self) -> Spellings:
         return Spellings(self.names)
 
+    @cached_property
+    def _encoded(self) -> dict[int, pa.DictionaryArray]:
+        return {}
+
     def only(self, wanted: np.ndarray) -> "Table":
         if wanted.all():
             return self
@@ -107,7 +111,9 @@ class Table:
 
     def labels(self, column: int, quietly: bool = False) -> pd.Categorical:
         """The column as sorted labels, each in its commonest spelling."""
-        encoded = self.text(column).fill_null("").dictionary_encode()
+        if column not in self._encoded:
+            self._encoded[column] = self.text(column).dictionary_encode(null_encoding="encode")
+        encoded = self._encoded[column]
         codes, texts = array(encoded.indices), [tidy(text) for text in encoded.dictionary.to_pylist()]
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
@@ -118,8 +124,8 @@ class Table:
         if not quietly and (merged := [f"{text!r} as {to!r}" for text, to in usual.items() if text != to]):
             self.notes.append(f"In {self.names[column]!r}, read {', '.join(merged[:4])}{' …' * (len(merged) > 4)}.")
         levels = {level: code for code, level in enumerate(sorted(set(usual.values())))}
-        recoded = np.array([levels[usual[text]] if text in usual else -1 for text in texts], np.int64)
-        return pd.Categorical.from_codes(recoded[codes], pd.Index(list(levels), dtype=str))
+        recoded = np.array([levels[usual[text]] if text in usual else -1 for text in texts], np.int32)
+        return pd.Categorical.from_codes(recoded[codes], pd.Index(list(levels), dtype=str), validate=False)
 
     def ids(self, column: int) -> pd.Series:
         """The column as it was typed."""
