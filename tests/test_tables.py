@@ -81,6 +81,8 @@ SAVED = {
     "limits": text(
         [HEADER, ["Units", "ppm", "ppm", "", ""], ["LOD", "0.1", "5", "", ""], ["N", "6", "6", "", ""], *BODY]
     ),
+    "dashes for units": text([HEADER, ["", "-", "-", "", ""], *BODY]),
+    "instrument settings": "".join(f"Setting {n},{n}.5\n" for n in range(4)) + text(CLEAN),
     "summary rows": text([*CLEAN, ["Mean", "1.96", "1428", "", ""], ["SD", "2", "1190", "", ""]]),
     "unnamed total": text([*CLEAN, ["", "11.75", "8570", "", ""]]),
     "footnote": text(CLEAN) + "\n* measured twice\n",
@@ -159,7 +161,7 @@ def test_workbooks(tmp_path):
     assert_clean(load_dataset(write_book(tmp_path / "a.xlsx", Notes=notes, Data=CLEAN), target="Origin"))
     two = write_book(tmp_path / "b.xlsx", Garlic=CLEAN, Apple=CLEAN[:4])
     assert_clean(load_dataset(two, target="Origin", sheet="garlic"))
-    with pytest.raises(EvoANNError, match="'Garlic', 'Apple'.*--sheet"):
+    with pytest.raises(EvoANNError, match=r"'Garlic', 'Apple'.*--sheet"):
         load_dataset(two, target="Origin")
     with pytest.raises(EvoANNError, match="Did you mean 'Apple'"):
         load_dataset(two, target="Origin", sheet="Appel")
@@ -206,9 +208,19 @@ def test_a_cell_that_is_no_number_is_named(save, row, cell):
         load_dataset(save(text(CLEAN).replace(f",{CLEAN[row][2]},", f",{cell},")), target="Origin")
 
 
+@pytest.mark.parametrize("suffix", [" mg", " ± 0.1"])
+def test_a_column_of_numbers_with_units_is_not_taken_for_ids(save, suffix):
+    with pytest.raises(EvoANNError, match="row 2, column 'Fe'"):
+        load_dataset(save("Fe,y\n" + "".join(f"{n}.5{suffix},{n % 2}\n" for n in range(12))), target="y")
+
+
+def test_a_long_preamble_of_numbers(save):
+    assert_clean(load_dataset(save("".join(f"Setting {n},{n}.5\n" for n in range(60)) + text(CLEAN)), target="Origin"))
+
+
 def test_an_ambiguous_mark_is_asked_for(save):
     path = save('a,y\n"1,200",x\n"3,400",y\n')
-    with pytest.raises(EvoANNError, match="row 2.*'1,200'.*--decimal"):
+    with pytest.raises(EvoANNError, match=r"row 2.*'1,200'.*--decimal"):
         read_table(path)
     assert read_table(path, decimal="point")["a"].tolist() == [1200, 3400]
     assert read_table(path, decimal="comma")["a"].tolist() == [1.2, 3.4]

@@ -41,6 +41,7 @@ def table(tmp_path):
         ("when", ["31/01/2024", "01/02/2024"] * 20, "a date"),
         ("Run date", [45300, 45301] * 20, "a date"),
         ("crop", "garlic", "constant"),
+        ("Cd", ["<0.1", "<0.2"] * 20, "never detected"),
         ("Hg", np.nan, "empty"),
         ("seen", [f"the cap of bottle {n} was loose" for n in range(ROWS)], "free text"),
     ],

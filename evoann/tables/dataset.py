@@ -44,7 +44,7 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
             f"Name the column to predict with --target. {everyone.file} has {listed(everyone.names, 20)}."
         )
     target_columns = list(dict.fromkeys(everyone.column(name, "--target") for name in source.target))
-    table = targets.with_targets(targets.without_excluded(everyone, source.exclude), target_columns)
+    table = targets.with_targets(targets.without_excluded(everyone, source.exclude), target_columns, source.task)
     task = source.task or (targets.choose_task(table, target_columns) if target_columns else "")
     target = _target(table, target_columns, task)
     classes = pd.factorize(target.iloc[:, 0])[0] if task == "classification" and target_columns else None
@@ -113,11 +113,12 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     dropped = {table.column(name, "--drop") for name in source.drop}
     kept = {table.column(name, "--keep") for name in source.keep}
     named = {table.column(name, "an option") for name in (*source.target, source.id, source.group) if name}
+    id_column = table.column(source.id, "--id") if source.id else None
     within = _span(table, source.columns) if source.columns else range(len(table.names))
     columns = {}
     for column, name in enumerate(table.names):
         if column not in dropped and (column in within or column in kept | named):
-            is_id = name == source.id or (table.seen[column] & WORD and roles.names_samples(name))
+            is_id = column == id_column or (table.seen[column] & WORD and roles.names_samples(name))
             is_text = is_id or roles.holds_codes(table, column)
             columns[name] = (
                 pd.Categorical(table.ids(column).replace("", None))
@@ -193,7 +194,8 @@ def _span(table: Table, text: str) -> range:
 
 
 def _input(table: Table, column: int, kept: bool) -> np.ndarray | pd.Categorical:
-    if not table.is_numeric(column) or (kept and table.seen[column] & WORD):
+    seen = table.seen[column]
+    if not table.is_numeric(column) or (kept and (seen & WORD or seen == NON_DETECT)):
         return table.labels(column)
     return table.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
 

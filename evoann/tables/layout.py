@@ -14,7 +14,7 @@ from evoann.tables.files import read_grid
 from evoann.tables.grid import HEAD, MAX_COLUMNS, Grid
 from evoann.tables.remarks import remark_rows
 from evoann.tables.source import Source
-from evoann.tables.spelling import counted, key, listed, tidy
+from evoann.tables.spelling import key, listed, tidy
 from evoann.tables.table import Table, decimal_mark
 
 MARKS = {"point": POINT, "comma": COMMA}
@@ -38,9 +38,7 @@ def open_table(source: Source, expected: Collection[str] = (), earlier: dict | N
     table = _below_header(grid, name, wanted, source.decimal == "comma" or bool(earlier and earlier["comma"]))
     table = replace(table, transposed=transpose, sheet=grid.sheet)
     if (remarks := remark_rows(table, set(map(key, expected)))).any():
-        unit = "column" if transpose else "row"
-        where = listed(table.rows[remarks].tolist())
-        table.notes.append(f"Left out {counted(remarks.sum(), unit)} of units, notes or totals: {unit} {where}.")
+        table.notes.append(f"Left out units, notes or totals: {table.places(remarks)}.")
         table = table.only(~remarks)
     if not len(table):
         raise EvoANNError(f"{name} has a header but no rows of data below it.")
@@ -71,7 +69,7 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table
     if not has_header:
         grid.notes.append("There is no header, so the columns are called column1, column2 and so on.")
     elif header:
-        grid.notes.append(f"The header is number {header + 1} of the rows; what is above it was left out.")
+        grid.notes.append(f"Left out what comes before the header, which is line {header + 1}.")
     if header is not None and _lacks_first_name(grid, header):
         names = ["", *names[:-1]]
     cells = [column.slice(start) for column in grid.columns]
@@ -135,7 +133,11 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
     # The names that were asked for outweigh all this.
     if not any(names_wanted(row) == len(wanted) for row in candidates):
         rows = range(min(first + (1 if candidates else 10), len(filled)))
-        candidates += [row for row in rows if filled[row] > 1 and names_wanted(row) and not recurs(row)]
+        # Below an instrument's settings, the header is where the rows grow wider.
+        wider = np.flatnonzero(filled[1:] > np.maximum.accumulate(filled)[:-1]) + 1
+        candidates += [
+            row for row in (*rows, *wider.tolist()) if filled[row] > 1 and names_wanted(row) and not recurs(row)
+        ]
     if not candidates:
         return None, wide[0]
     best = max(candidates, key=lambda row: (names_wanted(row), len(set(texts[row, words[row]])), -row))

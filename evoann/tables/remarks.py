@@ -27,6 +27,8 @@ def remark_rows(table: Table, inputs: set[str]) -> np.ndarray:
         numeric = np.array([_mostly_numbers(table.flags[column]) for column in wordy])
         if key(table.names[wordy[0]]) not in inputs or numeric[0]:
             remarks = _summaries(table, wordy[0], words, numeric)
+        # Dashes under the header, where samples have words too, say "no unit".
+        remarks[0] |= not table.flags[:, 0].any() and _only_dashes(table)
         alone = words.any(axis=0) & ((table.flags > 0).sum(axis=0, dtype=np.int32) == 1)
         suspects = np.flatnonzero(alone | words[numeric].any(axis=0))
         # Past a few thousand, they are the table's own rows.
@@ -35,6 +37,11 @@ def remark_rows(table: Table, inputs: set[str]) -> np.ndarray:
             remarks[row] |= _is_remark(table, row, wordy[numeric], wordy[~numeric], on_top, inputs)
     remarks[-1] |= _is_sum_of_the_others(table, remarks)
     return remarks
+
+
+def _only_dashes(table: Table) -> bool:
+    texts = (tidy(str(column[table.positions[0]].as_py() or "")) for column in table.cells)
+    return all(not text.strip("-–—") for text in texts)
 
 
 def _mostly_numbers(flags: np.ndarray) -> bool:

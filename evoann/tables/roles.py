@@ -9,6 +9,7 @@ from evoann.tables.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.tables.table import Table
 
 ID, COUNTER, DATE, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "a date", "constant", "empty", "free text"
+NEVER_DETECTED = "never detected"
 
 _THING = r"(sample|specimen|lab|row|record|serial|case|subject|patient|probe|muestra)"
 _ID_NAME = re.compile(
@@ -40,6 +41,8 @@ def why_no_input(table: Table, column: int, everyone: Table, classes: np.ndarray
     seen = table.seen[column]
     if not seen:
         return EMPTY
+    if seen == NON_DETECT:
+        return NEVER_DETECTED
     name = words_of(table.names[column])
     if not table.is_numeric(column):
         return _why_not_text(table, column, name)
@@ -49,11 +52,13 @@ def why_no_input(table: Table, column: int, everyone: Table, classes: np.ndarray
         return CONSTANT
     if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 20240131.
         return DATE
+    if name.startswith("sample") and _ID_NAME.fullmatch(name):  # Even as 1.1, 1.2, 2.1.
+        return ID
     if seen & NON_DETECT or not is_whole(values):
         return None
     if _ID_NAME.fullmatch(name):
         return ID
-    if _QUANTITY.search(name):
+    if _QUANTITY.search(name) or seen & WORD:
         return None
     named = bool(_MAYBE_ID_NAME.fullmatch(name)) and (name != "column1" or table.has_header)
     counts = _counts_rows(everyone.values[column], named, column == 0) or _counts_rows(values, named, column == 0)

@@ -47,7 +47,7 @@ def load_test(path: str | os.PathLike[str], dataset: Dataset) -> Dataset:
     table = _open(source, reading, needed)
     table = targets.without_excluded(table, trained.exclude + source.exclude, strict=False)
     columns = [table.column(name, "the target") for name in dataset.target]
-    table = targets.with_targets(table, columns)
+    table = targets.with_targets(table, columns, dataset.task)
     if dataset.task == "classification":
         target = _labels_like(dataset.target.iloc[:, 0], table, columns[0]).to_frame(dataset.target.columns[0])
     else:

@@ -12,6 +12,9 @@ from evoann.errors import EvoANNError, suggest
 from evoann.tables.cells import COMMA, DASHES, MISSING, NUMBER, PERCENT, POINT, TEXT, UNSURE, WORD, array, matches
 from evoann.tables.spelling import Spellings, key, listed, tidy, usual_spellings
 
+# A measurement with its unit or its error: 5.2 mg, 5.2 ± 0.1.
+_WITH_UNIT = r"^\s*-?\d+([.,]\d+ ?| )(±.*|\+/-.*|[a-zµμ°‰/]{1,8})\s*$"
+
 
 @dataclass
 class Table:
@@ -35,6 +38,10 @@ class Table:
     @property
     def rows(self) -> np.ndarray:
         return self.positions + self.first_row
+
+    def places(self, which: np.ndarray) -> str:
+        """Where these samples are in the file, for a message."""
+        return f"{'column' if self.transposed else 'row'} {listed(self.rows[which].tolist())}"
 
     @cached_property
     def seen(self) -> list[int]:
@@ -79,8 +86,11 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         """Whether it is meant as numbers, even if a few cells are not."""
-        if not self.seen[column] & WORD or not self.seen[column] & NUMBER:
-            return not self.seen[column] & WORD
+        if not self.seen[column] & WORD:
+            return True
+        if not self.seen[column] & NUMBER:
+            levels = self.text(column).slice(0, 1000).drop_null().unique()
+            return len(levels) > 8 and bool(matches(levels, _WITH_UNIT).mean() > 0.8)
         words, numbers = self.flags[column] == WORD, self.flags[column] & NUMBER > 0
         if 2 * words.sum() <= np.count_nonzero(self.flags[column]):
             return True

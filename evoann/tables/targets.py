@@ -9,7 +9,7 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.tables.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.tables.roles import is_whole, words_of
-from evoann.tables.spelling import Spellings, counted, key, listed
+from evoann.tables.spelling import Spellings, counted, key
 from evoann.tables.table import Table
 
 MOST_NUMBERED_CLASSES = 10
@@ -41,18 +41,17 @@ def without_excluded(table: Table, exclude: tuple[str, ...], strict: bool = True
     return table.only(~excluded)
 
 
-def with_targets(table: Table, columns: list[int]) -> Table:
+def with_targets(table: Table, columns: list[int], task: str | None) -> Table:
     """Leaves out the rows that lack a target."""
     known = np.ones(len(table), bool)
     for column in columns:
-        is_measured = table.seen[column] & NUMBER and not table.seen[column] & WORD
+        is_measured = task != "classification" and table.seen[column] & (NUMBER | WORD) == NUMBER
         known &= table.flags[column] > 0 if is_measured else table.labels(column, quietly=True).codes >= 0
     names = " or ".join(repr(table.names[column]) for column in columns)
     if not known.any():
         raise EvoANNError(f"No row of {table.file} has a value for {names}. Choose a --target that is filled in.")
     if not known.all():
-        where = listed(table.rows[~known].tolist())
-        table.notes.append(f"Left out {counted((~known).sum(), 'row')} with no {names}: number {where}.")
+        table.notes.append(f"Left out {counted((~known).sum(), 'row')} with no {names}: {table.places(~known)}.")
     return table.only(known)
 
 
