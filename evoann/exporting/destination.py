@@ -1,0 +1,28 @@
+"""Where a result may be written."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from evoann.errors import EvoANNError
+from evoann.run import Run
+
+
+def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Iterable[Path] = ()) -> None:
+    """An existing file goes only when asked; a file that was read, or one of the run's own, never does."""
+    if out.is_dir():
+        raise EvoANNError(f"{out} is a folder. Give --out the name of a file.")
+    if not out.is_file() or not out.stat().st_size:
+        return
+    kept = list(inputs)
+    if run:
+        data = run.info["data"]
+        kept += [Path(path) for path in (data["source"]["path"], data["test"]) if path]
+        kept += [path for path in run.folder.rglob("*") if _is_record(path)]
+    if any(path.exists() and out.samefile(path) for path in kept):
+        raise EvoANNError(f"{out} holds the data or part of the run, and would be lost. Give --out another name.")
+    if not overwrite:
+        raise EvoANNError(f"{out} exists already. Give --out another name, or add --overwrite.")
+
+
+def _is_record(path: Path) -> bool:
+    return path.suffix in (".npz", ".json", ".jsonl") or path.name == "heldout.csv"

@@ -1,0 +1,136 @@
+"""The table that `evoann predict` prints."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.table import Outputs
+from evoann.errors import EvoANNError
+from evoann.model import Model
+from evoann.prediction import conformal, domain
+from evoann.run import HeldOut, Run
+from evoann.tables import read_samples
+from evoann.tables.spelling import counted
+
+CONFIDENCE = 0.9
+SET_SEPARATOR = " | "
+
+
+def predict(
+    run: Run | str | PathLike[str],
+    samples: pd.DataFrame | str | PathLike[str],
+    *,
+    confidence: float | None = CONFIDENCE,
+    genome: int | str | None = None,
+    sheet: str | None = None,
+    transpose: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    id: str | None = None,
+) -> pd.DataFrame:
+    """One row for each sample, in order: its prediction, its class set or interval, and whether it is in the domain.
+
+    A file is read as the run's table was, unless the last five options say otherwise. `confidence=None` leaves sets
+    and intervals out. The result's `attrs` hold the `confidence` that was given, if any, and `notes` for the reader.
+    """
+    if confidence is not None:
+        conformal.check_confidence(confidence)
+    run = run if isinstance(run, Run) else Run(run)
+    model, data = run.model(genome), run.info["data"]
+    notes = ["The model was trained on simulated data."] if data["simulated"] else []
+    held = None if confidence is None else _calibration_rows(run, genome, confidence, notes)
+    if isinstance(samples, pd.DataFrame):
+        inputs, ids = samples, _frame_ids(samples, id, data["reading"]["id"], model.inputs)
+    elif isinstance(samples, str | PathLike):
+        options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
+        read = read_samples(samples, data["reading"], model.inputs, **options)
+        inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
+        notes += read.notes
+    else:
+        raise EvoANNError(
+            f"Give the samples as a file or a DataFrame with named columns, not {type(samples).__name__}."
+        )
+    values = model.matrix(inputs)
+    predicted = model.evaluate(values)
+    columns = _predictions(model.outputs, predicted)
+    if held and confidence:
+        columns |= _uncertainty(model.outputs, predicted, held, confidence)
+    columns |= _domain(run, model, inputs, values, notes)
+    if ids is not None:
+        columns = {"id" if ids.name in columns or ids.name is None else ids.name: ids.array} | columns
+    frame = pd.DataFrame(columns, index=inputs.index, copy=False)
+    frame.attrs = {"confidence": confidence if held else None, "notes": notes}
+    return frame
+
+
+def _calibration_rows(run: Run, genome: int | str | None, confidence: float, notes: list[str]) -> HeldOut | None:
+    """The held-out predictions, if they can vouch for this model at this confidence."""
+    grouped, classify = run.info["data"]["grouped"], run.info["data"]["task"] == "classification"
+    none = f"No {'class sets' if classify else 'intervals'}"
+    if genome is not None:
+        notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
+        return None
+    if not run.finished:
+        notes.append(f"{none}: the run has no held-out predictions yet. Finish it with: evoann resume {run.folder}")
+        return None
+    held = run.held_out()
+    if confidence <= (highest := conformal.highest_confidence(held.units)):
+        return held
+    units = counted(len(np.unique(held.units)), "held-out group" if grouped else "different held-out row")
+    highest = conformal.rounded_down(highest)
+    reason = f"{none} at {confidence}: with {units}, the highest confidence available is {highest}."
+    if confidence != CONFIDENCE:  # a default that cannot be met must not stand in the way of the predictions
+        raise EvoANNError(f"{reason} Give --confidence {highest} or less.")
+    notes.append(f"{reason} Give --confidence {highest} to get them.")
+    return None
+
+
+def _frame_ids(samples: pd.DataFrame, asked: str | None, trained: str | None, needed: list[str]) -> pd.Series | None:
+    names = samples.columns.map(str)
+    if repeated := set(names[names.duplicated()]) & {*needed, asked or trained}:
+        raise EvoANNError(f"The column name {repeated.pop()!r} is repeated. Rename one of them.")
+    if asked and asked not in names:
+        raise EvoANNError(f"The table has no column {asked!r} to take ids from. Name another.")
+    return samples.iloc[:, names.get_loc(asked or trained)] if (asked or trained) in names else None
+
+
+def _by_target(prefix: str, outputs: Outputs, values: np.ndarray) -> dict[str, Any]:
+    return {prefix + f"_{name}" * (outputs.count > 1): values[:, i] for i, name in enumerate(outputs.names)}
+
+
+def _predictions(outputs: Outputs, predicted: np.ndarray) -> dict[str, Any]:
+    if outputs.classes is None:
+        return _by_target("prediction", outputs, predicted)
+    labels = pd.Series(outputs.classes).array.take(predicted.argmax(axis=1))
+    return {"prediction": labels} | {f"probability_{name}": predicted[:, i] for i, name in enumerate(outputs.classes)}
+
+
+def _uncertainty(outputs: Outputs, predicted: np.ndarray, held: HeldOut, confidence: float) -> dict[str, Any]:
+    if outputs.classes is None:
+        half = conformal.half_widths(held.y, held.predictions, held.units, confidence)
+        return _by_target("lower", outputs, predicted - half) | _by_target("upper", outputs, predicted + half)
+    sets = conformal.class_sets(
+        predicted, conformal.least_probability(held.y, held.predictions, held.units, confidence)
+    )
+    packed = np.ascontiguousarray(np.packbits(sets, axis=1))
+    _, first, which = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    texts = [SET_SEPARATOR.join(map(str, outputs.classes[members])) for members in sets[first]]
+    return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
+
+
+def _domain(run: Run, model: Model, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]) -> dict[str, Any]:
+    sample, names, categorical = run.read("sample")[1], model.inputs, model.schema.categorical[model.support_]
+    values = values if model.support_.all() else values[:, model.support_]
+    unseen = np.zeros(values.shape, bool, order="F")
+    for i in np.flatnonzero(categorical):
+        unseen[:, i] = np.isnan(values[:, i]) & inputs.rename(columns=str)[names[i]].notna().to_numpy()
+    blamed = domain.blame(sample["values"][:, model.support_], sample["units"], values, categorical, unseen)
+    if (outside := blamed != domain.INSIDE).any():
+        counts = np.bincount(blamed[outside])
+        notes.append(
+            f"Outside the training data: {outside.sum():,} of {counted(len(values), 'sample')}, whose predictions may "
+            f"be wrong however sure they look. Most to blame: {names[counts.argmax()]!r}, in {counts.max():,}."
+        )
+    return {"outside_domain": outside, "outside_input": pd.Series(names, dtype=str).array.take(blamed, allow_fill=True)}
