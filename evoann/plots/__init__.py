@@ -1,6 +1,7 @@
 """matplotlib figures, built without pyplot. Each function returns a Figure; `save` and `svg` write it."""
 
 from evoann.plots.explain import bars, response_curves, sensitivity_bars
+from evoann.plots.genome import family_tree, network
 from evoann.plots.grading import components, dendrogram, loadings
 from evoann.plots.scores import (
     calibration,
@@ -11,6 +12,7 @@ from evoann.plots.scores import (
     residuals,
     roc_curves,
 )
+from evoann.plots.search import front, operator_gains, progress
 from evoann.plots.style import COLOURS, log_scale, new_figure, save, styled, svg
 
 __all__ = [
@@ -21,11 +23,16 @@ __all__ = [
     "confusion_matrix",
     "dendrogram",
     "error_curves",
+    "family_tree",
+    "front",
     "heat_map",
     "loadings",
     "log_scale",
+    "network",
     "new_figure",
+    "operator_gains",
     "predicted_against_measured",
+    "progress",
     "residuals",
     "response_curves",
     "roc_curves",

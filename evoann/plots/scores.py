@@ -98,7 +98,8 @@ def roc_curves(curves: Mapping[Any, tuple[ArrayLike, ArrayLike]], *, title: str 
         for name, area in zip(curves, areas, strict=True)
     ]
     figure, axes = _unit_square(names, xlabel="False positive rate", ylabel="True positive rate", title=title)
-    style.legend(axes, [axes.plot(*curve, **style.line_style(index))[0] for index, curve in enumerate(points)], names)
+    lines = [axes.plot(*curve, **style.line_style(index))[0] for index, curve in enumerate(points)]
+    style.legend(axes, lines, names, inside=_fits_inside(names))
     return figure
 
 
@@ -121,12 +122,18 @@ def calibration(curves: Mapping[Any, tuple[ArrayLike, ArrayLike]], *, bins: int 
         _, group, sizes = np.unique(np.searchsorted(edges, chances), return_inverse=True, return_counts=True)
         means = (np.bincount(group, weights=values) / sizes for values in (chances, happened))
         lines += axes.plot(*means, **style.point_style(index) | style.line_style(index))
-    style.legend(axes, lines, names)
+    style.legend(axes, lines, names, inside=_fits_inside(names))
     return figure
 
 
+def _fits_inside(names: list[str]) -> bool:
+    """Whether a legend fits the corner below the diagonal, which these curves leave empty."""
+    return style.legend_width(names) + 0.2 * len(names) < SQUARE[0] - 0.2
+
+
 def _unit_square(names: list[str], **texts: str) -> tuple[Figure, Any]:
-    figure, (axes,) = new_figure(size=SQUARE, margins=Margins(legend=style.legend_width(names)))
+    margins = Margins(legend=0 if _fits_inside(names) else style.legend_width(names))
+    figure, (axes,) = new_figure(size=SQUARE, margins=margins)
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     style.name_axes(axes, **texts)

@@ -150,12 +150,14 @@ def legend_width(labels: Sequence[str]) -> float:
     return text_width(labels) + 0.6 if labels else 0.0
 
 
-def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], title: str | None = None) -> None:
-    """To the right of the panel, where it hides nothing."""
+def legend(
+    axes: Axes, handles: Sequence[Any], labels: Sequence[str], title: str | None = None, inside: bool = False
+) -> None:
+    """To the right of the panel, where it hides nothing; or `inside`, in its lower right corner."""
     if not labels:
         return
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "borderaxespad": 0, "alignment": "left"}
-    box = axes.legend(handles, ["-"] * len(labels), title=title, **place)
+    box = axes.legend(handles, ["-"] * len(labels), title=title, **({"loc": "lower right"} if inside else place))
     for text, words in zip(box.get_texts(), labels, strict=True):
         text.set_text(words)  # given directly, a label that starts with an underscore would be dropped
 

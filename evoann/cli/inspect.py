@@ -1,0 +1,131 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evoann.cli.output import Json, print_json, print_table, shell_words
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from evoann.inspection import Genomes
+
+MOST_ROWS, MOST_UNITS = 30, 8  # printed without --full
+
+
+def inspect(
+    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    genome: Annotated[str | None, typer.Option(metavar="ID", help="Show one genome: its id, or best.")] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the best genomes to list.")] = 10,
+    fold: Annotated[int, typer.Option(metavar="N", help="The inner fold whose weights --genome shows.")] = 1,
+    full: Annotated[bool, typer.Option("--full", help="Cut no table or list short.")] = False,
+    json: Json = False,
+) -> None:
+    """Show a run's best genomes and their front, or one genome in full."""
+    from evoann.inspection import Genomes
+
+    genomes = Genomes(run)
+    info, data = genomes.run.info, genomes.run.info["data"]
+    facts = {"run": str(run), "data": data["name"], "simulated": data["simulated"], "status": info["status"]}
+    facts |= {"metric": info["settings"]["metric"], "evaluations": len(genomes.history)}
+    if genome is None:
+        tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
+    else:
+        found, tables = genomes.genome(genome), {"ancestry": genomes.ancestry(genome)}
+        layers = genomes.weights(genome, fold) if found["kept"] else []
+        facts |= {"genome": found.to_dict(), "fold": fold}
+    if json:
+        if genome is not None:
+            facts["weights"] = [_as_json(layer) for layer in layers] or None
+        return print_json(facts | {name: table.to_dict("records") for name, table in tables.items()})
+    _print_heading(genomes)
+    if genome is None:
+        _print_overview(genomes, tables["top"], tables["front"], full)
+    else:
+        _print_genome(genomes, found, full)
+        print("\nAncestry, the newest first")
+        _print_genomes(tables["ancestry"], full)
+        _print_weights(genomes, layers, fold, full)
+
+
+def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
+    return {"units": list(layer.index), "columns": list(layer.columns), "values": layer.to_numpy()}
+
+
+def _print_heading(genomes: "Genomes") -> None:
+    from evoann.inspection.wording import counted, headline_metric, metric_words, number
+
+    run, data = genomes.run, genomes.run.info["data"]
+    lost = [(sum(each.status == status for each in genomes.history), status) for status in ("dropped", "failed")]
+    work = ", ".join([counted(len(genomes.history), "evaluation"), *(f"{n:,} {status}" for n, status in lost if n)])
+    name = data["name"] + " (simulated data)" * data["simulated"]
+    print(f"{name}: {counted(data['rows'], 'row')}, {counted(data['features'], 'input')}. Final search: {work}.")
+    if run.finished:
+        metric = headline_metric(run.info)
+        score, low, high = map(number, (run.result["test"][metric], *run.result["intervals"][metric]))
+        print(f"Held-out {metric_words(metric)} of the model: {score} (95% interval {low} to {high}).")
+    else:
+        print(f"The run has not finished. Continue it with: {shell_words('evoann', 'resume', run.folder)}")
+    if genomes.history:
+        print(f"Fitness is {genomes.fitness_name}: lower is better, and the best is flattered by being chosen.")
+
+
+def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFrame", full: bool) -> None:
+    if top.empty:
+        return print("No genome has been scored yet.")
+    print("\nBest genomes")
+    _print_genomes(top, full=True)
+    print("\nFront: each is the best of its size")
+    _print_genomes(front, full)
+    print(f"\nOne in full: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', top['id'][0])}")
+
+
+def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
+    rows = [
+        [
+            each.id,
+            f"{each.fitness:#.4g}" if each.status == "ok" else each.status,
+            *(each.inputs, each.coding, each.layers, f"{each.weights:,}"),
+            each.operator + (f" of {', '.join(map(str, each.parents))}" if each.parents else ""),
+            "inherited" if each.inherited else "fresh",
+            f"{each.share:.0%}" if each.share else "",
+            "yes" if each.kept else "no",
+        ]
+        for each in (table if full else table.head(MOST_ROWS)).itertuples()
+    ]
+    print_table(
+        ["id", "fitness", "inputs", "coding", "layers", "weights", "made by", "start", "in model", "kept"], rows
+    )
+    if len(rows) < len(table):
+        print(f"  and {len(table) - len(rows):,} more; --full shows them")
+
+
+def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
+    from evoann.inspection.wording import some
+
+    names, classes = found["input_names"], genomes.run.info["data"]["task"] == "classification"
+    training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
+    losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])
+    outcome = {"dropped": "none: dropped after poor first folds", "failed": f"none: {found['error']}"}
+    rows = [
+        ["fitness", outcome.get(found["status"]) or f"{found['fitness']:#.4g}"],
+        ["fold scores", losses and f"{losses} (validation {'log loss' if classes else 'RMSE, standardised'})"],
+        ["inputs", f"{len(names):,}: {some(names, len(names) if full else MOST_ROWS)}"],
+        ["coding", found["coding"]],
+        ["layers", f"{found['layers']}, {found['weights']:,} weights"],
+        *([gene.replace("_", " "), found[gene]] for gene in training),
+    ]
+    print()
+    print_table(["Genome", found["id"]], rows)
+
+
+def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], fold: int, full: bool) -> None:
+    if not layers:
+        kept = ", ".join(map(str, genomes.run.kept_genomes())) or "none until the final search ends"
+        print(f"\nThis genome's weights were not kept. Genomes that have theirs: {kept}.")
+    for depth, layer in enumerate(layers, 1):
+        units, sources = len(layer), layer.shape[1] - 1
+        shown = layer if full else layer.iloc[:MOST_UNITS, [*range(min(sources, MOST_ROWS)), sources]]
+        cut = f" (the first {shown.shape[1] - 1} × {len(shown)}; --full shows all)" if shown.size < layer.size else ""
+        print(f"\nLayer {depth} of fold {fold}'s network: {sources:,} × {units:,} weights{cut}")
+        print_table(["", *shown.index], [[name, *(f"{w: .3f}" for w in column)] for name, column in shown.items()])

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evoann.cli.output import Json, print_json
+
+
+def report(run: Annotated[Path, typer.Argument(help="A finished run's folder.")], json: Json = False) -> None:
+    """Write a run's report.html again, and its figures as files."""
+    from evoann.report import write_report
+    from evoann.run import Run
+
+    opened = Run(run)
+    with opened.writing():
+        page = write_report(opened)
+    if json:
+        print_json({"report": str(page), "figures": sorted(map(str, (run / "figures").glob("*.svg")))})
+    else:
+        print(f"Report:  {page}\nFigures: {run / 'figures'}")

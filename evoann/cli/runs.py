@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evoann.cli.output import Json, note, print_json, print_table
+
+
+def runs(
+    folder: Annotated[Path, typer.Argument(help="The folder that holds the runs.")] = Path("runs"),
+    json: Json = False,
+) -> None:
+    """List runs, with their data, status and held-out score."""
+    from evoann import inspection
+    from evoann.inspection.wording import metric_words, number
+
+    table = inspection.runs(folder).astype(object)
+    found = table.where(table.notna(), None).to_dict("records")
+    if json:
+        return print_json({"runs": found})
+    if not found:
+        return print(f"There are no runs in {folder}. Start one with: evoann search wine")
+    rows = [
+        [
+            each["run"],
+            each["created"] and each["created"][:16].replace("T", " "),
+            each["data"] and each["data"] + " (simulated)" * each["simulated"],
+            *(each[key] for key in ("target", "rows", "inputs", "status")),
+            each["metric"] and f"{metric_words(each['metric'])} {number(each['score'])}",
+            each["metric"] and f"{number(each['low'])} to {number(each['high'])}",
+        ]
+        for each in found
+    ]
+    print_table(["run", "started", "data", "target", "rows", "inputs", "status", "held out", "95% interval"], rows)
+    for each in found:
+        if each["problem"]:
+            note(each["problem"])

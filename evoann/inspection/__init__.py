@@ -1,0 +1,8 @@
+"""What a run found, as DataFrames and figures. Only the figures import matplotlib."""
+
+from evoann.inspection.drawings import figure, figures
+from evoann.inspection.findings import Findings
+from evoann.inspection.genomes import Genomes
+from evoann.inspection.listing import runs
+
+__all__ = ["Findings", "Genomes", "figure", "figures", "runs"]

@@ -1,0 +1,104 @@
+"""A run's figures, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evoann.errors import EvoANNError, suggest
+from evoann.inspection.findings import Findings
+from evoann.inspection.genomes import Genomes
+from evoann.run import Run
+
+if TYPE_CHECKING:
+    from evoann.plots.style import Figure
+
+Drawings = dict[str, Callable[[], "Figure"]]
+MOST_TARGETS, MOST_CLASSES = 6, 12
+
+
+def figure(run: Run | str | PathLike[str], name: str, genome: int | str = "best") -> "Figure":
+    """One of `figures(run)`. `genome` is the one that "network" and "family" show."""
+    drawings = figures(run, genome)
+    if name not in drawings:
+        raise EvoANNError(f"This run has no figure {name!r}. {suggest(name, drawings)}")
+    return drawings[name]()
+
+
+def figures(run: Findings | Run | str | PathLike[str], genome: int | str = "best") -> Drawings:
+    """For each name, the function that draws it; the most telling first. An unfinished run has only the search's."""
+    if not isinstance(run, Findings):
+        run = run if isinstance(run, Run) else Run(run)
+        if not run.finished:
+            return _of_search(Genomes(run), genome)
+        run = Findings(run)
+    from evoann import plots
+
+    findings, title = run, _title(run.run)
+    curves = max(1, 6 // len(findings.result["targets"]))
+    return {
+        **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
+        **_of_search(findings.genomes, genome),
+        "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=15, title=title),
+        "responses": lambda: plots.response_curves(_first_targets(findings, curves), title=title),
+    }
+
+
+def _title(run: Run) -> str:
+    """A figure may be printed on its own, so each says when its data is simulated."""
+    return "Simulated data" if run.info["data"]["simulated"] else ""
+
+
+def _first_targets(findings: Findings, count: int) -> Any:
+    curves = findings.response_curves(count)
+    if findings.model.classes_ is None:
+        return curves[curves["output"].isin(findings.result["targets"][:MOST_TARGETS])]
+    return curves[curves["output"].isin(findings.model.classes_[_commonest(findings)])]
+
+
+def _commonest(findings: Findings) -> np.ndarray:
+    counts = np.bincount(findings.held.y, minlength=findings.model.outputs.count)
+    return np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
+
+
+def _of_classes(findings: Findings, title: str) -> Drawings:
+    from evoann import plots
+
+    y, chances, classes = findings.held.y, findings.held.predictions, np.asarray(findings.model.classes_)
+    called = chances.argmax(axis=1)
+    each_class = {classes[i]: (y == i, chances[:, i]) for i in ([1] if len(classes) == 2 else _commonest(findings))}
+    claims = each_class if len(classes) == 2 else {"predicted class": (y == called, chances.max(axis=1))}
+    return {
+        "confusion": partial(plots.confusion_matrix, classes[y], classes[called], classes.tolist(), title=title),
+        "roc": partial(plots.roc_curves, each_class, title=title),
+        "calibration": partial(plots.calibration, claims, title=title),
+    }
+
+
+def _of_targets(findings: Findings, title: str) -> Drawings:
+    from evoann import plots
+
+    held, names = findings.held, findings.result["targets"]
+    return {
+        kind + f"-{i + 1}" * (len(names) > 1): partial(
+            draw, held.y[:, i], held.predictions[:, i], name=name, title=title
+        )
+        for i, name in enumerate(names[:MOST_TARGETS])
+        for kind, draw in (("predicted", plots.predicted_against_measured), ("residuals", plots.residuals))
+    }
+
+
+def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
+    from evoann import plots
+
+    found, fitness, title = genomes.genome(genome), genomes.fitness_name, _title(genomes.run)
+    size = "inputs" if genomes.run.info["settings"]["objective"] == "size" else "weights"
+    return {
+        "network": lambda: plots.network(genomes.weights(genome), found["activations"], title=title),
+        "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),
+        "front": lambda: plots.front(genomes.top(None), size=size, fitness=fitness, title=title),
+        "family": lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title),
+        "operators": lambda: plots.operator_gains(genomes.operators(), fitness=fitness, title=title),
+    }

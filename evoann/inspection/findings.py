@@ -1,0 +1,156 @@
+"""How well a finished run's model predicts, and from what."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann import explain
+from evoann.inspection.genomes import Genomes
+from evoann.inspection.wording import headline_metric
+from evoann.metrics import SCORES, r2
+from evoann.model import Model
+from evoann.run import Run
+from evoann.run.files import read_json
+from evoann.scoring import resamples
+
+
+class Findings:
+    """Scores come from held-out predictions; sensitivity and response curves, from the final model.
+
+    Work that is still going on at `deadline`, by time.monotonic(), raises TimeoutError.
+    """
+
+    def __init__(self, run: Run | str | PathLike[str], deadline: float = np.inf) -> None:
+        self.run = run if isinstance(run, Run) else Run(run)
+        self.result, self.held, self.deadline = self.run.result, self.run.held_out(), deadline
+        self.model = self.run.model()
+        self.metric = headline_metric(self.run.info)
+
+    @cached_property
+    def genomes(self) -> Genomes:
+        return Genomes(self.run)
+
+    def scores(self) -> pd.DataFrame:
+        """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
+        bounds = pd.DataFrame(self.result["intervals"], index=["low", "high"]).T
+        table = pd.DataFrame({"evoann": self.result["test"], **bounds, **self.result["baselines"]})
+        return table.rename_axis("metric").reset_index()
+
+    def lead(self) -> tuple[float, float, float]:
+        """The headline score minus the linear baseline's, and its 95% interval from the same resampled rows."""
+        held, score = self.held, SCORES[self.result["task"]][self.metric]
+        linear = np.empty_like(held.predictions)
+        linear[np.argsort(held.folds, kind="stable")] = self.run.read("baselines")[1]["linear"]
+
+        def difference(rows: Any) -> float:
+            _check(self.deadline)
+            y = held.y[rows]
+            return score(y, held.predictions.take(rows, axis=0)) - score(y, linear.take(rows, axis=0))
+
+        low, high = np.quantile([difference(rows) for rows in resamples(held.units)], [0.025, 0.975])
+        return difference(np.arange(len(held.y))), float(low), float(high)
+
+    def errors(self) -> pd.DataFrame:
+        """For each target: RMSEP, bias (predicted − measured) and RPD (the measured values' deviation over RMSEP).
+
+        For each class: its rows, recall and precision.
+        """
+        y, predicted, outputs = self.held.y, self.held.predictions, self.model.outputs
+        with np.errstate(all="ignore"):
+            if outputs.classes is not None:
+                called = predicted.argmax(axis=1)
+                rows, calls, hits = (np.bincount(each, minlength=outputs.count) for each in (y, called, y[y == called]))
+                shares = {"recall": hits / rows, "precision": hits / calls}
+                return pd.DataFrame({"class": outputs.classes, "rows": rows, **shares})
+            rmsep = np.sqrt(((predicted - y) ** 2).mean(axis=0))
+            rpd = pd.DataFrame(y).std().to_numpy() / rmsep
+        fits = [r2(y[:, [i]], predicted[:, [i]]) for i in range(outputs.count)]
+        bias = (predicted - y).mean(axis=0)
+        return pd.DataFrame({"target": outputs.names, "rmsep": rmsep, "bias": bias, "rpd": rpd, "r2": fits})
+
+    def worst(self, count: int = 10) -> pd.DataFrame:
+        """The samples whose own class got the least probability, or whose error is largest in standard deviations."""
+        held, outputs = self.held, self.model.outputs
+        if outputs.classes is not None:
+            own = held.predictions[np.arange(len(held.y)), held.y]
+            at = np.argsort(own, kind="stable")[:count]
+            called = outputs.classes[held.predictions[at].argmax(axis=1)]
+            columns = {"measured": outputs.classes[held.y[at]], "prediction": called, "probability": own[at]}
+        else:
+            misses = np.abs(held.predictions - held.y) / np.array(outputs.scale)
+            at = np.argsort(-misses.max(axis=1), kind="stable")[:count]
+            target = misses[at].argmax(axis=1)
+            measured, predicted = held.y[at, target], held.predictions[at, target]
+            columns = {"target": np.array(outputs.names)[target]} if outputs.count > 1 else {}
+            columns |= {"measured": measured, "prediction": predicted, "error": predicted - measured}
+        return pd.DataFrame(({"id": held.ids[at]} if len(held.ids) else {}) | {"row": held.rows[at]} | columns)
+
+    def inputs(self, ranked: bool = True) -> pd.DataFrame:
+        """Each input that any search's model needs: whether the final one does, and how many outer folds' did.
+
+        With `ranked`, also the final model's sensitivity to it, the most sensitive first.
+        """
+        used, chosen = set(self.result["inputs"]), self.result["chosen_by_outer_folds"]
+        rows = [(name, name in used, chosen.get(name, 0)) for name in self.model.schema.names]
+        table = pd.DataFrame([row for row in rows if any(row[1:])], columns=["input", "used", "outer_folds"])
+        if ranked:
+            table = table.merge(self._sensitivity[["input", "sensitivity", "share"]], how="left")
+        order = [key for key in ("used", "sensitivity", "outer_folds") if key in table]
+        return table.sort_values(order, ascending=False, ignore_index=True)
+
+    def response_curves(self, count: int = 6) -> pd.DataFrame:
+        """Of the `count` most sensitive inputs."""
+        varied = self._sample.replace(-np.inf, np.nan)
+        names = [name for name in self._sensitivity["input"][:count] if varied[name].notna().any()]
+        targets = self.model.outputs.names if self.model.classes_ is None else None
+        return explain.response_curves(self._asked, self._sample, names, points=17, rows=24, outputs=targets)
+
+    def validation(self) -> dict[str, Any] | None:
+        """What `evoann validate` found, unless the run has been extended since."""
+        path = self.run.folder / "validation.json"
+        found = read_json(path) if path.exists() else {}
+        return found if found.get("round") == self.run.info["budget"]["round"] else None
+
+    @cached_property
+    def _sample(self) -> pd.DataFrame:
+        _check(self.deadline)
+        return self.model.schema.frame(self.run.sample())[self.model.inputs]
+
+    @cached_property
+    def _asked(self) -> "_Asked":
+        return _Asked(self.model, self.deadline)
+
+    @cached_property
+    def _sensitivity(self) -> pd.DataFrame:
+        return explain.sensitivity(self._asked, self._sample)
+
+
+@dataclass
+class _Asked:
+    """A model that looks at the clock as it predicts."""
+
+    model: Model
+    deadline: float
+
+    @property
+    def classes_(self) -> np.ndarray | None:
+        return self.model.classes_
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        values, parts = self.model.matrix(table), []
+        for start in range(0, len(values), 512):
+            _check(self.deadline)
+            parts.append(self.model.evaluate(values[start : start + 512]))
+        return np.vstack(parts)
+
+    predict_proba = predict
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError

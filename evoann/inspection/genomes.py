@@ -1,0 +1,152 @@
+"""What the final search of a run evolved. Every fitness here is a validation score, and lower is better."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.genome import Evaluation
+from evoann.history import front
+from evoann.inspection.wording import fitness_words
+from evoann.model import Model
+from evoann.run import Run
+
+COLUMNS = "id fitness inputs weights coding layers operator parents inherited status share kept".split()
+
+
+class Genomes:
+    """Of a finished or unfinished run. A `genome` is an id, or "best"."""
+
+    def __init__(self, run: Run | str | PathLike[str]) -> None:
+        self.run = run if isinstance(run, Run) else Run(run)
+        self.history = self.run.state().history
+        self.fitness_name = fitness_words(self.run.info)
+        self.generation_size = self.run.info["settings"]["space"]["population"]
+
+    def top(self, count: int | None = 10) -> pd.DataFrame:
+        """The best first; for None, all that were scored. `share` is of the final model; `kept`, of its weights."""
+        return self._table(self._ranked[:count])
+
+    def front(self) -> pd.DataFrame:
+        """The genomes that no other matches in fitness, inputs and weights at once."""
+        return self._table(front(self.history))
+
+    def ensemble(self) -> pd.DataFrame:
+        """The genomes of the final model."""
+        return self._table(each for each in self._ranked if each.id in self._shares)
+
+    def ancestry(self, genome: int | str = "best") -> pd.DataFrame:
+        """The genome and all its ancestors, the newest first, each with the operator that made it."""
+        last = self._find(genome).id
+        family = {last}
+        for each in self.history[last::-1]:
+            if each.id in family:
+                family.update(each.parents)
+        return self._table(self.history[id] for id in sorted(family, reverse=True))
+
+    def genome(self, genome: int | str = "best") -> pd.Series:
+        """All its genes, its inputs by name, and how it fared."""
+        found, names = self._find(genome), self.run.info["data"]["names"]
+        genes = {gene: value for gene, value in found.genome.genes().items() if gene != "mask"}
+        inputs = [names[i] for i in found.genome.inputs(len(names))]
+        facts = {"input_names": inputs, "fold_losses": found.fold_losses, "error": found.error}
+        return pd.Series(self._row(found) | genes | facts, dtype=object)
+
+    def weights(self, genome: int | str = "best", fold: int = 1) -> list[pd.DataFrame]:
+        """Each layer of the network trained for an inner fold: a row for each unit, a column for what feeds it."""
+        id = self._find(genome).id
+        # Run.model names the genomes that were kept, but reads the whole history again.
+        model = Model.from_arrays(*self.run.read(f"genomes/{id}")) if id in self._kept else self.run.model(id)
+        if not 1 <= fold <= len(model.members):
+            raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(model.members)}.")
+        member, outputs = model.members[fold - 1], model.outputs
+        layers = member.weights.layers
+        names = [
+            member.coding.labels(model.schema.names, model.schema.levels),
+            *([f"h{depth}.{unit + 1}" for unit in range(len(each))] for depth, each in enumerate(layers[:-1], 1)),
+            [str(name) for name in (outputs.names if outputs.classes is None else outputs.classes)],
+        ]
+        return [pd.DataFrame(layer, names[i + 1], [*names[i], "(bias)"]) for i, layer in enumerate(layers)]
+
+    def generations(self) -> pd.DataFrame:
+        """A row for each population's worth of evaluations.
+
+        `diversity` is the chance that two of them differ in a structural gene: inputs, coding, depth, widths or
+        activations.
+        """
+        rows, size = [], self.generation_size
+        for start in range(0, len(self.history), size):
+            members = self.history[start : start + size]
+            scores = [each.fitness for each in members if each.fitness is not None] or [np.nan]
+            rows.append((start // size + 1, len(members), min(scores), np.median(scores), _diversity(members)))
+        table = pd.DataFrame(rows, columns=["generation", "evaluations", "best", "median", "diversity"])
+        return table.assign(best_so_far=table["best"].cummin().ffill())
+
+    def operators(self) -> pd.DataFrame:
+        """For each operator: its children, those that beat their parents, and the `gain` in the best fitness so far."""
+        fitness = np.array([each.fitness for each in self.history], float)
+        gains = np.nan_to_num(-np.diff(np.fmin.accumulate(fitness), prepend=np.nan))
+        children = pd.DataFrame(
+            {
+                "operator": [each.operator for each in self.history],
+                "children": 1,
+                "dropped": [each.status == "dropped" for each in self.history],
+                "failed": [each.status == "failed" for each in self.history],
+                "beat_parents": [
+                    bool(each.parents) and all(fitness[each.id] < fitness[id] for id in each.parents)
+                    for each in self.history
+                ],
+                "new_bests": gains > 0,
+                "gain": gains,
+            }
+        )
+        table = children.groupby("operator", as_index=False).sum()
+        return table.sort_values(["gain", "children"], ascending=False, ignore_index=True)
+
+    @cached_property
+    def _ranked(self) -> list[Evaluation]:
+        return sorted((each for each in self.history if each.status == "ok"), key=lambda each: each.rank)
+
+    @cached_property
+    def _kept(self) -> set[int]:
+        return set(self.run.kept_genomes())
+
+    @cached_property
+    def _shares(self) -> dict[int, float]:
+        shares: dict[int, float] = {}
+        for member in self.run.model().members if self.run.has("model") else ():
+            shares[member.genome] = shares.get(member.genome, 0) + member.share
+        return shares
+
+    def _find(self, genome: int | str) -> Evaluation:
+        if genome == "best" and not self._ranked:
+            raise EvoANNError(
+                f"{self.run.folder} has no genomes yet. Continue it with: evoann resume {self.run.folder}"
+            )
+        if genome == "best":
+            return self._ranked[0]
+        known = str(genome).isdecimal() and int(genome) < len(self.history)
+        return self.history[int(genome) if known else self.run.genome_id(genome)]
+
+    def _row(self, each: Evaluation) -> dict[str, Any]:
+        values = (
+            *(each.id, each.fitness, len(each.genome.inputs(self.run.info["data"]["features"])), each.n_weights),
+            *(each.genome.coding, each.genome.structure, each.operator, each.parents, each.inherited, each.status),
+            *(self._shares.get(each.id, 0.0), each.id in self._kept),
+        )
+        return dict(zip(COLUMNS, values, strict=True))
+
+    def _table(self, evaluations: Iterable[Evaluation]) -> pd.DataFrame:
+        return pd.DataFrame(map(self._row, evaluations), columns=COLUMNS).astype({"fitness": float})
+
+
+def _diversity(members: Sequence[Evaluation]) -> float:
+    genomes, pairs = [each.genome for each in members], len(members) * (len(members) - 1)
+    genes = zip(*((g.mask, g.coding, len(g.hidden), g.hidden, frozenset(g.activations)) for g in genomes), strict=True)
+    alike = [sum(count * (count - 1) for count in Counter(values).values()) for values in genes]
+    return 1 - sum(alike) / len(alike) / pairs if pairs else np.nan

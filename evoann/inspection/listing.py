@@ -1,0 +1,41 @@
+"""The runs in a folder."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.inspection.wording import headline_metric
+from evoann.run import Run
+
+COLUMNS = "run created data simulated target rows inputs status metric score low high problem".split()
+
+
+def runs(folder: str | PathLike[str] = "runs") -> pd.DataFrame:
+    """A row for each run, the newest last. `score` is held out, and `low` to `high` is its 95% interval."""
+    root = Path(folder)
+    if not root.is_dir() and root != Path("runs"):
+        raise EvoANNError(f"There is no folder {root}. Give the one that holds the run folders.")
+    found = [_describe(path.parent) for path in sorted([*root.glob("run.json"), *root.glob("*/run.json")])]
+    table = pd.DataFrame(found, columns=COLUMNS).astype({"rows": "Int64", "inputs": "Int64", "simulated": "boolean"})
+    return table.sort_values("created", kind="stable", ignore_index=True)
+
+
+def _describe(folder: Path) -> dict[str, Any]:
+    row: dict[str, Any] = {"run": str(folder)}
+    try:
+        run = Run(folder)
+        data, metric = run.info["data"], headline_metric(run.info)
+        row |= {key: run.info[key] for key in ("created", "status")}
+        row |= {"data": data["name"], "simulated": data["simulated"], "target": ", ".join(data["targets"])}
+        row |= {"rows": data["rows"], "inputs": data["features"]}
+        if run.finished:
+            low, high = run.result["intervals"][metric]
+            row |= {"metric": metric, "score": run.result["test"][metric], "low": low, "high": high}
+    except EvoANNError as error:
+        row |= {"status": "unreadable", "problem": str(error)}
+    except (LookupError, TypeError, ValueError):
+        row |= {"status": "unreadable", "problem": f"{folder} is damaged. Restore it from a copy."}
+    return row

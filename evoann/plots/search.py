@@ -1,0 +1,69 @@
+"""Figures of a search, from the tables of `evoann.inspection.Genomes`. `fitness` says what that is, in words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import ticker
+
+from evoann.plots import style
+from evoann.plots.explain import bars
+from evoann.plots.scores import MOST_POINTS
+from evoann.plots.style import COLOURS, GREY, Figure, Margins, new_figure, styled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@styled()
+def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
+    """Fitness and diversity by generation."""
+    figure, (left, right) = new_figure(2, 2, (3.9, 2.2), Margins(left=0.85))
+    x, marker = generations["generation"].to_numpy(), "o" if len(generations) <= 30 else ""
+    thin = 1.2 if marker else 0.6
+    left.plot(x, generations["median"].to_numpy(), marker=marker, color=GREY, lw=thin, ms=3, label="median")
+    left.plot(x, generations["best_so_far"].to_numpy(), marker=marker, color=COLOURS[0], label="best so far")
+    left.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    right.plot(x, generations["diversity"].to_numpy(), marker=marker, color=COLOURS[2], lw=thin + 0.4)
+    right.set_ylim(0, 1)
+    style.name_axes(left, "Generation", _sentence(fitness), title)
+    style.name_axes(right, "Generation", "Diversity")
+    for axes in (left, right):
+        axes.set_xlim(0.5, len(x) + 0.5)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
+    return figure
+
+
+def operator_gains(operators: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
+    """How far each operator's children lowered the best fitness so far."""
+    figure = bars(operators["operator"], operators["gain"], xlabel=f"Fall in the best {fitness}", title=title)
+    figure.axes[0].set_xlim(0, 1.05 * operators["gain"].max() or 1)
+    return figure
+
+
+@styled()
+def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fitness", title: str = "") -> Figure:
+    """Fitness against the column `size`, with a line through the genomes that no smaller one beats."""
+    x, y = genomes[size].to_numpy(), genomes["fitness"].to_numpy()
+    order = np.lexsort((y, x))
+    edge = order[np.diff(np.minimum.accumulate(y[order]), prepend=np.inf) < 0]
+    # A few hopeless genomes would flatten all the rest.
+    shown = y <= max(y[edge].max(), np.median(y) + 4 * (np.median(y) - y.min()))
+    chosen, many = genomes["share"].to_numpy() > 0, len(x) > MOST_POINTS
+    figure, (axes,) = new_figure(size=(3.9, 2.9), margins=Margins(left=0.85, top=0.5 if title else 0.32))
+    cloud = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
+    axes.plot(x[shown], y[shown], "o", label="genome", **cloud)
+    axes.plot(x[edge], y[edge], "o-", drawstyle="steps-post", color=COLOURS[0], label="front")
+    axes.plot(x[chosen], y[chosen], "o", ms=8, mfc="none", color=COLOURS[1], label="in the model")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1.2, columnspacing=1)
+    axes.set_xscale("log")
+    axes.set_xlim(x.min() / 1.6, x.max() * 1.6)
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1,) if x.max() > 50 * x.min() else (1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()
+    style.name_axes(axes, _sentence(size), _sentence(fitness))
+    axes.set_title(title, pad=20)
+    return figure
+
+
+def _sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]

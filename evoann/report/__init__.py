@@ -1,0 +1,5 @@
+"""report.html: one file that works offline, made from the run folder alone."""
+
+from evoann.report.page import warm_up, write_report
+
+__all__ = ["warm_up", "write_report"]
