@@ -1,0 +1,111 @@
+"""Coverage and width of conformal predictions, and the domain check's flags, on rows that a run never saw.
+
+    python benchmarks/trust.py DATA_FOLDER
+
+The folder holds manifest.csv (name, suite, task, target, drop) and tables/NAME.csv.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import evoann
+from evoann.data.folds import assign_folds, find_units
+from evoann.data.schema import Schema
+from evoann.prediction.frame import SET_SEPARATOR
+from evoann.run import Run
+
+FOLDS = 4
+CONFIDENCES = (0.8, 0.9, 0.95)
+
+
+def folds(entry: pd.Series, data: Path, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.DataFrame]]:
+    """For each fold, a run on the other rows, and its own rows. Copies share a fold."""
+    table = pd.read_csv(data / "tables" / f"{entry['name']}.csv")
+    table = table.drop(columns=[name for name in entry["drop"].split("|") if name])
+    inputs = table.drop(columns=entry["target"])
+    units = find_units(Schema.infer(inputs).matrix(inputs))[0]
+    # Not stratified: that would make the test rows more like the training rows than new ones are.
+    fold = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
+    for number in range(FOLDS):
+        out = runs / f"{entry['name']}-{number}"
+        if not out.exists():
+            table[fold != number].to_csv(file := out.with_suffix(".csv"), index=False)
+            evoann.run_search(
+                file, target=entry["target"], task=entry["task"], n_evaluations=evaluations, n_jobs=1, out=out
+            )
+        yield evoann.open_run(out), table[fold == number]
+
+
+def measure(run: Run, test: pd.DataFrame, target: str) -> pd.DataFrame:
+    """One row for each test row."""
+    found = {}
+    for confidence in CONFIDENCES:
+        result = evoann.predict(run, test, confidence=confidence)
+        if "prediction_set" in result:
+            sets = result["prediction_set"].str.split(SET_SEPARATOR, regex=False)
+            covered = [str(label) in labels for label, labels in zip(test[target], sets, strict=True)]
+            width = sets.str.len()
+        else:
+            covered = test[target].between(result["lower"], result["upper"])
+            width = (result["upper"] - result["lower"]) / run.model().outputs.scale[0]
+        found[f"cover {confidence}"] = covered
+        if confidence == 0.9:
+            found["width 0.9"] = width
+    return pd.DataFrame(found | {"flagged": result["outside_domain"]} | wrong_units(run, test))
+
+
+def wrong_units(run: Run, test: pd.DataFrame) -> dict[str, pd.Series]:
+    """Whether a row is flagged and the right input blamed, once a random non-zero cell is 1,000 times off."""
+    numbers = test[run.model().inputs].select_dtypes("number").astype(float)
+    draws = np.random.default_rng(0).random(numbers.shape) * (numbers.abs() > 0)
+    wrong, found = draws.idxmax(axis=1), {}
+    for name, factor in (("x1000", 1e3), ("/1000", 1e-3)):
+        changed = numbers.mask(wrong.to_numpy()[:, None] == numbers.columns.to_numpy(), numbers * factor)
+        found[name] = evoann.predict(run, test.assign(**changed), confidence=None)["outside_input"] == wrong
+    return found
+
+
+def garlic(run: Run, test: pd.DataFrame, strawberries: pd.DataFrame) -> dict[str, pd.Series]:
+    manganese = next(name for name in test if name.startswith("Mn"))
+    cases = {
+        "held-out garlic": test,
+        "Mn 1,000 times too small": test.assign(**{manganese: test[manganese] / 1000}),
+        "strawberries": strawberries,
+    }
+    return {name: evoann.predict(run, rows)["outside_domain"] for name, rows in cases.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--suite", default="core")
+    parser.add_argument("--evaluations", type=int, default=12)
+    parser.add_argument("--runs", type=Path, help="Keep the runs in this folder, and reuse those that it holds.")
+    arguments = parser.parse_args()
+    manifest = pd.read_csv(arguments.data / "manifest.csv", keep_default_na=False)
+    results, cases = {}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        (runs := arguments.runs or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        for _, entry in manifest[manifest["suite"] == arguments.suite].iterrows():
+            parts = list(folds(entry, arguments.data, runs, arguments.evaluations))
+            results[entry["name"]] = pd.concat([measure(*part, entry["target"]) for part in parts]).mean()
+            if entry["name"] == "slovenia_garlic":
+                strawberries = pd.read_csv(arguments.data / "tables" / "slovenia_strawberry.csv")
+                cases = [garlic(*part, strawberries) for part in parts]
+    table = pd.DataFrame(results).T
+    table.loc["mean"] = table.mean()
+    print(table.to_string(float_format="{:.3f}".format))
+    for confidence in CONFIDENCES:
+        gap = (table[f"cover {confidence}"].drop("mean") - confidence).abs().mean()
+        print(f"Mean absolute gap between coverage and {confidence}: {gap:.3f}")
+    for name in cases[0] if cases else ():
+        print(f"Flagged, {name}: {pd.concat([case[name] for case in cases]).mean():.3f}")
+
+
+if __name__ == "__main__":
+    main()

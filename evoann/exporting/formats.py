@@ -1,0 +1,68 @@
+"""From a run, a model or a fitted estimator to a file in one of the formats."""
+
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evoann import __version__
+from evoann.errors import EvoANNError, missing_extra, suggest
+from evoann.exporting.destination import check_destination
+from evoann.exporting.script import script
+from evoann.exporting.weights import weight_table
+from evoann.model import Model
+from evoann.run import Run
+from evoann.run.files import replacing
+from evoann.tables import write_table
+
+SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv"}
+
+
+def export(
+    source: Any, format: str | None, out: str | PathLike[str], genome: int | str | None = None, overwrite: bool = False
+) -> Path:
+    """Write a model, with its codings and ensemble, as onnx, python or csv. With no format, `out`'s suffix decides.
+
+    `source` is a run or its folder, a model, or a fitted estimator.
+    """
+    out = Path(out).expanduser()
+    format = format_of(format, out)
+    run = Run(source) if isinstance(source, str | PathLike) else source if isinstance(source, Run) else None
+    model = run.model(genome) if run else _own_model(source, genome)
+    check_destination(out, overwrite, run)
+    about = {"evoann": __version__} | ({key: run.info["data"][key] for key in ("name", "simulated")} if run else {})
+    if format == "csv":
+        write_table(weight_table(model), out)
+        return out
+    content = script(model, about).encode() if format == "python" else _onnx(model, about)
+    with replacing(out) as file:
+        file.write(content)
+    return out
+
+
+def format_of(format: str | None, out: Path) -> str:
+    implied = next((name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower()), None)
+    if not (format := format.strip().lower() if format else implied):
+        raise EvoANNError(f"The name {out.name} does not tell the format. Give --format onnx, python or csv.")
+    if format not in SUFFIXES:
+        raise EvoANNError(f"There is no export format {format!r}. {suggest(format, SUFFIXES)}")
+    if implied not in (None, format):
+        raise EvoANNError(f"{out.name} is no name for the {format} format. Let it end in {SUFFIXES[format]}.")
+    return format
+
+
+def _own_model(source: Any, genome: int | str | None) -> Model:
+    model = getattr(source, "model_", source)
+    if not isinstance(model, Model):
+        raise EvoANNError(f"This {type(source).__name__} holds no evoann model. Give a run, or a fitted estimator.")
+    if genome is not None:
+        raise EvoANNError("Only a run keeps the weights of single genomes. Give its folder, or leave genome out.")
+    return model
+
+
+def _onnx(model: Model, about: dict[str, Any]) -> bytes:
+    if not find_spec("onnx"):
+        raise missing_extra("Export to ONNX", "onnx")
+    from evoann.exporting.graph import onnx_model
+
+    return onnx_model(model, about).SerializeToString()

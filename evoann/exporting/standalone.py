@@ -1,0 +1,153 @@
+"""A model exported by evoann. It needs only NumPy.
+
+    predict(X)        labels, or values
+    predict_proba(X)  a column for each of FACTS["outputs"]["classes"]
+
+X is a DataFrame, a dict of columns or a list of dicts, with the names in FACTS["inputs"]; or rows of values in that
+order, or in the order of all the training table's inputs. A category is given by its text, a gap as None, NaN or "",
+and a non-detect as -inf, "n.d." or text that begins with "<".
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+BLOCK_CELLS = 2**18
+ACTIVATIONS = {
+    "relu": lambda z: np.maximum(z, 0),
+    "tanh": np.tanh,
+    "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
+    "silu": lambda z: z * (0.5 + 0.5 * np.tanh(0.5 * z)),
+}
+
+
+def predict(X: Any) -> np.ndarray:
+    values, classes = _evaluate(X), FACTS["outputs"]["classes"]
+    if classes is not None:
+        return np.array(classes)[values.argmax(axis=1)]
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def predict_proba(X: Any) -> np.ndarray:
+    if FACTS["outputs"]["classes"] is None:
+        raise ValueError("This is a regression model, so it has no class probabilities. Use predict.")
+    return _evaluate(X)
+
+
+def _evaluate(X: Any) -> np.ndarray:
+    values, outputs = _matrix(X), FACTS["outputs"]
+    classify = outputs["classes"] is not None
+    total = np.zeros((len(values), len(outputs["classes" if classify else "names"])))
+    step = max(64, BLOCK_CELLS // max(256, values.shape[1]))
+    for start in range(0, len(values), step):
+        coded = [_code(values[start : start + step], number) for number in range(len(FACTS["codings"]))]
+        for number, member in enumerate(FACTS["members"]):
+            last = _forward(coded[member["coding"]], number)
+            total[start : start + step] += member["share"] * (_softmax(last) if classify else last)
+    if classify:
+        return _softmax(FACTS["sharpness"] * np.log(np.maximum(total, 1e-30)))
+    return total * outputs["scale"] + outputs["center"]
+
+
+def _code(values: np.ndarray, number: int) -> np.ndarray:
+    """Fill, bend, scale and soften the numeric inputs; project or bin them; then add a flag for each level."""
+    facts, coding = FACTS["codings"][number], _arrays()[f"coding{number}"]
+    z, bent = values[:, coding["numeric"]], coding["knee"] > 0
+    z = np.where(np.isnan(z), coding["fill"], np.where(z == -np.inf, coding["floor"], z))
+    z[:, bent] = np.arcsinh(z[:, bent] / coding["knee"][bent])
+    z = np.clip((z - coding["center"]) * coding["gain"], -facts["limit"], facts["limit"])
+    if facts["soft"]:
+        z /= np.sqrt(1 + (z / facts["soft"]) ** 2)
+    bins = np.clip((z[:, coding["bin_source"]] - coding["bin_middle"]) * coding["bin_slope"], -1, 1)
+    flagged = values[:, coding["flag_input"]]
+    flags = np.where(coding["flag_level"] < 0, np.isnan(flagged), flagged == coding["flag_level"])
+    return np.hstack([z @ coding["projection"] if coding["projection"].size else z, bins, flags])
+
+
+def _forward(values: np.ndarray, number: int) -> np.ndarray:
+    member, weights = FACTS["members"][number], _arrays()[f"member{number}"][""]
+    for depth, units in enumerate(member["units"]):
+        size = units * (values.shape[1] + 1)
+        layer, weights = weights[:size].reshape(units, -1).astype(np.float64), weights[size:]
+        values = values @ layer[:, :-1].T + layer[:, -1]
+        if depth < len(member["activations"]):
+            values = ACTIVATIONS[member["activations"][depth]](values)
+    return values
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _matrix(X: Any) -> np.ndarray:
+    """A column for each input of the training table: numbers, or the positions of levels."""
+    columns, schema = _columns(X), FACTS["schema"]
+    if absent := [name for name in FACTS["inputs"] if name not in columns]:
+        raise ValueError(f"The table lacks the inputs {absent}. Add them, under those names.")
+    needed = {name: np.atleast_1d(np.asarray(columns[name])) for name in FACTS["inputs"]}
+    values = np.full((max(map(len, needed.values())), len(schema["names"])), np.nan, order="F")
+    for i, name in enumerate(schema["names"]):
+        if name in needed and schema["levels"][i] is None:
+            values[:, i] = _numbers(needed[name], name)
+        elif name in needed:
+            positions = {level: position for position, level in enumerate(schema["levels"][i])}
+            cells = np.atleast_1d(np.asarray(columns[name], object))
+            values[:, i] = [positions.get(_spelling(cell), np.nan) for cell in cells]
+    return values
+
+
+def _columns(X: Any) -> dict[str, Any]:
+    if hasattr(X, "items"):
+        return {str(name): column for name, column in X.items()}
+    if len(X) and isinstance(X[0], dict):
+        return {str(name): [row.get(name) for row in X] for name in {name for row in X for name in row}}
+    rows = np.atleast_2d(X if isinstance(X, np.ndarray) else np.array(X, object))
+    for names in (FACTS["inputs"], FACTS["schema"]["names"]):
+        if rows.shape[1:] == (len(names),):
+            return {name: rows[:, i] for i, name in enumerate(names)}
+    raise ValueError(f"Expected rows of {len(FACTS['inputs'])} inputs, got an array of shape {rows.shape}.")
+
+
+def _numbers(column: np.ndarray, name: str) -> np.ndarray:
+    try:
+        numbers = column if column.dtype.kind in "biuf" else np.array([_number(cell) for cell in column.tolist()])
+    except ValueError as error:
+        raise ValueError(f"Input {name!r} is numeric, but {error}. Correct that value.") from None
+    if (numbers == np.inf).any():
+        raise ValueError(f"Input {name!r} holds infinity. Give a number, or NaN for a missing value.")
+    return numbers
+
+
+def _number(cell: Any) -> float:
+    text = str(cell).strip().lower()
+    if text in ("", "none", "na", "n/a", "<na>"):
+        return np.nan
+    return -np.inf if text.startswith("<") or text in ("n.d.", "nd") else float(cell)
+
+
+def _spelling(cell: Any) -> str | None:
+    """A level's text; 2.0 is 2, since one gap turns a column of integers into floats."""
+    if isinstance(cell, (float, np.floating)):
+        return None if np.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
+    return None if cell is None else str(cell)
+
+
+@lru_cache(maxsize=1)
+def _arrays() -> dict[str, dict[str, np.ndarray]]:
+    found: dict[str, dict[str, np.ndarray]] = {}
+    with np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False) as archive:
+        for key in archive.files:
+            owner, _, part = key.partition(".")
+            found.setdefault(owner, {})[part] = archive[key]
+    return found
+
+
+# The model: its facts, then its codings and weights as a NumPy .npz file in base 64.
+FACTS: dict[str, Any] = {}
+ARRAYS = """"""

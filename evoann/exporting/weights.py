@@ -1,0 +1,62 @@
+"""The csv format: every number of a model, one to a row, in the order that they are used."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.model import Member, Model
+
+COLUMNS = ["network", "genome", "step", "layer", "activation", "from", "to", "value"]
+
+
+def weight_table(model: Model) -> pd.DataFrame:
+    outputs = model.outputs
+    results = [str(name) for name in (outputs.names if outputs.classes is None else outputs.classes)]
+    parts = [
+        part.assign(network=number, genome=member.genome)
+        for number, member in enumerate(model.members, 1)
+        for part in _network(member, model, results)
+    ]
+    if outputs.classes is None:
+        parts += [_rows("output scale", outputs.scale, to=results), _rows("output center", outputs.center, to=results)]
+    else:
+        parts.append(_rows("sharpness", [model.sharpness]))
+    table = pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
+    return table.astype(dict.fromkeys(("network", "genome", "layer"), "Int64"))
+
+
+def _network(member: Member, model: Model, results: list[str]) -> Iterator[pd.DataFrame]:
+    coding, names = member.coding, np.array(model.schema.names, object)
+    inputs, labels = names[coding.numeric], coding.labels(model.schema.names, model.schema.levels)
+    each_input = {"fill": coding.fill, "non-detect": coding.floor, "knee": coding.knee, "center": coding.center}
+    for step, values in (each_input | {"gain": coding.gain}).items():
+        yield _rows(step, values, inputs)
+    yield from (_rows("limit", [coding.limit]), _rows("soft", [coding.soft]))
+    flags_start = len(labels) - len(coding.flag_input)
+    bins_start = flags_start - len(coding.bin_source)
+    if coding.projection.size:
+        yield _matrix("projection", coding.projection.T, inputs.tolist(), labels[:bins_start])
+    for step, values in (("bin middle", coding.bin_middle), ("bin slope", coding.bin_slope)):
+        yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:flags_start])
+    yield _rows("flag", np.ones(len(coding.flag_input)), names[coding.flag_input], labels[flags_start:])
+    for depth, layer in enumerate(member.weights.layers):
+        hidden = depth < len(member.activations)
+        units = [f"unit {depth + 1}.{unit + 1}" for unit in range(len(layer))] if hidden else results
+        where = {"layer": depth + 1, "activation": member.activations[depth] if hidden else "linear"}
+        yield _matrix("weight", layer[:, :-1], labels, units).assign(**where)
+        yield _rows("bias", layer[:, -1], to=units).assign(**where)
+        labels = units
+    yield _rows("share", [member.share])
+
+
+def _matrix(step: str, matrix: np.ndarray, sources: Sequence[str], targets: Sequence[str]) -> pd.DataFrame:
+    """The matrix is [targets, sources]."""
+    every_source = np.tile(np.array(sources, object), len(targets))
+    return _rows(step, matrix.ravel(), every_source, np.repeat(np.array(targets, object), len(sources)))
+
+
+def _rows(step: str, values: Any, source: Any = None, to: Any = None) -> pd.DataFrame:
+    frame = pd.DataFrame({"step": step, "from": source, "to": to, "value": np.asarray(values, np.float64)})
+    return frame.astype(dict.fromkeys(("step", "from", "to"), "string"))
