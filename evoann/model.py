@@ -14,7 +14,7 @@ from evoann.errors import EvoANNError
 from evoann.genome import Weights
 from evoann.metrics import softmax
 
-BLOCK_CELLS = 2**17  # of the widest layer at once: memory stays bounded, and in cache
+BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
 
 
 def _logistic(z: np.ndarray) -> np.ndarray:
@@ -24,11 +24,19 @@ def _logistic(z: np.ndarray) -> np.ndarray:
     return gate
 
 
+def _silu(z: np.ndarray) -> np.ndarray:
+    z *= 0.5
+    gate = np.tanh(z)
+    gate += 1
+    z *= gate
+    return z
+
+
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda z: np.maximum(z, 0, out=z),
+    "relu": lambda z: np.maximum(z, np.zeros(z.shape[-1:], z.dtype), out=z),  # thrice as quick as a scalar zero
     "tanh": lambda z: np.tanh(z, out=z),
     "logistic": _logistic,
-    "silu": lambda z: np.multiply(z, _logistic(z), out=z),
+    "silu": _silu,
 }
 
 
@@ -41,18 +49,24 @@ class Member:
     weights: Weights
 
     @cached_property
-    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(layer[:, :-1].astype(np.float64), layer[:, -1:].astype(np.float64)) for layer in self.weights.layers]
+    def _layers(self) -> list[np.ndarray]:
+        return [layer.astype(np.float64) for layer in self.weights.layers]
 
     def forward(self, coded: np.ndarray) -> np.ndarray:
         """[rows, coded columns] to the last layer's [rows, outputs]."""
-        values = coded.T
-        for number, (matrix, bias) in enumerate(self._layers):
-            values = matrix @ values
-            values += bias
-            if number < len(self.activations):
-                values = ACTIVATIONS[self.activations[number]](values)
-        return values.T
+        values = _above_ones(*coded.T.shape)
+        values[:-1] = coded.T
+        for layer, activation in zip(self._layers, self.activations, strict=False):
+            below, values = values, _above_ones(len(layer), len(coded))
+            values[:-1] = ACTIVATIONS[activation](np.matmul(layer, below, out=values[:-1]))
+        return (self._layers[-1] @ values).T
+
+
+def _above_ones(units: int, rows: int) -> np.ndarray:
+    """Room for a layer's values, then a row of ones: the product adds the bias, and saves a pass."""
+    values = np.empty((units + 1, rows))
+    values[-1] = 1
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,18 +121,27 @@ class Model:
 
     def evaluate(self, values: np.ndarray) -> np.ndarray:
         """From the schema's matrix to probabilities or target values, [rows, outputs]."""
-        classify, codings = self.outputs.classes is not None, self.codings
+        out = np.empty((len(values), self.outputs.count))
+        for start in range(0, len(values), step := self._block_rows):
+            out[start : start + step] = self._evaluate_block(np.asfortranarray(values[start : start + step]))
+        return out
+
+    @cached_property
+    def _block_rows(self) -> int:
         widest = max(max(layer.shape) for member in self.members for layer in member.weights.layers)
-        out, step = np.zeros((len(values), self.outputs.count), order="F"), max(64, BLOCK_CELLS // widest)
-        for start in range(0, len(values), step):
-            for coding in codings:
-                coded = coding.apply(values[start : start + step])
-                for member in self.members:
-                    if member.coding is coding:
-                        last = member.forward(coded)
-                        out[start : start + step] += member.share * (softmax(last) if classify else last)
-        out = sharpen(out, self.sharpness) if classify else out * self.outputs.scale + self.outputs.center
-        return np.ascontiguousarray(out)
+        return max(64, BLOCK_CELLS // max(widest, len(self.schema.names)))
+
+    def _evaluate_block(self, values: np.ndarray) -> np.ndarray:
+        lasts = np.empty((self.outputs.count, len(self.members), len(values)))
+        for coding in self.codings:
+            coded = coding.apply(values)
+            for number, member in enumerate(self.members):
+                if member.coding is coding:
+                    lasts[:, number] = member.forward(coded).T
+        shares = np.array([member.share for member in self.members])
+        if self.outputs.classes is None:
+            return (shares @ lasts).T * self.outputs.scale + self.outputs.center
+        return sharpen((shares @ softmax(lasts.transpose(1, 2, 0)).transpose(2, 0, 1)).T, self.sharpness)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The model as JSON-safe facts and plain arrays."""
