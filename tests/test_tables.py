@@ -265,6 +265,24 @@ def test_refusals_name_the_cause(save, content, message):
         load_dataset(save(content), target="Origin")
 
 
+@pytest.mark.parametrize(
+    "last", ["S,1.5,7,a", "S,,7,", "\nS,1.5,7,a", "S,<LOD,7,a", "S,1.5", "Total,9,9,", "S,inf,7,a", 'S,1,7,"a\nT,1,7,a']
+)
+def test_the_short_cut_for_long_files_changes_nothing(save, monkeypatch, last):
+    path = save("id,x,code,y\n" + "".join(f"S{n},{n / 7},0{n % 3},{'ab'[n % 2]}\n" for n in range(150)) + last)
+
+    def outcome():
+        try:
+            data = load_dataset(path, target="y")
+        except EvoANNError as error:
+            return str(error)
+        return data.inputs.to_csv(), data.rows.tolist(), data.notes, read_table(path).to_csv()
+
+    general = outcome()
+    monkeypatch.setattr(delimited, "LONG_FILE", 0)
+    assert outcome() == general
+
+
 def test_limits(save, tmp_path, monkeypatch):
     with pytest.raises(EvoANNError, match="200,000 columns"):
         read_table(save("a," * 200_001 + "\n" + "1," * 200_001))

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+# Arrow's own pool claims memory in huge pages, which can double the time of a process's first large read.
+POOL = pa.system_memory_pool()
 # A cell's flags. A missing value has none.
 NUMBER, NON_DETECT, WORD, PERCENT = 1, 2, 4, 8
 POINT, COMMA = 16, 32  # The number's decimal mark.
@@ -72,7 +74,8 @@ def _read(cells: pa.ChunkedArray, values: np.ndarray, flags: np.ndarray, marks: 
     if not (marks and cells.type == TEXT):
         with suppress(pa.ArrowInvalid):
             cells.slice(0, 64).cast(pa.float64(), safe=False)  # Arrow is slow to give up on a long column of words.
-            np.concatenate([array(chunk) for chunk in cells.cast(pa.float64(), safe=False).chunks], out=values)
+            numbers = pc.cast(cells, pa.float64(), safe=False, memory_pool=POOL)
+            np.concatenate([array(chunk) for chunk in numbers.chunks], out=values)
             np.equal(values, values, out=flags.view(bool))
             return
     if wordy:

@@ -151,8 +151,8 @@ def _target(table: Table, columns: list[int], task: str) -> pd.DataFrame:
             "For a measurement, pass --task regression." if table.is_numeric(columns[0]) else "Choose another --target."
         )
         raise EvoANNError(
-            f"{name!r} has {len(labels.categories):,} different values in {len(table):,} rows, so they are not classes. "
-            f"{fix} If the samples are in columns, add --transpose."
+            f"{name!r} has {len(labels.categories):,} different values in {len(table):,} rows, so they are "
+            f"not classes. {fix} If the samples are in columns, add --transpose."
         )
     return targets.typed(labels).to_frame(name)
 
@@ -224,8 +224,9 @@ def _explain(table: Table, by_rule: dict[int, str], chosen: list[int], inputs: d
         table.notes.append(f"Not an input, being {reason}: {listed(names)}.")
     numeric = [at for at in chosen if isinstance(inputs[table.names[at]], np.ndarray)]
     if low := [at for at in numeric if table.seen[at] & NON_DETECT]:
+        cells = np.count_nonzero(table.flags[low] == NON_DETECT)
         table.notes.append(
-            f"{counted(np.count_nonzero(table.flags[low] == NON_DETECT), 'non-detect')} in {counted(len(low), 'column')}"
+            f"{counted(cells, 'non-detect')} in {counted(len(low), 'column')}"
             " will count as half of the column's smallest detected training value."
         )
     if shares := [table.names[at] for at in numeric if table.seen[at] & PERCENT]:

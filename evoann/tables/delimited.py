@@ -2,6 +2,7 @@
 
 import csv
 import io
+import mmap
 import re
 from codecs import BOM_UTF8
 from collections import Counter
@@ -14,19 +15,25 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from evoann.errors import EvoANNError
-from evoann.tables.cells import TEXT, array
+from evoann.tables.cells import POOL, TEXT, array
+from evoann.tables.clean import read_clean
 from evoann.tables.grid import HEAD, MAX_CELLS, MAX_ROWS, Grid, check_size
+from evoann.tables.source import Source
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # GBK's everyday part: all of it would also match Windows text such as µg or °C.
 _ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
 _SAMPLE = 1 << 22
+LONG_FILE = 1 << 20
+
+Bytes = bytes | mmap.mmap
 
 
-def read_delimited(path: Path, encoding: str | None) -> Grid:
+def read_delimited(source: Source) -> Grid:
+    path = source.path
     _refuse_too_long(path)
-    data, encoding = _utf8(path, encoding)
-    head = _first_lines(data)
+    data, encoding = _utf8(path, source.encoding)
+    head, has_quotes = _first_lines(data), data.find(b'"') >= 0
     if re.match(r"\s*(\{|\[\s*[\[{]|<[?!]|<html|<table|%PDF)", head, re.IGNORECASE) or _is_binary(head[:4096]):
         raise _not_a_table(path)
     try:
@@ -34,12 +41,17 @@ def read_delimited(path: Path, encoding: str | None) -> Grid:
         check_size(path.name, 1, width)
         if separator == " ":
             data = re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", data)
-        grid = _parse(data, separator, width, path.name)
+        grid = None
+        if len(data) > LONG_FILE and width < 1000 and separator != " ":
+            first_rows = _parse(head.encode(), separator, width, has_quotes, path.name)
+            grid = read_clean(pa.py_buffer(data), first_rows, source, has_quotes)
+        grid = grid or _parse(data, separator, width, has_quotes, path.name)
+        check_size(path.name, len(grid.columns[0]) - 1, width)
     except (csv.Error, pa.ArrowInvalid):
         raise EvoANNError(
             f'{path.name} cannot be split into cells. Look for a quote (") that is never closed.'
         ) from None
-    if b'"' in data:
+    if has_quotes:
         _refuse_open_quote(grid, separator, width, path.name)
     if separator != "," and width > 1:
         grid.notes.append(f"Cells are separated by {_SEPARATORS[separator]}.")
@@ -65,8 +77,12 @@ def _refuse_too_long(path: Path) -> None:
             check_size(path.name, lines - 1, width)
 
 
-def _utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
-    data = path.read_bytes()
+def _utf8(path: Path, encoding: str | None) -> tuple[Bytes, str]:
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if not encoding and np.frombuffer(mapped, np.uint8).max() < 128:
+        return mapped, "utf_8"  # ASCII needs no decoding, and so no copy.
+    data = mapped[:]
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
@@ -74,8 +90,6 @@ def _utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
             raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
         except UnicodeError:
             raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding, or none.") from None
-    if data.isascii():
-        return data, "utf_8"
     # A table has too few words for the library's guesses about language, so it judges by what decodes alone.
     text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if text is None:
@@ -83,7 +97,7 @@ def _utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
     return data.removeprefix(BOM_UTF8) if text.encoding == "utf_8" else str(text).encode(), text.encoding
 
 
-def _first_lines(data: bytes) -> str:
+def _first_lines(data: Bytes) -> str:
     """Enough whole lines to tell the separator: 64 kB of them, or a dozen of a wide table's."""
     end = 0
     for count, line_end in enumerate(re.finditer(rb"\r\n?|\n|\Z", data)):
@@ -131,7 +145,7 @@ def _separator(lines: list[str]) -> tuple[str, int]:
     return found
 
 
-def _parse(data: bytes, separator: str, width: int, name: str) -> Grid:
+def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str) -> Grid:
     """Arrow splits the lines of the usual width. The few others, such as titles, are put back in their places."""
     odd: dict[int, str] = {}
 
@@ -142,20 +156,20 @@ def _parse(data: bytes, separator: str, width: int, name: str) -> Grid:
     names = [str(at) for at in range(width)]
     block = min(max(1 << 20, 4096 * width), 1 << 28)
     columns = pyarrow.csv.read_csv(
-        pa.BufferReader(data if data.endswith(b"\n") else data + b"\n"),
+        pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=b'"' in data,
+            newlines_in_values=has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
+        memory_pool=POOL,
     ).columns
     regular = len(columns[0])
-    check_size(name, regular - 1, width)
     fields = np.full(regular + len(odd), width)
     if odd:
         rows = [next(csv.reader([text], delimiter=separator, skipinitialspace=True), []) for text in odd.values()]
@@ -173,9 +187,9 @@ def _parse(data: bytes, separator: str, width: int, name: str) -> Grid:
 
 def _refuse_open_quote(grid: Grid, separator: str, width: int, name: str) -> None:
     """A quote that is never closed swallows the rows after it into one cell."""
-    cells = pa.chunked_array([chunk for column in grid.columns for chunk in column.chunks], TEXT)
+    cells = pa.chunked_array([chunk for each in grid.columns if each.type == TEXT for chunk in each.chunks], TEXT)
     for at in np.flatnonzero(array(pc.match_substring(cells, "\n").fill_null(False))):
         lines = cells[at].as_py().splitlines()
         if width > 1 and any(line.count(separator) == width - 1 and re.search(r"\d", line) for line in lines[1:]):
-            row = at % len(grid.columns[0]) + 1
+            row = at % len(grid.columns[0]) + 1 + bool(grid.names)
             raise EvoANNError(f'{name}, row {row}: a quote (") is not closed, and hides the next rows. Remove it.')

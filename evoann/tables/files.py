@@ -32,7 +32,7 @@ def read_grid(source: Source, wanted: Collection[str], usual_sheet: str | None) 
         return _read_workbook(source, wanted, usual_sheet)
     if source.sheet:
         raise EvoANNError(f"{path.name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    return _read_parquet(source) if start == _PARQUET else read_delimited(path, source.encoding)
+    return _read_parquet(source) if start == _PARQUET else read_delimited(source)
 
 
 def _check_bytes(name: str, size: int) -> None:

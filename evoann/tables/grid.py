@@ -19,7 +19,10 @@ HEAD = 100  # The header is among this many rows.
 
 @dataclass
 class Grid:
-    """Columns of text, in which position 0 is the file's row 1. Only Parquet has `names`, and columns of numbers."""
+    """Columns of text, in which position 0 is the file's row 1.
+
+    Parquet and long clean files give their `names` apart instead, and may have columns of numbers.
+    """
 
     columns: list[pa.ChunkedArray]
     notes: list[str] = field(default_factory=list)

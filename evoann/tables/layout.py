@@ -1,7 +1,7 @@
 """Finds the table in a grid: its header, and the rows that are samples."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -49,17 +49,18 @@ def open_table(source: Source, expected: Collection[str] = (), earlier: dict | N
 
 def _names_run_down(grid: Grid, wanted: set[str]) -> bool:
     """Whether a column holds more of the wanted names than any row does."""
-    if grid.names:
-        return False
 
-    def found(cells: list[str | None]) -> int:
+    def found(cells: Sequence[str | None]) -> int:
         return len(wanted.intersection(map(key, cells)))
 
-    across = 0
-    for row in range(min(HEAD, len(grid.columns[0]))):
+    across = found(grid.names or [])
+    for row in range(0 if grid.names else min(HEAD, len(grid.columns[0]))):
         if 2 * (across := max(across, found(grid.row(row)))) > len(wanted):
-            return False
-    return any(found(column.slice(0, MAX_COLUMNS).unique().to_pylist()) > across for column in grid.columns[:3])
+            break
+    if 2 * across > len(wanted):
+        return False
+    texts = [column.slice(0, MAX_COLUMNS) for column in grid.columns[:3] if column.type == TEXT]
+    return any(found(column.unique().to_pylist()) > across for column in texts)
 
 
 def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table:
@@ -81,7 +82,8 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table
     if len(used) < len(cells):
         values, flags, cells = values[used], flags[used], [cells[at] for at in used]
     names = _distinct([names[at] or f"column{at + 1}" for at in used], grid.notes, wanted, file)
-    first_row = start + 1
+    is_parquet = bool(grid.names and not grid.separator)
+    first_row = 2 if grid.names and not is_parquet else start + 1
     table = Table(file, names, cells, np.arange(values.shape[1]), first_row, values, flags, grid.notes)
     table.has_header = has_header
     filled = flags.max(axis=0) > 0
@@ -90,7 +92,7 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Table
         for column in cells:
             if column.type == TEXT and (part := column.take(empty)).null_count < len(empty):
                 filled[empty] |= [bool(tidy(text)) for text in part.to_pylist()]
-    return table.only(filled | bool(grid.names))
+    return table.only(filled | is_parquet)
 
 
 def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:

@@ -29,7 +29,8 @@ def remark_rows(table: Table, inputs: set[str]) -> np.ndarray:
             remarks = _summaries(table, wordy[0], words, numeric)
         # Dashes under the header, where samples have words too, say "no unit".
         remarks[0] |= not table.flags[:, 0].any() and _only_dashes(table)
-        alone = words.any(axis=0) & ((table.flags > 0).sum(axis=0, dtype=np.int32) == 1)
+        alone = words.any(axis=0) & ((table.flags[0] == 0) | (table.flags[-1] == 0))
+        alone[alone] = np.count_nonzero(table.flags[:, alone], axis=0) == 1
         suspects = np.flatnonzero(alone | words[numeric].any(axis=0))
         # Past a few thousand, they are the table's own rows.
         for row in suspects[:2000].tolist():
@@ -74,14 +75,15 @@ def _is_remark(
 
 def _summaries(table: Table, column: int, words: np.ndarray, numeric: np.ndarray) -> np.ndarray:
     """Rows that begin with a word, such as Total or LOD, that says what they are."""
-    leading = words[0] & ~table.flags[:column].any(axis=0)
+    if not (leading := words[0] & (table.flags[:column].max(axis=0, initial=0) == 0)).any():
+        return leading
     text = table.text(column)
 
     def saying(pattern: str) -> np.ndarray:
         return leading & matches(text, rf"^\s*({pattern})\s*:?\s*$")
 
-    if not leading.any() or not (sure := saying(_SUMMARY)).any():
-        return np.zeros(len(table), bool)
+    if not (sure := saying(_SUMMARY)).any():
+        return sure
     samples = ~(sure | saying(_MAYBE_SUMMARY))
     runs = np.cumsum(samples)
     usual = ~numeric[1:] & (5 * words[1:, samples].sum(axis=1) > 4 * samples.sum())
