@@ -1,0 +1,118 @@
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evoann.cli import search_options as searching
+from evoann.cli import table_options as reading
+from evoann.cli.output import Json, print_json, print_table
+
+
+def compare(
+    data: reading.Data,
+    target: reading.Target = None,
+    drop: reading.Drop = None,
+    keep: reading.Keep = None,
+    group: reading.Group = None,
+    id: reading.Id = None,
+    task: reading.Task = None,
+    sheet: reading.Sheet = None,
+    transpose: reading.Transpose = False,
+    columns: reading.Columns = None,
+    exclude: reading.Exclude = None,
+    encoding: reading.Encoding = None,
+    decimal: reading.Decimal = None,
+    space: searching.Space = None,
+    metric: searching.Metric = None,
+    max_features: searching.MaxFeatures = None,
+    time: Annotated[
+        float, typer.Option(metavar="S", help="Seconds for the whole comparison. Every search gets an equal share.")
+    ] = 45,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How many times to repeat each search.")] = 3,
+    seed: Annotated[int, typer.Option(metavar="N", help="The first seed, which also sets the outer folds.")] = 0,
+    jobs: searching.Jobs = -1,
+    cluster: searching.Cluster = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to save. Default: a new folder under comparisons/.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Compare the genetic search with Optuna, random search and ordinary models, on the same held-out rows."""
+    from evoann import comparison
+    from evoann.cli.countdown import countdown
+
+    out = out or next(path for n in count(1) if not (path := Path("comparisons", f"{Path(data).stem}-{n}")).exists())
+    with countdown("comparison") as progress:
+        result = comparison.compare(
+            data,
+            time_budget=time,
+            seeds=seeds,
+            seed=seed,
+            search_space=space,
+            metric=metric,
+            max_features=max_features,
+            n_jobs=jobs,
+            client=cluster,
+            out=out,
+            progress=progress,
+            target=target,
+            drop=drop,
+            keep=keep,
+            group=group,
+            id=id,
+            task=task,
+            sheet=sheet,
+            transpose=transpose,
+            columns=columns,
+            exclude=exclude,
+            encoding=encoding,
+            decimal=decimal,
+        ).result
+    if json:
+        print_json({"folder": str(out), **result})
+    else:
+        _print(result)
+        print(f"\nSaved in {out}: scores.csv, scores.png, curves.png and comparison.json")
+
+
+def _print(result: dict[str, Any]) -> None:
+    metric, methods, scored, seeds = result["metric"], result["methods"], result["scored_on"], len(result["seeds"])
+    print(
+        f"{result['data']}{' (simulated data)' * result['simulated']}: {result['rows']:,} rows, "
+        f"{result['features']:,} inputs, {result['task']} of {', '.join(result['targets'])}"
+    )
+    for remark in result["notes"]:
+        print(f"  {remark}")
+    print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {seeds} seed{'s' * (seeds > 1)})")
+    others = [name for name in methods["genetic"]["test"] if name != metric]
+    print_table(
+        ["", metric, "95% interval", *others],
+        [
+            [name, each["test"][metric], _range(each["intervals"][metric]), *(each["test"][key] for key in others)]
+            for name, each in methods.items()
+        ],
+    )
+    print(f"\nPaired differences in {metric}, each method minus genetic")
+    print_table(
+        ["", "difference", "95% interval", ""],
+        [
+            [name, f"{gap['value']:+.3g}", _range(gap["interval"], "+.3g"), gap["verdict"]]
+            for name, each in methods.items()
+            if (gap := each["difference"])
+        ],
+    )
+    print(f"\nOne fit, on average (each search was given {result['seconds_a_search']:.2g} s; --time gives more)")
+    costs = ("evaluations", "inputs", "size")
+    print_table(
+        ["", "seconds", "evaluations", "inputs", "weights or nodes"],
+        [
+            [name, f"{each['seconds']:.2f}", *(each[key] and f"{each[key]:,.0f}" for key in costs)]
+            for name, each in methods.items()
+        ],
+    )
+    print("", *result["verdicts"], sep="\n")
+
+
+def _range(interval: list[float], form: str = ".4g") -> str:
+    return " to ".join(format(end, form) for end in interval)

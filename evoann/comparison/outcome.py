@@ -1,0 +1,98 @@
+"""A finished comparison: its tables, its figures and its folder."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evoann.comparison.standings import REFERENCE, STRATEGIES
+from evoann.errors import EvoANNError
+from evoann.metrics import HIGHER_IS_BETTER, fitness_name
+from evoann.plots import style
+from evoann.run.files import write_json
+from evoann.tables import write_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    result: dict[str, Any]  # what `evoann compare --json` prints
+    curves: pd.DataFrame  # each strategy's best validation fitness, by seconds into a search
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each method: held-out scores and their intervals, the paired difference, time and size."""
+        rows = {}
+        for name, method in self.result["methods"].items():
+            row: dict[str, Any] = {}
+            for metric, value in method["test"].items():
+                row |= _bounded(metric, value, method["intervals"][metric])
+            if gap := method["difference"]:
+                row |= _bounded("difference", gap["value"], gap["interval"]) | {"verdict": gap["verdict"]}
+            rows[name] = row | {key: method[key] for key in ("seconds", "evaluations", "inputs", "size")}
+        return pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows)).rename_axis("method")
+
+    def __repr__(self) -> str:
+        shown = self.table[[self.result["metric"], "difference", "verdict", "seconds", "size"]]
+        return "\n".join([shown.to_string(na_rep=""), *self.result["verdicts"]])
+
+    @style.styled()
+    def plot_scores(self) -> style.Figure:
+        """Held-out scores, and each one's paired difference from the genetic search."""
+        table, metric = self.table, self.result["metric"]
+        drawing, (left, right) = style.new_figure(2, size=(2.7, 2.3), margins=style.Margins(1.25, right=0.15))
+        for axes, column in ((left, metric), (right, "difference")):
+            for place, (name, row) in enumerate(table.iterrows()):
+                colour = style.COLOURS[STRATEGIES.index(name)] if name in STRATEGIES else style.INK
+                axes.plot([row[f"{column}_low"], row[f"{column}_high"]], [place, place], color=colour)
+                hollow = axes is right and row["verdict"] == "within noise"
+                axes.plot(row[column], place, "o", color=colour, markersize=6, mfc="white" if hollow else colour)
+            axes.set_yticks(range(len(table)), list(table.index))
+            axes.set_ylim(len(table) - 0.5, -0.5)
+        right.axvline(0, **style.GUIDE)
+        words, better = metric.replace("_", " "), "higher" if metric in HIGHER_IS_BETTER else "lower"
+        style.name_axes(left, f"held-out {words} ({better} is better)", "", self._title("95% intervals"))
+        style.name_axes(right, f"{words} minus {REFERENCE}'s", "", "Paired differences (hollow: within noise)")
+        return drawing
+
+    @style.styled()
+    def plot_curves(self) -> style.Figure:
+        """The best validation fitness so far, against time."""
+        margins = style.Margins(0.85, legend=style.legend_width(STRATEGIES))
+        drawing, (axes,) = style.new_figure(size=(4.2, 2.8), margins=margins)
+        lines = [
+            axes.plot(self.curves["seconds"], self.curves[name], drawstyle="steps-post", **style.line_style(index))[0]
+            for index, name in enumerate(STRATEGIES)
+        ]
+        axes.set_xlim(left=0)
+        style.legend(axes, lines, STRATEGIES)
+        fitness = f"best validation {fitness_name(self.result['fitness'])}"
+        style.name_axes(axes, "seconds into a search", fitness, self._title("mean over outer folds and seeds"))
+        return drawing
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Into a new or empty folder."""
+        path = claim_folder(folder)
+        write_json(path / "comparison.json", self.result)
+        write_table(self.table.reset_index(), path / "scores.csv")
+        write_table(self.curves, path / "curves.csv")
+        for name, drawing in (("scores", self.plot_scores()), ("curves", self.plot_curves())):
+            for ending in ("png", "svg"):
+                style.save(drawing, path / f"{name}.{ending}")
+        return path
+
+    def _title(self, rest: str) -> str:
+        return f"{style.label(self.result['data'])}{' (simulated)' * self.result['simulated']}: {rest}"
+
+
+def claim_folder(folder: str | PathLike[str]) -> Path:
+    path = Path(folder)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise EvoANNError(f"{path} exists and is not empty. Choose another --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _bounded(name: str, value: float, interval: list[float]) -> dict[str, float]:
+    return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}
