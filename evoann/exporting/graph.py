@@ -80,7 +80,10 @@ def _tensor(name: str, kind: int, *columns: int) -> onnx.ValueInfoProto:
 
 def _level_numbers(graph: _Graph, column: int, levels: tuple[str, ...]) -> str:
     texts = graph.columns("categories", np.array([column]))
-    known = {"keys_strings": levels or [""], "values_floats": np.arange(len(levels), dtype=float).tolist() or [np.nan]}
+    known: dict[str, Any] = {
+        "keys_strings": levels or [""],
+        "values_floats": np.arange(len(levels), dtype=float).tolist() or [np.nan],
+    }
     return graph.double(graph("LabelEncoder", texts, domain="ai.onnx.ml", default_float=np.nan, **known))
 
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 BLOCK_CELLS = 2**18
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Any] = {
     "relu": lambda z: np.maximum(z, 0),
     "tanh": np.tanh,
     "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),

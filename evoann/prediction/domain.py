@@ -1,17 +1,20 @@
 """Whether a sample is like the training rows, and if not, which input is most to blame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from evoann.prediction.conformal import bound
 
 INSIDE = -1  # in place of an input to blame
-FOLDS = 10
+FOLDS = 5
 DISTANCE_CONFIDENCE, EXCESS_CONFIDENCE = 0.97, 0.98
 LEAST_EXCESS, CONSTANT_EXCESS = 0.1, 10.0  # in widths of the training range; a constant has none
 SHRINKAGE = 0.1
 MOST_RANK = 250  # of the correlations, which take its cube to fit
+SKEW_ROWS = 500
+HUGE = 1e100  # its square is still a float
 BLOCK_CELLS = 2**16
 
 
@@ -36,44 +39,51 @@ def blame(
 
 @dataclass(frozen=True, eq=False)
 class _Scales:
-    """Each input as it is, or on logs if that leaves it less skewed, as it does concentrations."""
-
     floor: np.ndarray  # for a non-detect
-    knee: np.ndarray  # asinh(value / knee), a logarithm that takes zero and negative values too; 0 for none
+    knee: np.ndarray  # asinh(value / knee) is a logarithm that takes zero and negative values too
 
     @classmethod
     def fit(cls, training: np.ndarray) -> "_Scales":
         finite, sizes = np.isfinite(training), np.abs(training)
         low = training.min(axis=0, where=finite, initial=np.inf)
         high = training.max(axis=0, where=finite, initial=-np.inf)
-        floor = np.where(low > 0, low / 2, low)
-        smallest = sizes.min(axis=0, where=finite & (sizes > 0), initial=1e150)
+        smallest = sizes.min(axis=0, where=finite & (sizes > 1 / HUGE), initial=HUGE)
         # Where zero never occurs, the logarithm goes on far below the data; elsewhere zero is one of the values.
         knee = np.where((low > 0) | (high < 0), smallest / 1000, np.maximum(smallest, -low))
-        plain, logged = (np.abs(_skew(cls(floor, each).apply(training))) for each in (0 * knee, knee))
-        return cls(floor, np.where(logged < plain, knee, 0))
+        return cls(np.where(low > 0, low / 2, low), knee)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        scaled, bent = np.clip(np.where(values == -np.inf, self.floor, values), -1e100, 1e100), self.knee > 0
-        scaled[:, bent] = np.arcsinh(scaled[:, bent] / self.knee[bent])
-        return scaled
+    def apply(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values as they are, and on logs."""
+        plain = np.clip(np.where(values == -np.inf, self.floor, values), -HUGE, HUGE)
+        return plain, np.arcsinh(plain / self.knee)
+
+
+@dataclass(frozen=True, eq=False)
+class _Range:
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "_Range":
+        return cls(np.fmin.reduce(values), np.fmax.reduce(values))
+
+    def excess(self, values: np.ndarray) -> np.ndarray:
+        """How far each cell lies beyond its input's range, in widths of that range."""
+        beyond, width = np.fmax(np.maximum(values - self.high, self.low - values), 0), self.high - self.low
+        return np.divide(beyond, width, out=CONSTANT_EXCESS * (beyond > 0), where=width > 1 / HUGE)
 
 
 @dataclass(frozen=True, eq=False)
 class _Cloud:
-    """Where some rows lie: each input's range, and the inputs' shrunk correlations."""
-
     center: np.ndarray
     gain: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
     axes: np.ndarray  # the inverse of the shrunk correlation matrix is (I - axes axesᵀ) / SHRINKAGE
 
     @classmethod
-    def fit(cls, scaled: np.ndarray) -> "_Cloud":
-        center, gain, z = _standardise(scaled)
+    def fit(cls, values: np.ndarray) -> "_Cloud":
+        center, gain, z = _standardise(values)
         if min(z.shape) > MOST_RANK:
-            z = z[np.linspace(0, len(z) - 1, MOST_RANK).astype(int)]
+            z = _thinned(z, MOST_RANK)
         z *= np.sqrt((1 - SHRINKAGE) / len(z))
         if z.shape[1] > len(z):
             variances, vectors = np.linalg.eigh(z @ z.T)
@@ -81,16 +91,11 @@ class _Cloud:
         else:
             variances, vectors = np.linalg.eigh(z.T @ z)
             axes = vectors * np.sqrt(np.maximum(variances, 0))
-        return cls(center, gain, np.fmin.reduce(scaled), np.fmax.reduce(scaled), axes / np.sqrt(variances + SHRINKAGE))
+        return cls(center, gain, axes / np.sqrt(variances + SHRINKAGE))
 
-    def excess(self, scaled: np.ndarray) -> np.ndarray:
-        """How far each cell lies beyond its input's range, in widths of that range."""
-        beyond, width = np.fmax(np.maximum(scaled - self.high, self.low - scaled), 0), self.high - self.low
-        return np.divide(beyond, width, out=CONSTANT_EXCESS * (beyond > 0), where=width > 0)
-
-    def distance(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's squared Mahalanobis distance, up to a factor, and what the other inputs leave unexplained."""
-        z = np.clip((scaled - self.center) * self.gain, -1e100, 1e100)
+    def distance(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's squared Mahalanobis distance, up to a factor, and how far changing each cell could lower it."""
+        z = np.clip((values - self.center) * self.gain, -HUGE, HUGE)
         gaps = np.isnan(z)
         z[gaps] = 0
         if len(rows := np.flatnonzero(gaps.any(axis=1))):
@@ -98,40 +103,64 @@ class _Cloud:
                 z[rows] = np.where(gaps[rows], z[rows] @ self.axes @ self.axes.T, z[rows])
         residuals = z - z @ self.axes @ self.axes.T
         residuals[gaps] = 0
-        return np.einsum("ij,ij->i", z, residuals), residuals
+        return np.einsum("ij,ij->i", z, residuals), residuals**2 / self._precision
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        return 1 - np.einsum("ij,ij->i", self.axes, self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Shape:
+    """Where some rows lie. Each input is taken on its even scale: logs, if they leave it less skewed."""
+
+    skewed: np.ndarray
+    even_range: _Range
+    log_range: _Range  # here a wrong unit shows, even if the other range reaches almost to zero
+    cloud: _Cloud
+
+    @classmethod
+    def fit(cls, plain: np.ndarray, logs: np.ndarray) -> "_Shape":
+        skewed = _skew(logs) < _skew(plain)
+        even = np.where(skewed, logs, plain)
+        return cls(skewed, _Range.fit(even), _Range.fit(logs), _Cloud.fit(even))
+
+    def measure(self, plain: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cell's excess, each row's distance, and each cell's part in that distance."""
+        even = np.where(self.skewed, logs, plain)
+        return np.maximum(self.even_range.excess(even), self.log_range.excess(logs)), *self.cloud.distance(even)
 
 
 @dataclass(frozen=True, eq=False)
 class _Domain:
+    """A row is outside if one input is far beyond its range, or if the inputs together are far from the cloud."""
+
     scales: _Scales
-    cloud: _Cloud
-    most_distance: float
+    shape: _Shape
     most_excess: float
+    most_distance: float
 
     @classmethod
     def fit(cls, training: np.ndarray, units: np.ndarray) -> "_Domain":
         """The limits come from rows left out of the fit: its own rows lie closer than new ones, far closer if p > n."""
         scales = _Scales.fit(training)
-        scaled, (distances, excesses) = scales.apply(training), np.zeros((2, len(training)))
+        (plain, logs), (excesses, distances) = scales.apply(training), np.zeros((2, len(training)))
         units = np.unique(units, return_inverse=True)[1] if np.ptp(units) else np.arange(len(units))
         folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
         for fold in range(folds.max() + 1):
             out = folds == fold
-            cloud = _Cloud.fit(scaled[~out])
-            distances[out], excesses[out] = cloud.distance(scaled[out])[0], cloud.excess(scaled[out]).max(axis=1)
+            excess, distances[out], _ = _Shape.fit(plain[~out], logs[~out]).measure(plain[out], logs[out])
+            excesses[out] = excess.max(axis=1)
         most_excess = max(bound(excesses, units, EXCESS_CONFIDENCE), LEAST_EXCESS)
-        return cls(scales, _Cloud.fit(scaled), bound(distances, units, DISTANCE_CONFIDENCE), most_excess)
+        return cls(scales, _Shape.fit(plain, logs), most_excess, bound(distances, units, DISTANCE_CONFIDENCE))
 
     def blame(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        blamed, step = np.full(len(values), INSIDE), max(64, BLOCK_CELLS // len(columns))
-        # Putting one input right would take residual² / precision off the distance.
-        precision = 1 - (self.cloud.axes**2).sum(axis=1)
+        blamed, step = np.full(len(values), INSIDE), max(16, BLOCK_CELLS // len(columns))
         for start in range(0, len(values), step):
-            scaled, found = self.scales.apply(values[start : start + step, columns]), blamed[start : start + step]
-            (distances, residuals), excess = self.cloud.distance(scaled), self.cloud.excess(scaled)
-            far, beyond = distances > self.most_distance * (1 + 1e-9), (excess > self.most_excess).any(axis=1)
-            found[far] = (residuals[far] ** 2 / precision).argmax(axis=1)
-            found[beyond] = excess[beyond].argmax(axis=1)
+            block = slice(start, start + step)
+            excess, distances, parts = self.shape.measure(*self.scales.apply(values[block, columns]))
+            far, beyond = distances > self.most_distance, (excess > self.most_excess).any(axis=1)
+            blamed[block][far], blamed[block][beyond] = parts[far].argmax(axis=1), excess[beyond].argmax(axis=1)
         return blamed
 
 
@@ -147,5 +176,9 @@ def _standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def _skew(values: np.ndarray) -> np.ndarray:
-    z = _standardise(values)[2]
-    return (z * z * z).mean(axis=0)
+    z = _standardise(_thinned(values, SKEW_ROWS))[2]
+    return np.abs(np.einsum("ij,ij,ij->j", z, z, z))
+
+
+def _thinned(values: np.ndarray, most: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, most).astype(int)] if len(values) > most else values
