@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 
 from evoann.classical.base import Classifier, require_positive
 from evoann.network.descent import gdx
+from evoann.network.starting import nguyen_widrow_start
 
 BLOCK_ROWS = 2048  # a block's states stay in the processor's cache
 MIN_GRADIENT = 1e-5
@@ -59,12 +60,14 @@ class ElmanClassifier(Classifier):
     def _start(self, inputs: np.ndarray) -> np.ndarray:
         """Nguyen and Widrow's start, which spreads the units' active regions over the inputs' own ranges."""
         size = self.hidden * (self.n_features_in_ + self.hidden + 1) + len(self.classes_) * (self.hidden + 1)
-        weights = check_random_state(self.random_state).uniform(-1, 1, size) / self.hidden
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        weights = rng.uniform(-1, 1, size) / self.hidden
         entry, _, bias, _, _ = self._layers(weights)
-        norm = 0.7 * self.hidden ** (1 / self.n_features_in_)
+        start = nguyen_widrow_start((self.n_features_in_, self.hidden, 1), rng)
+        layer = start[: entry.size + self.hidden].reshape(self.hidden, -1)
         low, high = inputs.min(axis=0), inputs.max(axis=0)
-        entry *= norm / np.linalg.norm(entry, axis=1, keepdims=True) / np.where(high > low, (high - low) / 2, np.inf)
-        bias[:, 0] = np.linspace(-norm, norm, self.hidden) - entry @ (high + low) / 2
+        entry[:] = layer[:, :-1] / np.where(high > low, (high - low) / 2, np.inf)
+        bias[:, 0] = layer[:, -1] - entry @ (high + low) / 2
         return weights
 
     def _forward(self, weights: np.ndarray, block: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
