@@ -1,0 +1,97 @@
+"""A published network beside an evolved one, as the ozone and cigarette studies report it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann import metrics
+from evoann.errors import EvoANNError
+from evoann.studies import figures
+from evoann.studies.script import Study
+from evoann.studies.splits import Metric, Splits
+
+
+def correlation(y: np.ndarray, predicted: np.ndarray) -> float:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(np.corrcoef(y, predicted)[0, 1])
+
+
+def relative_errors(y: Any, predicted: Any) -> Any:
+    """Measured minus predicted, in % of the measured value; NaN where that is zero."""
+    return 100 * (y - predicted) / np.where(y == 0, np.nan, np.abs(y))
+
+
+MEASURES: dict[str, Metric] = {
+    "R": correlation,
+    "RMSE": metrics.rmse,
+    "mean relative error, %": lambda y, predicted: np.nanmean(np.abs(relative_errors(y, predicted))),
+    "rows within 5%, %": lambda y, predicted: float(100 * np.mean(np.abs(y - predicted) <= 0.05 * np.abs(y))),
+}
+
+
+def compare_regressors(
+    study: Study,
+    splits: Splits,
+    models: Mapping[str, Any],
+    published: Mapping[str, Any],
+    measures: Mapping[str, Metric] = MEASURES,
+    target: str = "",
+) -> dict[str, Any]:
+    """Writes the scores, predictions, error curves and weights of evoann's regressors.
+
+    Returns each, fitted on all rows. `published` maps a measure to the figure that stands beside the first model's.
+    """
+    held = {name: splits.held_out(model) for name, model in models.items()}
+    fitted = {name: splits.fit(model) for name, model in models.items()}
+    rows: list[tuple[Any, ...]] = []
+    for name, model in fitted.items():
+        theirs, trained = {} if rows else published, model.predict(splits.X)
+        for measure, metric in measures.items():
+            rows.append((name, measure, theirs.get(measure, ""), metric(splits.y, trained), *held[name].score(metric)))
+    columns = ["network", "measure", "published", "training rows", "held out", "low", "high"]
+    study.table("scores", pd.DataFrame(rows, columns=columns), f"Scores over {splits}, with 95% intervals")
+
+    predicted = {name: each.predicted[0] for name, each in held.items()}
+    table = {"sample": np.arange(len(splits.y)) + 1, "measured": splits.y}
+    for name, values in predicted.items():
+        table |= {f"{name}: held out": values, f"{name}: relative error, %": relative_errors(splits.y, values)}
+    study.table("predictions", table)
+    study.figure("predictions", figures.agreement(splits.y, predicted, relative_errors, target))
+    study.figure("error-curves", figures.learning(fitted))
+
+    layers = {name: weight_matrices(model) for name, model in fitted.items()}
+    cells = [
+        (name, layer, unit, source, weight)
+        for name, matrices in layers.items()
+        for layer, matrix in matrices.items()
+        for (unit, source), weight in matrix.stack().items()
+    ]
+    study.table("weights", pd.DataFrame(cells, columns=["network", "layer", "unit", "from", "weight"]))
+    for name, matrices in layers.items():
+        study.figure(f"weights-{name.replace(' ', '-')}", figures.weights(matrices, f"Weights: {name}"))
+    return fitted
+
+
+def weight_matrices(estimator: Any) -> dict[str, pd.DataFrame]:
+    """Each layer of the model's first network: a row for each unit, a column for each coded input, and the bias."""
+    schema, network = estimator.model_.schema, estimator.model_.members[0]
+    sources, matrices = network.coding.labels(schema.names, schema.levels), {}
+    for number, layer in enumerate(network.weights.layers, 1):
+        units = [str(unit + 1) for unit in range(len(layer))]
+        name = "output layer" if number == len(network.weights.layers) else f"hidden layer {number}"
+        matrices[name], sources = pd.DataFrame(layer, units, [*sources, "bias"]), units
+    return matrices
+
+
+def least_input(curve: pd.DataFrame, wanted: float) -> float:
+    """The least value at which one of `response_curves`' curves reaches `wanted`; NaN if it never does."""
+    if curve["value"].duplicated().any():
+        raise EvoANNError("These are several curves. Take one at a time, as from curves.groupby(held_input).")
+    values, responses = curve.sort_values("value")[["value", "response"]].to_numpy(float).T
+    if not (reached := responses >= wanted).any():
+        return np.nan
+    first = int(reached.argmax())
+    crossing = slice(max(first - 1, 0), first + 1)
+    return float(np.interp(wanted, responses[crossing], values[crossing]))
