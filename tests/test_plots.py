@@ -33,6 +33,7 @@ FIGURES = {
     "errors": lambda: plots.error_curves(dict(TABLE.items()), goal=1e-3),
     "bars": lambda: plots.sensitivity_bars(evoann.sensitivity(LogisticRegression().fit(TABLE, LABELS), TABLE)),
     "curves": lambda: plots.response_curves(evoann.response_curves(LogisticRegression().fit(TABLE, LABELS), TABLE)),
+    "network": lambda: plots.network([TABLE.assign(bias=0), TABLE.T.assign(bias=0)], ["relu"]),
     "loadings": lambda: plots.loadings(evoann.grade(TABLE, 3)),
     "components": lambda: plots.components(evoann.grade(TABLE[:6].set_axis(NAMES), 3)),
     "dendrogram": lambda: plots.dendrogram(evoann.grade(TABLE[:6].set_axis(NAMES), 3, method="linkage")),
@@ -73,6 +74,18 @@ def test_held_values_get_a_line_each():
     curves = evoann.response_curves(LinearRegression().fit(TABLE, range(30)), TABLE, "酒精", at={"<b>": [0.1, 0.5]})
     (axes,) = plots.response_curves(curves).axes
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["0.1", "0.5"]
+
+
+def test_a_network_shows_its_strongest_inputs_and_each_sign():
+    layer = pd.DataFrame([[0.01] * 98 + [-3, 2, 9]], index=["y"], columns=[*(f"x{i}" for i in range(100)), "(bias)"])
+    figure = plots.network([layer])
+    assert {"x98", "x99", "14 of 100"} <= set(texts(figure))
+    assert [matplotlib.colors.to_hex(c).upper() for c in figure.artists[0].get_colors()[-2:]] == [*plots.COLOURS[:2]]
+
+
+def test_the_front_joins_the_genomes_that_no_smaller_one_beats():
+    genomes = pd.DataFrame({"weights": [10, 10, 50, 90, 400], "fitness": [0.8, 0.6, 0.7, 0.4, 0.4], "share": 0})
+    assert plots.front(genomes).axes[0].lines[1].get_xydata().tolist() == [[10, 0.6], [90, 0.4]]
 
 
 def test_many_rows_make_small_files():

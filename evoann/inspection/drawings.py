@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
@@ -37,12 +38,11 @@ def figures(run: Findings | Run | str | PathLike[str], genome: int | str = "best
     from evoann import plots
 
     findings, title = run, _title(run.run)
-    curves = max(1, 6 // len(findings.result["targets"]))
     return {
         **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
         **_of_search(findings.genomes, genome),
         "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=15, title=title),
-        "responses": lambda: plots.response_curves(_first_targets(findings, curves), title=title),
+        "responses": lambda: plots.response_curves(_curves(findings), title=title),
     }
 
 
@@ -51,11 +51,14 @@ def _title(run: Run) -> str:
     return "Simulated data" if run.info["data"]["simulated"] else ""
 
 
-def _first_targets(findings: Findings, count: int) -> Any:
-    curves = findings.response_curves(count)
-    if findings.model.classes_ is None:
-        return curves[curves["output"].isin(findings.result["targets"][:MOST_TARGETS])]
-    return curves[curves["output"].isin(findings.model.classes_[_commonest(findings)])]
+def _curves(findings: Findings) -> pd.DataFrame:
+    """Of as many outputs as can be read. Several targets get a row of panels each."""
+    targets, classes = findings.result["targets"], findings.model.classes_
+    curves = findings.response_curves(6 if len(targets) == 1 else 3)
+    outputs = targets[:MOST_TARGETS] if classes is None else classes[_commonest(findings)].tolist()
+    shown = pd.concat([curves[curves["output"] == output] for output in outputs])
+    shown.attrs = curves.attrs
+    return shown
 
 
 def _commonest(findings: Findings) -> np.ndarray:
@@ -98,6 +101,7 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
     return {
         "network": lambda: plots.network(genomes.weights(genome), found["activations"], title=title),
         "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),
+        "diversity": lambda: plots.diversity(genomes.generations(), title=title),
         "front": lambda: plots.front(genomes.top(None), size=size, fitness=fitness, title=title),
         "family": lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title),
         "operators": lambda: plots.operator_gains(genomes.operators(), fitness=fitness, title=title),

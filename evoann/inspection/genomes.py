@@ -16,7 +16,10 @@ from evoann.inspection.wording import fitness_words
 from evoann.model import Model
 from evoann.run import Run
 
-COLUMNS = "id fitness inputs weights coding layers operator parents inherited status share kept".split()
+COLUMNS = (
+    *("id", "fitness", "inputs", "weights", "coding", "layers"),
+    *("operator", "parents", "inherited", "status", "share", "kept"),
+)
 
 
 class Genomes:

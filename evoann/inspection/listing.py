@@ -10,7 +10,10 @@ from evoann.errors import EvoANNError
 from evoann.inspection.wording import headline_metric
 from evoann.run import Run
 
-COLUMNS = "run created data simulated target rows inputs status metric score low high problem".split()
+COLUMNS = (
+    *("run", "created", "data", "simulated", "target", "rows", "inputs"),
+    *("status", "metric", "score", "low", "high", "problem"),
+)
 
 
 def runs(folder: str | PathLike[str] = "runs") -> pd.DataFrame:

@@ -12,7 +12,7 @@ from evoann.plots.scores import (
     residuals,
     roc_curves,
 )
-from evoann.plots.search import front, operator_gains, progress
+from evoann.plots.search import diversity, front, operator_gains, progress
 from evoann.plots.style import COLOURS, log_scale, new_figure, save, styled, svg
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "components",
     "confusion_matrix",
     "dendrogram",
+    "diversity",
     "error_curves",
     "family_tree",
     "front",

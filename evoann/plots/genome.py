@@ -26,8 +26,8 @@ class _Sheet:
     def __init__(self, width: float, height: float, title: str) -> None:
         top = 0.3 if title else 0
         self.figure = Figure((width, height + top))
-        self.inches = Affine2D().scale(1 / width, -1 / (height + top)).translate(0, height / (height + top))
-        self.inches += self.figure.transFigure
+        shares = Affine2D().scale(1 / width, -1 / (height + top)).translate(0, height / (height + top))
+        self.inches = shares + self.figure.transFigure
         if title:
             self.text(0.1, -0.12, title, size=style.FONT_SIZE + 1)
 
@@ -46,7 +46,7 @@ def network(layers: Sequence["pd.DataFrame"], activations: Sequence[str] = (), *
     """Units and their weights: blue is positive, orange negative. A large network shows its strongest."""
     matrices = [layer.to_numpy()[:, :-1] for layer in layers]
     into, out_of = ([np.linalg.norm(matrix, axis=axis) for matrix in matrices] for axis in (1, 0))
-    strengths = [a * b for a, b in zip([1, *into], [*out_of, 1], strict=True)]
+    strengths = [np.multiply(a, b) for a, b in zip([1, *into], [*out_of, 1], strict=True)]
     shown = [np.sort(np.argsort(-each, kind="stable")[:MOST_UNITS]) for each in strengths]
     inputs, outputs = [label(n) for n in layers[0].columns[shown[0]]], [label(n) for n in layers[-1].index[shown[-1]]]
     left, right = (max(0.7, style.text_width(names) + 0.25) for names in (inputs, outputs))
@@ -61,7 +61,7 @@ def network(layers: Sequence["pd.DataFrame"], activations: Sequence[str] = (), *
         colours = to_rgba_array([COLOURS[int(weight < 0)] for weight in weights[drawn]], 0.15 + 0.75 * sizes)
         links = [[(xs[i], ys[i][source]), (xs[i + 1], ys[i + 1][unit])] for unit, source in zip(*drawn, strict=True)]
         sheet.lines(links, colors=colours, linewidths=0.2 + 2.2 * sizes**1.5)
-    kinds = ["coded inputs", *(activations or ["hidden"] * (len(layers) - 1)), "outputs"]
+    kinds = ["coded inputs", *(activations or ["hidden"] * (len(layers) - 1)), "output" + "s" * (len(layers[-1]) > 1)]
     for x, y, kind, units in zip(xs, ys, kinds, strengths, strict=True):
         sheet.dots([x] * len(y), y, ms=8, mfc="white", mec=INK)
         count = f"{len(y)} of {len(units):,}" if len(y) < len(units) else str(len(y))

@@ -1,9 +1,10 @@
 """Figures of a search, from the tables of `evoann.inspection.Genomes`. `fitness` says what that is, in words."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.axes import Axes
 
 from evoann.plots import style
 from evoann.plots.explain import bars
@@ -16,21 +17,30 @@ if TYPE_CHECKING:
 
 @styled()
 def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
-    """Fitness and diversity by generation."""
-    figure, (left, right) = new_figure(2, 2, (3.9, 2.2), Margins(left=0.85))
-    x, marker = generations["generation"].to_numpy(), "o" if len(generations) <= 30 else ""
-    thin = 1.2 if marker else 0.6
-    left.plot(x, generations["median"].to_numpy(), marker=marker, color=GREY, lw=thin, ms=3, label="median")
-    left.plot(x, generations["best_so_far"].to_numpy(), marker=marker, color=COLOURS[0], label="best so far")
-    left.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
-    right.plot(x, generations["diversity"].to_numpy(), marker=marker, color=COLOURS[2], lw=thin + 0.4)
-    right.set_ylim(0, 1)
-    style.name_axes(left, "Generation", _sentence(fitness), title)
-    style.name_axes(right, "Generation", "Diversity")
-    for axes in (left, right):
-        axes.set_xlim(0.5, len(x) + 0.5)
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
+    """Each generation's median fitness, and the best so far."""
+    lines = {"median": {"color": GREY, "lw": 1, "ms": 3}, "best_so_far": {"color": COLOURS[0]}}
+    figure, axes = _by_generation(generations, lines, _sentence(fitness), title)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0, columnspacing=1)
     return figure
+
+
+@styled()
+def diversity(generations: "pd.DataFrame", *, title: str = "") -> Figure:
+    """Each generation's diversity, from 0 for clones to 1."""
+    figure, axes = _by_generation(generations, {"diversity": {"color": COLOURS[2]}}, "Diversity", title)
+    axes.set_ylim(0, 1)
+    return figure
+
+
+def _by_generation(table: "pd.DataFrame", lines: dict[str, Any], ylabel: str, title: str) -> tuple[Figure, Axes]:
+    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85))
+    for column, look in lines.items():
+        x, y = table["generation"].to_numpy(), table[column].to_numpy()
+        axes.plot(x, y, marker="o" if len(x) <= 30 else "", label=column.replace("_", " "), **look)
+    style.name_axes(axes, "Generation", ylabel, title)
+    axes.set_xlim(0.5, len(table) + 0.5)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
+    return figure, axes
 
 
 def operator_gains(operators: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
@@ -50,7 +60,7 @@ def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fit
     shown = y <= max(y[edge].max(), np.median(y) + 4 * (np.median(y) - y.min()))
     chosen, many = genomes["share"].to_numpy() > 0, len(x) > MOST_POINTS
     figure, (axes,) = new_figure(size=(3.9, 2.9), margins=Margins(left=0.85, top=0.5 if title else 0.32))
-    cloud = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
+    cloud: dict[str, Any] = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
     axes.plot(x[shown], y[shown], "o", label="genome", **cloud)
     axes.plot(x[edge], y[edge], "o-", drawstyle="steps-post", color=COLOURS[0], label="front")
     axes.plot(x[chosen], y[chosen], "o", ms=8, mfc="none", color=COLOURS[1], label="in the model")

@@ -187,7 +187,7 @@ def svg(drawing: figure.Figure) -> str:
     """An <svg> element for a web page, its text kept as text. The same figure gives the same characters."""
     buffer = io.StringIO()
     with styled():
-        drawing.savefig(buffer, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        drawing.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return "<svg" + buffer.getvalue().partition("<svg")[2]
 
 

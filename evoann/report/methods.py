@@ -10,6 +10,7 @@ from evoann.inspection import Findings
 from evoann.inspection.wording import counted, metric_words, number, shell_words, some
 from evoann.metrics import DEFAULT_METRIC
 from evoann.run import FINAL, Run
+from evoann.run.files import reading
 from evoann.space import load_space
 from evoann.tables import Source, command_line
 
@@ -52,32 +53,32 @@ def _data(findings: Findings) -> list[str]:
             np.isneginf(values).any()
         ),
     }
-    done = some([step for step, applies in steps.items() if applies])
-    return [*said, f"Inputs were coded using training rows only{'; ' * bool(done)}{done}."]
+    done = [step for step, applies in steps.items() if applies]
+    return [*said, "; ".join(["Inputs were coded using training rows only", *done]) + "."]
 
 
 def _search(findings: Findings) -> list[str]:
     settings, result, history = findings.run.info["settings"], findings.result, findings.genomes.history
-    space, work, folds = settings["space"], result["work"][FINAL], len(result["best"]["fold_losses"])
-    validation = f"{folds}-fold cross-validation" if folds > 1 else "a validation split"
+    space, work = settings["space"], result["work"][FINAL]
     made = Counter(each.operator for each in history)
     starts = made["start"] + made["fallback"]
+    preset = starts == len(history)
+    how = "among preset candidates" if preset else "by " + _STRATEGIES[settings["strategy"]].format_map(space)
+    limits = f" (up to {counted(space['depth'][1], 'hidden layer')} of up to {space['width'][1]} units)"
     said = [
-        f"Input coding, architecture (up to {counted(space['depth'][1], 'hidden layer')} of up to {space['width'][1]} "
-        f"units) and training settings were chosen by {_STRATEGIES[settings['strategy']].format_map(space)}, "
-        f"by {metric_words(settings['metric'])} in {validation}.",
+        f"Input coding, architecture{limits * (space['depth'][1] > 0)} and training settings were chosen {how}, "
+        f"judged by {metric_words(settings['metric'])} in {_validation(findings)}.",
         f"The final search evaluated {counted(len(history), 'candidate')}"
-        + (f" ({'all' if starts == len(history) else starts} preset)" if starts else "")
+        + (f" ({starts} preset)" if starts and not preset else "")
         + (f" on {work['rows']:,} randomly drawn rows" if work["rows"] < result["rows"] else "")
         + f", with seed {settings['seed']}.",
     ]
-    if len(counts := {each["evaluations"] for name, each in result["work"].items() if name != FINAL} - {len(history)}):
-        low, high = min(counts), max(counts)
-        said.append(f"Under a time limit, other searches evaluated {f'{low:,} to ' * (low < high)}{high:,}.")
     if dropped := sum(each.status == "dropped" for each in history):
         said.append(
             f"Of its candidates, {dropped:,} did not complete validation, having scored poorly on the first folds."
         )
+    if (outer := {each["evaluations"] for name, each in result["work"].items() if name != FINAL}) - {len(history)}:
+        said.append(f"Each outer search evaluated {f'{min(outer):,} to ' * (len(outer) > 1)}{max(outer):,}.")
     if space["weights"] == "evolved":
         said.append("Weights were evolved by mutation and selection, without gradients.")
     else:
@@ -88,6 +89,16 @@ def _search(findings: Findings) -> list[str]:
         cap = f", and the model was limited to {settings['max_features']}" if settings["max_features"] else ""
         said.append(f"Within each search, inputs were ranked by {screening}{cap}.")
     return said
+
+
+def _validation(findings: Findings) -> str:
+    scored = len(findings.result["best"]["fold_losses"])
+    snapshot = findings.run.journal().snapshot
+    with reading(snapshot), np.load(snapshot) as arrays:  # this one array, and none of the weights
+        folds = np.unique(arrays["inner_folds"])
+    if folds[0] < 0:  # some rows were only ever trained on
+        return counted(scored, "validation split")
+    return f"{len(folds)}-fold cross-validation" + f", done {scored // len(folds)} times" * (scored > len(folds))
 
 
 def _model(findings: Findings) -> list[str]:
@@ -125,7 +136,7 @@ def _testing(findings: Findings) -> list[str]:
             "outer folds, without that fold's samples, and the held-out predictions were pooled."
         ]
     if data["grouped"]:
-        said.append("Samples of one group were never split between training and validation or testing.")
+        said.append("Samples of one group were always kept in the same fold.")
     elif data["designed"]:
         said.append("The inputs took few combinations, so replicates could fall in different folds.")
     elif data["units"] < data["rows"]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from evoann import plots
 from evoann.inspection import Findings, figures, wording
-from evoann.inspection.drawings import MOST_CLASSES
+from evoann.inspection.drawings import MOST_CLASSES, MOST_TARGETS
 from evoann.metrics import HIGHER_IS_BETTER
 from evoann.report import methods
 from evoann.run import Run
@@ -25,8 +25,8 @@ MOST_GENOMES = 100  # listed, besides the front and the ensemble
 MOST_INPUTS = 2000
 WRITING_SECONDS = 0.06
 # Generous guesses, since a figure cannot be stopped once begun.
-DRAWING_SECONDS = {"confusion": 0.3, "roc": 0.2, "progress": 0.2, "responses": 0.6}
-USUAL_SECONDS = 0.15
+DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4}
+USUAL_SECONDS = 0.08
 
 
 class Drawn(NamedTuple):
@@ -109,12 +109,18 @@ def _template() -> jinja2.Template:
         auto_reload=False,
     )
     environment.filters |= {"cell": _cell, "number": wording.number, "words": wording.metric_words}
-    environment.filters |= {"counted": wording.counted, "some": wording.some}
+    environment.filters |= {"counted": wording.counted, "some": wording.some, "differences": _differences}
     environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MOST_CLASSES": MOST_CLASSES}
-    environment.globals |= {"MOST_GENOMES": MOST_GENOMES, "MOST_INPUTS": MOST_INPUTS}
+    environment.globals |= {"MOST_GENOMES": MOST_GENOMES, "MOST_INPUTS": MOST_INPUTS, "MOST_TARGETS": MOST_TARGETS}
     for name in environment.list_templates():
         environment.get_template(name)
     return environment.get_template("report.html")
+
+
+def _differences(values: tuple[float, ...]) -> list[str]:
+    """With their signs, and the decimals that their spread justifies."""
+    decimals = max(0, 1 - math.floor(math.log10(max(values) - min(values) or 1)))
+    return [f"{value:+,.{decimals}f}".replace("-", "−") for value in values]
 
 
 def _cell(value: Any, spec: str = "") -> str:
@@ -125,6 +131,4 @@ def _cell(value: Any, spec: str = "") -> str:
         return ", ".join(map(str, value))
     if isinstance(value, float) and not math.isfinite(value):
         return ""
-    if spec == "signed":  # a difference, of which two digits are known
-        return f"{float(f'{value:.2g}'):+,g}".replace("-", "−", value < 0)
     return wording.number(value) if spec == "score" else format(value, spec)
