@@ -82,6 +82,12 @@ def test_a_column_that_renames_the_target_stops_the_reading(table, values):
     assert load_dataset(path, target="y", keep="Country").inputs.shape[1] == 2
 
 
+def test_a_class_of_unknowns_does_not_hide_a_leak(table):
+    path = table(Country=["Slovenia"] * 24 + ["Spain", "Egypt"] * 8, y=["unknown"] * 4 + [*LABELS[4:]])
+    with pytest.raises(EvoANNError, match="'Country' gives the target away"):
+        load_dataset(path, target="y")
+
+
 def test_a_copy_of_a_measured_target_stops_the_reading(table):
     values = np.linspace(0.5, 9, ROWS)
     with pytest.raises(EvoANNError, match="'again' gives the target away"):

@@ -205,8 +205,8 @@ def _refuse_leaks(inputs: dict[str, Any], target: pd.DataFrame, classes: np.ndar
         values = target[goal].to_numpy()
         if leaks := [name for name, column in inputs.items() if roles.renames(name, column, values, classes)]:
             raise EvoANNError(
-                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: each value goes with just "
-                f"one {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates), or use "
+                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: its values all but "
+                f"name {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates), or use "
                 f"--keep {leaks[0]!r} if it is known before the target is."
             )
 

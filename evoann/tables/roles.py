@@ -128,8 +128,17 @@ def renames(name: str, column: np.ndarray | pd.Categorical, target: np.ndarray, 
             return False
     else:
         codes = column.codes.astype(np.int64)
+        if classes is not None and _decides_but_for_one_class(codes + 1, classes):
+            return True
     outcome = pd.factorize(target)[0] if classes is None else classes
     return _decides(codes + 1, outcome) or _decides(codes[codes >= 0], outcome[codes >= 0])
+
+
+def _decides_but_for_one_class(codes: np.ndarray, classes: np.ndarray) -> bool:
+    """Countries that split home from abroad, blurred only by a smallest class of unknowns or QC samples."""
+    sizes = np.bincount(classes)
+    rest = classes != sizes.argmin()
+    return len(sizes) > 2 and _decides(codes[rest], classes[rest]) and len(np.unique(codes[rest])) >= len(sizes)
 
 
 def _decides(codes: np.ndarray, outcome: np.ndarray) -> bool:
