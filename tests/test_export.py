@@ -185,6 +185,15 @@ def test_the_command_exports_what_predict_uses(cli, run, tmp_path, genome):
     np.testing.assert_allclose(exported, evoann.predict(run, data, genome=genome)["prediction"], atol=1e-9)
 
 
+def test_the_command_exports_the_search_for_optuna(cli, run, tmp_path):
+    import optuna
+
+    assert (
+        cli("export", run.folder, "--format", "optuna", "--out", tmp_path / "s.db", "--json").json["evaluations"] == 3
+    )
+    assert len(optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path / 's.db'}").trials) == 3
+
+
 def test_the_command_loses_no_file(cli, run, tmp_path):
     (taken := tmp_path / "mine.py").write_text("mine", encoding="utf-8")
     assert "--overwrite" in cli("export", run.folder, "--out", taken).err

@@ -14,23 +14,27 @@ def export(
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
     format: Annotated[
         str | None,
-        typer.Option("--format", metavar="NAME", help="onnx, python (NumPy only) or csv. Default: by FILE's suffix."),
+        typer.Option("--format", metavar="NAME", help="onnx, python, csv or optuna. Default: by FILE's suffix."),
     ] = None,
     genome: Genome = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a run's model as ONNX, as one Python file, or as a table of weights."""
+    """Write a run's model as ONNX, one NumPy-only Python file or a table of weights; or its search for Optuna."""
     import evoann
     from evoann.exporting.formats import format_of
     from evoann.tables.spelling import counted, listed
 
     run, format = evoann.open_run(folder), format_of(format, out)
-    out, model = evoann.export(run, format, out, genome, overwrite), run.model(genome)
+    out = evoann.export(run, format, out, genome, overwrite)
+    facts = {"run": folder, "format": format, "out": out, "bytes": out.stat().st_size}
+    if format == "optuna":
+        evaluations = len(run.state().history)
+        summary = f"Added a study of {counted(evaluations, 'evaluation')} to {out}"
+        return print_json(facts | {"evaluations": evaluations}) if json else print(summary)
+    model = run.model(genome)
     if json:
-        size = {"networks": len(model.members), "weights": model.n_weights, "bytes": out.stat().st_size}
-        print_json({"run": folder, "format": format, "out": out, "inputs": model.inputs, **size})
-        return
+        return print_json(facts | {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights})
     trained = ", trained on simulated data" * run.info["data"]["simulated"]
     print(f"Wrote {out}: {counted(len(model.members), 'network')}, {counted(model.n_weights, 'weight')}{trained}.")
     print(f"It needs {counted(len(model.inputs), 'input')}: {listed(model.inputs, 15)}.")

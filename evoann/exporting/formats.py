@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evoann import __version__
+import evoann
 from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
@@ -15,7 +15,7 @@ from evoann.run import Run
 from evoann.run.files import replacing
 from evoann.tables import write_table
 
-SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv"}
+SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv", "optuna": ".db"}
 
 
 def export(
@@ -23,14 +23,19 @@ def export(
 ) -> Path:
     """Write a model, with its codings and ensemble, as onnx, python or csv. With no format, `out`'s suffix decides.
 
-    `source` is a run or its folder, a model, or a fitted estimator.
+    `source` is a run or its folder, a model, or a fitted estimator. The format optuna is for the search instead:
+    it adds the evaluations to an SQLite file, as a study.
     """
     out = Path(out).expanduser()
     format = format_of(format, out)
+    if format == "optuna":
+        return _add_study(source, out, genome)
     run = Run(source) if isinstance(source, str | PathLike) else source if isinstance(source, Run) else None
     model = run.model(genome) if run else _own_model(source, genome)
     check_destination(out, overwrite, run)
-    about = {"evoann": __version__} | ({key: run.info["data"][key] for key in ("name", "simulated")} if run else {})
+    about = {"evoann": evoann.__version__} | (
+        {key: run.info["data"][key] for key in ("name", "simulated")} if run else {}
+    )
     if format == "csv":
         write_table(weight_table(model), out)
         return out
@@ -43,7 +48,7 @@ def export(
 def format_of(format: str | None, out: Path) -> str:
     implied = next((name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower()), None)
     if not (format := format.strip().lower() if format else implied):
-        raise EvoANNError(f"The name {out.name} does not tell the format. Give --format onnx, python or csv.")
+        raise EvoANNError(f"The name {out.name} does not tell the format. Give --format onnx, python, csv or optuna.")
     if format not in SUFFIXES:
         raise EvoANNError(f"There is no export format {format!r}. {suggest(format, SUFFIXES)}")
     if implied not in (None, format):
@@ -58,6 +63,13 @@ def _own_model(source: Any, genome: int | str | None) -> Model:
     if genome is not None:
         raise EvoANNError("Only a run keeps the weights of single genomes. Give its folder, or leave genome out.")
     return model
+
+
+def _add_study(source: Any, out: Path, genome: int | str | None) -> Path:
+    if genome is not None:
+        raise EvoANNError("An Optuna study holds every genome of the search. Leave --genome out.")
+    evoann.to_optuna(source, out)
+    return out
 
 
 def _onnx(model: Model, about: dict[str, Any]) -> bytes:
