@@ -89,9 +89,9 @@ def shuffled(table: Table, rng: np.random.Generator) -> Table:
     or, where those are few, of the nearest sizes, repeating or leaving out labels to fit.
     """
     _, units, sizes = np.unique(table.units, return_inverse=True, return_counts=True)
-    rows = np.lexsort((rng.random(len(units)), units))  # unit after unit
+    rows = np.argsort(units, kind="stable")  # unit after unit
     owners, starts = units[rows], np.cumsum(sizes) - sizes
-    labels = table.y[rows]
+    labels = table.y[np.lexsort((rng.random(len(units)), units))]
     differs = (labels != labels[starts[owners]]).reshape(len(rows), -1).any(axis=1)
     mixed = np.bincount(owners, differs) > 0
     donors = np.arange(len(sizes))
@@ -107,7 +107,7 @@ def _size_bands(units: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     units, cuts = units[np.argsort(sizes[units], kind="stable")], [0]
     for cut in np.flatnonzero(np.diff(sizes[units])) + 1:
         if min(cut - cuts[-1], len(units) - cut) >= FEWEST_PEERS:
-            cuts.append(cut)
+            cuts.append(int(cut))
     return np.split(units, cuts[1:])
 
 

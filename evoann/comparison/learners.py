@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.cross_decomposition import PLSRegression
 
-from evoann.data.coding import fit_coding
+from evoann.data.coding import Coding, fit_coding
 from evoann.data.folds import assign_folds
 from evoann.data.table import Table
 from evoann.metrics import log_loss, softmax
@@ -53,11 +53,14 @@ class Lesson:
     def validation(self) -> np.ndarray:
         return np.concatenate([held for _, held in self.folds])
 
+    def coding(self, name: str) -> Coding:
+        rows, inputs = map(np.arange, self.table.values.shape)
+        return fit_coding(name, self.table.values, rows, inputs, self.table.schema.categorical)
+
     def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The training and the test rows, with gaps and non-detects filled, and a flag for each category."""
-        values = self.table.values
-        coding = fit_coding(name, values, *map(np.arange, values.shape), self.table.schema.categorical)
-        return coding.apply(values), coding.apply(self.test)
+        coding = self.coding(name)
+        return coding.apply(self.table.values), coding.apply(self.test)
 
     def cross_validate(self, path: Callable[[np.ndarray, np.ndarray], Iterable[np.ndarray]]) -> np.ndarray:
         """From path(training rows, held rows), which predicts for several settings, to [settings, rows, outputs]."""

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
 from evoann.comparison.learners import Fitted, Lesson
-from evoann.data.coding import SLOTS, fit_coding
+from evoann.data.coding import SLOTS
 from evoann.data.schema import Schema
 from evoann.data.table import Table
 from evoann.experiment.baselines import baselines
@@ -73,9 +73,8 @@ def _narrowed(lesson: Lesson, inputs: np.ndarray) -> Lesson:
 
 def _standardised(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
     """The coded training rows, and the input that each column comes from."""
-    values = lesson.table.values
-    coding = fit_coding("standard", values, *map(np.arange, values.shape), lesson.table.schema.categorical)
-    return coding.apply(values), coding.columns // SLOTS
+    coding = lesson.coding("standard")
+    return coding.apply(lesson.table.values), coding.columns // SLOTS
 
 
 def _by_importance(lesson: Lesson, count: int) -> np.ndarray:

@@ -41,7 +41,7 @@ class Comparison:
     def plot_scores(self) -> style.Figure:
         """Held-out scores, and each one's paired difference from the genetic search."""
         table, metric = self.table, self.result["metric"]
-        drawing, (left, right) = style.new_figure(2, size=(2.7, 2.3), margins=style.Margins(1.25, right=0.15))
+        drawing, (left, right) = style.new_figure(2, size=(2.7, 2.3), margins=style.Margins(1.3, right=0.3))
         for axes, column in ((left, metric), (right, "difference")):
             for place, (name, row) in enumerate(table.iterrows()):
                 colour = style.COLOURS[STRATEGIES.index(name)] if name in STRATEGIES else style.INK

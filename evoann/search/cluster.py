@@ -5,6 +5,7 @@ one that joins later, and never drops a copy to save memory. Tasks travel as byt
 """
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -33,6 +34,8 @@ except ImportError:
 CONNECT_SECONDS = 3
 FIRST_WORKER_SECONDS = 5.0
 REPLACEMENT_SECONDS = 120.0  # for a new worker to join, once all have died
+CLOCK_TOLERANCE = 0.5
+MOST_TRIES = 10
 SMALL_SECONDS = 0.03  # a task of fewer nominal seconds costs about as much to send as to do, so it shares a trip
 
 
@@ -41,6 +44,9 @@ def connected(client: Any) -> Iterator["Cluster"]:
     """Given a scheduler's address or a Dask cluster object; or a Client, which is left open."""
     with ExitStack() as stack:
         if not isinstance(client, distributed.Client):
+            log = logging.getLogger("distributed.client")  # it would print tracebacks for what `talking` explains
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
             client = stack.enter_context(_connect(getattr(client, "scheduler_address", client)))
         if client.status != "running":
             raise EvoANNError("The Dask client is closed. Give an open one, or the scheduler's address.")
@@ -135,9 +141,11 @@ class Cluster:
     def _installed(self, plugin: distributed.WorkerPlugin) -> Iterator[str]:
         name = f"evoann/{self.client.id}/{uuid4().hex}"
         try:
-            # A worker that dies now is the scheduler's business; a lost scheduler shows at the next call.
-            with self.talking(), suppress(distributed.comm.CommClosedError):
-                self.client.register_plugin(plugin, name=name)
+            with self.talking():
+                try:
+                    self.client.register_plugin(plugin, name=name)
+                except OSError:  # a worker died on the way, which may have cut the others short
+                    self.client.register_plugin(plugin, name=name)
             yield name
         finally:
             self._remove(name)
@@ -161,7 +169,6 @@ class _Dispatcher:
 
     def __init__(self, cluster: Cluster, host: str) -> None:
         self.cluster, self.host = cluster, host
-        self.executor = cluster.client.get_executor(pure=False)
         self.unsent: list[_Ticket] = []
         self.flying: set[futures.Future] = set()
 
@@ -169,9 +176,19 @@ class _Dispatcher:
         self.unsent.append(ticket := _Ticket(task, deadline))
         if nominal >= SMALL_SECONDS:
             self._send(1)
-        return lambda: self._wait(ticket)
+        return lambda: self._result(ticket)
 
-    def _wait(self, ticket: _Ticket) -> Any:
+    def _result(self, ticket: _Ticket) -> Any:
+        for _ in range(MOST_TRIES):
+            if (result := self._wait(ticket)) is not None:
+                return cloudpickle.loads(result)
+            if time.monotonic() > ticket.deadline - CLOCK_TOLERANCE:
+                raise Stopped
+            ticket.batch = None  # its worker was told to shut down
+            self.unsent.append(ticket)
+        raise EvoANNError("The Dask workers keep giving up their tasks. Look in their logs, and restart them.")
+
+    def _wait(self, ticket: _Ticket) -> bytes | None:
         check, counted = until(ticket.deadline), time.monotonic()
         while not (ticket.batch and ticket.batch.done()):
             check()
@@ -183,25 +200,28 @@ class _Dispatcher:
                 self.cluster.await_workers(REPLACEMENT_SECONDS, ticket.deadline)
                 counted = time.monotonic()
         with self.cluster.talking():
-            result = ticket.batch.result()[ticket.place]
-        if result is None:
-            raise Stopped
-        return cloudpickle.loads(result)
+            results = ticket.batch.result()
+        return results[ticket.place] if results else None
 
     def _send(self, batches: int) -> None:
         def evaluate(
             host: str, tasks: bytes
         ) -> list[bytes | None] | None:  # nested, so that the scheduler imports nothing
-            worker = distributed.get_worker()
+            worker: Any = distributed.get_worker()
             plugin = worker.plugins.get(host)  # gone once its search has ended
             return plugin and plugin.run(worker, tasks)
 
+        async def fetch(future: distributed.Future) -> Any:
+            return await client.gather(future, asynchronous=True)
+
+        client: Any = self.cluster.client
         tickets, self.unsent = self.unsent, []
         for places in np.array_split(np.arange(len(tickets)), min(batches, len(tickets))):
             chosen = [tickets[place] for place in places]
             tasks = cloudpickle.dumps([(each.task, each.deadline + self.cluster.clock_offset) for each in chosen])
             with self.cluster.talking():
-                self.flying.add(batch := self.executor.submit(evaluate, self.host, tasks))
+                future = client.submit(evaluate, self.host, tasks, pure=False)
+            self.flying.add(batch := asyncio.run_coroutine_threadsafe(fetch(future), client.loop.asyncio_loop))
             for place, ticket in enumerate(chosen):
                 ticket.batch, ticket.place = batch, place
 
@@ -224,10 +244,12 @@ class _Host(distributed.WorkerPlugin):
     def teardown(self, worker: distributed.Worker) -> None:
         self.abandoned.set()
 
-    def run(self, worker: distributed.Worker, tasks: bytes) -> list[bytes | None]:
+    def run(self, worker: Any, tasks: bytes) -> list[bytes | None]:
         """Each task's result, or None where it was stopped."""
         _require_version(worker.address, __version__, self.version)
-        self.problem.values = worker.plugins[self.table].values
+        if not (table := worker.plugins.get(self.table)):
+            return []
+        self.problem.values = table.values
         offset = time.time() + worker.scheduler_delay - time.monotonic()
         results: list[bytes | None] = []
         with single_blas_thread():
