@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -69,8 +69,10 @@ class Classifier(ClassifierMixin, NetworkEstimator):
     def _target(self, y: Any) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         # Labels such as 0.5 and 1.5 are classes; many different fractions are a measurement.
-        if y.dtype.kind == "f" and not (np.isfinite(y).all() and len(np.unique(y)) <= min(10, len(y) // 3)):
-            check_classification_targets(y)
+        if y.dtype.kind == "f":
+            assert_all_finite(y, input_name="y")
+            if len(np.unique(y)) > min(10, len(y) // 3):
+                check_classification_targets(y)
         return y
 
     @property

@@ -1,9 +1,11 @@
 """The search as scikit-learn estimators."""
 
 import time
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from evoann.base import Classifier, NetworkEstimator, Regressor
 from evoann.data.table import Table
@@ -40,6 +42,15 @@ class _EvoANN(NetworkEstimator):
         self.n_jobs = n_jobs
         self.client = client
         self.random_state = random_state
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied, so clones share it."""
+        return BaseEstimator.__sklearn_clone__(copy(self).set_params(client=None)).set_params(client=self.client)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nor can it be pickled, so its scheduler's address stands in."""
+        scheduler = getattr(self.client, "scheduler", None)
+        return super().__getstate__() | {"client": getattr(scheduler, "address", self.client)}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search on these rows. Rows that share a value of `groups`, such as replicates, always share a fold."""

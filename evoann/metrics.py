@@ -74,11 +74,6 @@ def as_loss(name: str, y: np.ndarray, predicted: np.ndarray) -> float:
     return 1 - value if name in HIGHER_IS_BETTER else value
 
 
-def fitness_name(metric: str) -> str:
-    """What `as_loss` gives, in words."""
-    return ("1 - " if metric in HIGHER_IS_BETTER else "") + metric.replace("_", " ")
-
-
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Over the last axis, in float64."""
     odds = np.moveaxis(logits, -1, 0).astype(np.float64, order="C")  # reducing a short last axis is slow

@@ -1,8 +1,5 @@
 """`evoann check`: how a table is read, before any time is spent on it."""
 
-import os
-import shlex
-import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +7,12 @@ import typer
 
 from evoann.cli import table_options as options
 from evoann.cli.output import Json, print_json, print_table
-from evoann.errors import EvoANNError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from evoann.tables import Dataset
+    from evoann.wording import shell_words
 
 SHOWN = 40
 
@@ -57,13 +54,11 @@ def check(
         encoding=encoding,
         decimal=decimal,
     )
-    for name, values in dataset.target.items():
-        if values.nunique() == 1:
-            raise EvoANNError(f"Every row has {values.tolist()[0]!r} for {name!r}: there is nothing to tell apart.")
+    dataset.require_variety()
     if save:
         dataset.source.save(save)
     arguments = ["evoann", "search", *([str(save)] if save else command_line(dataset.source))]
-    command = subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
+    command = shell_words(*arguments)
     summary = _summary(dataset) | {"saved": save and str(save), "command": command}
     print_json(summary) if json else _show(summary)
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evoann.cli.output import Json, print_json, print_table, shell_words
+from evoann.cli.output import Json, print_json, print_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +53,7 @@ def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
 
 
 def _print_heading(genomes: "Genomes") -> None:
-    from evoann.inspection.wording import counted, headline_metric, metric_words, number
+    from evoann.wording import counted, headline_metric, metric_words, number, shell_words
 
     run, data = genomes.run, genomes.run.info["data"]
     lost = [(sum(each.status == status for each in genomes.history), status) for status in ("dropped", "failed")]
@@ -71,6 +71,8 @@ def _print_heading(genomes: "Genomes") -> None:
 
 
 def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFrame", full: bool) -> None:
+    from evoann.wording import shell_words
+
     if top.empty:
         return print("No genome has been scored yet.")
     print("\nBest genomes")
@@ -101,7 +103,7 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
 
 
 def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
-    from evoann.inspection.wording import some
+    from evoann.wording import some
 
     names, classes = found["input_names"], genomes.run.info["data"]["task"] == "classification"
     training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")

@@ -2,11 +2,8 @@
 
 import json
 import math
-import os
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from subprocess import list2cmdline
 from typing import Annotated, Any
 
 import typer
@@ -32,11 +29,6 @@ def print_json(value: Any) -> None:
 def note(message: str) -> None:
     """A remark for the person, kept out of piped output."""
     print(message, file=sys.stderr)
-
-
-def shell_words(*words: Any) -> str:
-    """A command that can be pasted into this system's shell."""
-    return (list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -12,7 +12,7 @@ def runs(
 ) -> None:
     """List runs, with their data, status and held-out score."""
     from evoann import inspection
-    from evoann.inspection.wording import metric_words, number
+    from evoann.wording import metric_words, number
 
     table = inspection.runs(folder).astype(object)
     found = table.where(table.notna(), None).to_dict("records")

@@ -7,12 +7,12 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from evoann.cli.output import note, print_json, print_table, shell_words
+from evoann.cli.output import note, print_json, print_table
 from evoann.experiment.launch import Interrupted
 from evoann.genome import Genome
-from evoann.metrics import fitness_name
 from evoann.run import Run
 from evoann.search.search import Search
+from evoann.wording import counted, fitness_name, number, shell_words, some
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
@@ -60,9 +60,9 @@ def print_result(run: Run) -> None:
         [
             [
                 name,
-                _score(value),
-                " to ".join(map(_score, result["intervals"][name])),
-                *(_score(each[name]) for each in baselines.values()),
+                number(value),
+                " to ".join(map(number, result["intervals"][name])),
+                *(number(each[name]) for each in baselines.values()),
             ]
             for name, value in result["test"].items()
         ],
@@ -70,12 +70,12 @@ def print_result(run: Run) -> None:
     if "by_target" in result:
         print("\nBy target")
         print_table(
-            ["", *result["test"]], [[name, *map(_score, each.values())] for name, each in result["by_target"].items()]
+            ["", *result["test"]], [[name, *map(number, each.values())] for name, each in result["by_target"].items()]
         )
     if "sizes" in result:
         print("\nWhat more inputs buy (held out; one genome each)")
         rows = [
-            [each["inputs"], *map(_score, each["test"].values()), each["genome"], _some(each["names"])]
+            [each["inputs"], *map(number, each["test"].values()), each["genome"], some(each["names"])]
             for each in result["sizes"]
         ]
         print_table(["at most", *result["test"], "genome", "its inputs"], rows)
@@ -87,18 +87,8 @@ def print_result(run: Run) -> None:
     needs = (
         "all inputs"
         if len(result["inputs"]) == result["features"]
-        else f"{len(result['inputs'])} inputs: {_some(result['inputs'])}"
+        else f"{len(result['inputs'])} inputs: {some(result['inputs'])}"
     )
-    print(
-        f"Model: {result['networks']} network{'s' * (result['networks'] > 1)} from a search on all rows, needing {needs}"
-    )
+    print(f"Model: {counted(result['networks'], 'network')} from a search on all rows, needing {needs}")
     print(f"\nReport:  {folder / 'report.html'}\nInspect: {shell_words('evoann', 'inspect', folder)}")
     print(f"Predict: {shell_words('evoann', 'predict', folder, 'FILE')}")
-
-
-def _score(value: float) -> str:
-    return f"{value:.3f}" if 0.1 <= abs(value) < 100 or value == 0 else f"{value:.3g}"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:15]) + (f" and {len(names) - 15:,} more" if len(names) > 15 else "")

@@ -9,10 +9,11 @@ import pandas as pd
 
 from evoann.comparison.standings import REFERENCE, STRATEGIES
 from evoann.errors import EvoANNError
-from evoann.metrics import HIGHER_IS_BETTER, fitness_name
+from evoann.metrics import HIGHER_IS_BETTER
 from evoann.plots import style
 from evoann.run.files import write_json
 from evoann.tables import write_table
+from evoann.wording import fitness_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,9 +14,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from evoann.errors import EvoANNError
-from evoann.metrics import DEFAULT_METRIC, fitness_name
+from evoann.metrics import DEFAULT_METRIC
 from evoann.run import Run
 from evoann.space import NUMERIC_GENES
+from evoann.wording import fitness_name
 
 STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": TrialState.FAIL}
 ATTRIBUTES = ("operator", "parents", "inherited", "generation", "hidden", "activations", "n_weights", "error")

@@ -2,17 +2,17 @@
 
 import time
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evoann import report
 from evoann.errors import EvoANNError
 from evoann.experiment.outer import count_units
 from evoann.experiment.stages import Progress, Stages
 from evoann.experiment.subject import Subject
 from evoann.genome import Genome
+from evoann.report import write_report
 from evoann.run import Run
 from evoann.search.search import default_evaluations
 from evoann.search.warmup import warm_up
@@ -21,7 +21,7 @@ from evoann.settings import Budget, Settings
 from evoann.tables import Dataset, load_dataset, load_test
 
 Folder = str | PathLike[str]
-REPORT_SECONDS, REPORT_SHARE = 2.5, 0.3  # what a timed run sets aside for its report
+REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # what a timed run sets aside for its report
 
 
 class Interrupted(KeyboardInterrupt):
@@ -70,7 +70,7 @@ def run_search(
         settings = replace(settings, starts=_best_structures(Run(start_from), list(dataset.inputs.columns)))
     test_dataset = None if test is None else load_test(test, dataset)
     with make_workers(n_jobs, client) as workers:
-        warm_up(strategy)
+        _warm_up(strategy)
         began = time.monotonic()
         subject = Subject.of(dataset, test_dataset)
         if test is None:
@@ -110,7 +110,7 @@ def resume(
     with run.writing(), make_workers(n_jobs, client) as workers:
         run.verify()
         subject, budget = Subject.of_run(run), run.info["budget"]
-        warm_up(run.info["settings"]["strategy"])
+        _warm_up(run.info["settings"]["strategy"])
         began = time.monotonic()
         if time_budget or (
             n_evaluations and (n_evaluations, None, None) != (budget["evaluations"], budget["seconds"], budget["work"])
@@ -141,7 +141,7 @@ def replay(
     facts = {key: earlier.info[key] for key in ("data", "settings", "space_name", "start_from")}
     subject = Subject.of_run(earlier)
     with make_workers(n_jobs, client) as workers:
-        warm_up(facts["settings"]["strategy"])
+        _warm_up(facts["settings"]["strategy"])
         run = Run.create(out, subject.dataset.name, facts | {"budget": budget})
         with run.writing():
             return _complete(run, subject, workers, time.monotonic(), None, progress)
@@ -154,7 +154,7 @@ def _complete(
     try:
         if not run.finished:
             Stages(run, subject, workers, end, progress or (lambda *_: None)).complete()
-        _report(run, None if seconds is None else began + seconds)
+        write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:
         raise Interrupted(run) from None
     except OSError as error:
@@ -162,9 +162,9 @@ def _complete(
     return run
 
 
-def _report(run: Run, deadline: float | None) -> None:
-    if find_spec("evoann.report"):
-        import_module("evoann.report").write_report(run, deadline=deadline)
+def _warm_up(strategy: str) -> None:
+    warm_up(strategy)
+    report.warm_up()
 
 
 def _seconds_spent(run: Run) -> float:

@@ -23,6 +23,7 @@ class Subject:
 
     @classmethod
     def of(cls, dataset: Dataset, test: Dataset | None = None) -> "Subject":
+        dataset.require_variety()
         table = Table.build(dataset.inputs, dataset.target, dataset.task, dataset.groups)
         if test is None:
             return cls(dataset, table)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from evoann import explain
 from evoann.inspection.genomes import Genomes
-from evoann.inspection.wording import headline_metric
 from evoann.metrics import SCORES, r2
 from evoann.model import Model
 from evoann.run import Run
 from evoann.run.files import read_json
 from evoann.scoring import resamples
+from evoann.wording import headline_metric
 
 
 class Findings:

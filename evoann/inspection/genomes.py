@@ -12,9 +12,9 @@ import pandas as pd
 from evoann.errors import EvoANNError
 from evoann.genome import Evaluation
 from evoann.history import front
-from evoann.inspection.wording import fitness_words
 from evoann.model import Model
 from evoann.run import Run
+from evoann.wording import fitness_words
 
 COLUMNS = (
     *("id", "fitness", "inputs", "weights", "coding", "layers"),

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.inspection.wording import headline_metric
 from evoann.run import Run
+from evoann.wording import headline_metric
 
 COLUMNS = (
     *("run", "created", "data", "simulated", "target", "rows", "inputs"),

@@ -7,12 +7,12 @@ import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.inspection import Findings
-from evoann.inspection.wording import counted, metric_words, number, shell_words, some
 from evoann.metrics import DEFAULT_METRIC
 from evoann.run import FINAL, Run
 from evoann.run.files import reading
 from evoann.space import load_space
 from evoann.tables import Source, command_line
+from evoann.wording import counted, metric_words, number, shell_words, some
 
 _STRATEGIES = {
     "genetic": "a steady-state genetic algorithm (population {population})",

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import jinja2
 import pandas as pd
 
-from evoann import plots
-from evoann.inspection import Findings, figures, wording
+from evoann import plots, wording
+from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MOST_CLASSES, MOST_TARGETS
 from evoann.metrics import HIGHER_IS_BETTER
 from evoann.report import methods

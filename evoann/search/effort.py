@@ -62,7 +62,7 @@ def cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
 def allowance(number: int, problem: Problem, space: SearchSpace) -> float:
     """For one fold of candidate `number`. It grows as the search goes on, so any budget is spent well."""
     rows = len(problem.folds[0].train)
-    if len(problem.folds) == 1:
+    if problem.large:
         base, growth = T.get("lbase", 0.1) * (rows / 10_000) ** 0.5, 1 + number / T.get("lgrow", 8)
     else:
         base, growth = (

@@ -28,12 +28,12 @@ def within_cap(population: Population, cap: int, count: int) -> Population:
     return tuple(chosen)
 
 
-def smallest_good(population: Population) -> Evaluation:
-    """The smallest genome whose validation loss is within one standard error of the best's."""
+def as_good_as_best(population: Population, classify: bool) -> list[Evaluation]:
+    """Those whose validation loss is within one standard error of the best's."""
     best = np.array(population[0].fold_losses)
-    error = best.std(ddof=1) / np.sqrt(len(best)) if len(best) > 1 else 0.02 * best[0]
-    good = [each for each in population if np.mean(each.fold_losses) <= best.mean() + error]
-    return min(good, key=lambda each: (each.n_inputs, each.n_weights))
+    # Separable classes leave no error at all, and one fold none to measure.
+    error = max(best.std() / np.sqrt(np.clip(len(best) - 1, 1, 4)), 0.03 if classify else 0.02 * best.mean())
+    return [each for each in population if np.mean(each.fold_losses) <= best.mean() + error]
 
 
 def choose_shares(population: Population, problem: Problem, rng: np.random.Generator) -> np.ndarray:
@@ -92,10 +92,10 @@ class Refit:
         genome, how = evaluation.genome, T.get("refit", "auto")
         if how == "none":
             return self.seat.member(problem)
-        fresh = how == "fresh" or (how == "auto" and not evaluation.inherited and len(problem.folds) > 1)
+        fresh = how == "fresh" or (how == "auto" and not evaluation.inherited and not problem.large)
         coding, x = problem.coded(genome, None if fresh else fold, check)
         if not fresh and not evaluation.inherited:
-            genome = replace(genome, learning_rate=genome.learning_rate * T.get("cont", 0.5))
+            genome = replace(genome, learning_rate=genome.learning_rate * T.get("cont", 1))
         parent = None if fresh else genome.weights[fold]
         network = fit_network(problem, genome, coding, x, np.arange(len(x)), parent, self.mode, rng, check)[2]
         return Member(evaluation.id, self.seat.share, coding, genome.activations, network)

@@ -33,7 +33,7 @@ class Loop:
         self.cap = min(settings.max_features or problem.n_inputs, problem.n_inputs)
         self.space = space = effort.fit_space(settings.space, problem, self.cap)
         # A large table affords few evaluations, so each should learn from more of the last.
-        self.window = max(1, space.parallel // 2) if len(problem.folds) == 1 else space.parallel
+        self.window = max(1, space.parallel // 2) if problem.large else space.parallel
         self.masks = Masks(problem.n_inputs, self.cap, state.rankings, settings.objective == "size")
         self.strategy = make_strategy(settings.strategy, Variation(space, self.masks))
         self.starts = [] if settings.strategy == "grid" else self._starting_genomes()
@@ -83,7 +83,9 @@ class Loop:
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            population = survivors((*population, evaluation), self.space.population, self.settings.objective)
+            population = survivors(
+                (*population, evaluation), self.space.population, self.settings.objective, self.masks.top()
+            )
         # One statement, so that Ctrl-C cannot fall between the two.
         state.history[len(state.history) :], state.populations = (
             [evaluation.light()],
@@ -109,6 +111,8 @@ class Loop:
         if self.settings.strategy != "grid":
             genome = effort.afford(genome, limit, self.problem, self.space)
         candidate = Evaluation(number, proposal.parents, proposal.operator, bool(genome.weights), resized(genome, rng))
+        if candidate.inherited:
+            candidate = replace(candidate, founder=state.history[proposal.parents[0]].lineage)
         racing = (
             self.space.drop_early and self.settings.objective == "loss" and proposal.operator not in ("start", "grid")
         )

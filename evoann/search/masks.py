@@ -51,9 +51,11 @@ class Masks:
         order = self.rankings[rng.integers(len(self.rankings))] if self.rankings else rng.permutation(self.count)
         taken = set(used)
         unused = [i for i in order if i not in taken]
-        add = bool(unused) and rng.random() < 0.6
+        add = bool(unused) and rng.random() < (0.3 if self.any_size else 0.6)
         if (not add and len(used) > 1) or (add and len(used) >= self.cap):
             weakest = np.argsort(input_strengths(networks, self.count)[used] + 1e-9 * rng.random(len(used)))
+            if self.any_size and not add:
+                return self.of([used[i] for i in weakest[rng.integers(1, len(used) // 2 + 1) :]])
             del used[weakest[min(rng.geometric(0.5), len(used)) - 1]]
         if add:
             used.append(unused[min(rng.geometric(0.4), len(unused)) - 1])

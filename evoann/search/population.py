@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from deap import base, tools
 
 from evoann.genome import Evaluation
+from evoann.search.masks import Mask
 from evoann.search.tune import T
 
 Population = tuple[Evaluation, ...]  # the best first
@@ -28,18 +29,22 @@ def niche(evaluation: Evaluation) -> tuple[str, int]:
     return evaluation.genome.coding, min(len(evaluation.genome.hidden), 2)
 
 
-def survivors(evaluations: Sequence[Evaluation], size: int, objective: str) -> Population:
+def survivors(evaluations: Sequence[Evaluation], size: int, objective: str, consensus: Mask = None) -> Population:
     """The best that fit. A crowded niche gives way first; with the size objective, NSGA-II decides."""
     ranked = sorted((each for each in evaluations if each.status == "ok"), key=lambda each: (each.rank, each.id))
     if objective == "size":
         kept = {each.id for each in _by_loss_and_size(ranked, size)}
     else:
         seen: Counter[tuple[str, int]] = Counter()
-        crowded = {}
+        crowded, lineages = {}, set()
         for each in ranked:
-            seen[niche(each)] += 1
-            crowded[each.id] = seen[niche(each)] > T.get("niche", NICHE_SIZE)
+            twin = (niche(each), each.lineage) in lineages and T.get("twins", 1)
+            lineages.add((niche(each), each.lineage))
+            seen[niche(each)] += not twin
+            crowded[each.id] = (twin, seen[niche(each)] > T.get("niche", NICHE_SIZE))
         kept = set(sorted(crowded, key=crowded.__getitem__)[:size])
+        if consensus is not None:  # the final model may fall back on these
+            kept |= set([each.id for each in ranked if each.genome.mask == consensus][: size // 3])
     return tuple(each for each in ranked if each.id in kept)
 
 

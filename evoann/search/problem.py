@@ -20,8 +20,8 @@ from evoann.network.net import coded_rows
 from evoann.search.tune import T
 from evoann.settings import Metric
 
-HOLD_OUT_ROWS = 2500  # from here one fold scores well enough, and the other four's time buys larger networks
-MOST_VALIDATION_ROWS = 20_000
+FEWEST_SCORED_ROWS, MOST_REPEATS = 300, 3
+LARGE_ROWS, ENOUGH_SCORED_UNITS, MOST_FOLD_ROWS = 2500, 1200, 20_000
 CACHE_BYTES, LARGE_CACHE_BYTES = 100e6, 600e6
 
 
@@ -29,6 +29,20 @@ CACHE_BYTES, LARGE_CACHE_BYTES = 100e6, 600e6
 class Fold:
     train: np.ndarray
     validation: np.ndarray
+
+
+def inner_folds(units: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Fold, ...]:
+    """As many folds as score well: a small table is dealt out more than once, and a large one uses only its first few."""
+    folds: list[Fold] = []
+    scored = 0
+    for _ in range(int(np.clip(round(T.get("few", FEWEST_SCORED_ROWS) / len(y)), 1, T.get("repeat", MOST_REPEATS)))):
+        assigned = assign_folds(units, y, max(count, len(y) // MOST_FOLD_ROWS), rng)
+        for number in range(assigned.max() + 1):
+            folds.append(Fold(np.flatnonzero(assigned != number), np.flatnonzero(assigned == number)))
+            scored += len(np.unique(units[folds[-1].validation]))
+            if scored >= T.get("enough", ENOUGH_SCORED_UNITS) and len(y) >= LARGE_ROWS:
+                return tuple(folds)
+    return tuple(folds)
 
 
 class _Cache:
@@ -75,21 +89,16 @@ class Problem:
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        large = len(rows) >= T.get("holdout", HOLD_OUT_ROWS)
-        count = T.get("folds", count)
-        assigned = assign_folds(units, y, max(count, len(rows) // MOST_VALIDATION_ROWS) if large else count, rng)
-        numbers = range(assigned.max() + 1)
-        if large and 0.5 < np.mean(assigned == 0) * len(numbers) < 2 and len(np.unique(units[assigned == 0])) >= 50:
-            numbers = range(1)
-        folds = tuple(Fold(np.flatnonzero(assigned != n), np.flatnonzero(assigned == n)) for n in numbers)
-        if len(rows) < T.get("repeat", 0):
-            assigned = assign_folds(units, y, count, rng)
-            folds += tuple(Fold(np.flatnonzero(assigned != n), np.flatnonzero(assigned == n)) for n in numbers)
+        folds = inner_folds(units, y, count, rng)
         return cls(table.schema, outputs, table.values, rows, y, folds, metric)
 
     @property
     def classify(self) -> bool:
         return self.outputs.classes is not None
+
+    @property
+    def large(self) -> bool:
+        return len(self.rows) >= LARGE_ROWS
 
     @property
     def n_inputs(self) -> int:

@@ -113,17 +113,21 @@ class Search:
             except Stopped:
                 pass
 
-    def _fitting(self, cap: int) -> tuple[Evaluation, ...]:
-        return ensemble.within_cap(self.state.population, cap, self.problem.n_inputs)
-
     def _candidates(self) -> tuple[Evaluation, ...]:
         population = self.state.population
         if not population:
             reason = self.state.history[0].error if self.state.history else "the search was stopped first"
             raise EvoANNError(f"No candidate could be scored: {reason.rstrip('.')}.")
+        good = ensemble.as_good_as_best(population, self.problem.classify)
         if self.settings.objective == "size":
-            return (ensemble.smallest_good(population),)
-        return population[:1] if self.settings.space.ensemble == 1 else self._fitting(self.loop.cap)
+            return (min(good, key=lambda each: (each.n_inputs, each.n_weights)),)
+        # A mask that wins by less than the noise would differ from fold to fold, so screening's own is preferred.
+        consensus = self.loop.masks.top()
+        if self.state.rankings and any(each.genome.mask == consensus for each in good) and T.get("stable", 1):
+            population = tuple(each for each in population if each.genome.mask == consensus)
+        if self.settings.space.ensemble == 1:
+            return population[:1]
+        return ensemble.within_cap(population, self.loop.cap, self.problem.n_inputs)
 
     def _seats(self, population: tuple[Evaluation, ...]) -> tuple[list[ensemble.Seat], float]:
         problem = self.problem

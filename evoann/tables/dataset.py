@@ -34,6 +34,11 @@ class Dataset:
     reading: dict[str, Any]  # What `read_samples` needs to read another file like this one.
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
 
+    def require_variety(self) -> None:
+        for name, values in self.target.items():
+            if values.nunique() == 1:
+                raise EvoANNError(f"Every row has {values.tolist()[0]!r} for {name!r}: there is nothing to tell apart.")
+
 
 def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dataset:
     """Read a table, a data set file or a built-in data set. The options are those of `Source`."""

@@ -16,7 +16,7 @@ OPERATORS = {
     "layers": 1.5,
     "activation": 1,
     "coding": 2,
-    "inputs": 0.3,
+    "inputs": 0.15,
     "weights": 1,
     "crossover": 3,
     "random": 1,
@@ -28,7 +28,7 @@ class Genetic:
         self.variation, space = variation, variation.space
         odds = OPERATORS | T.get("odds", {})
         if variation.masks.rankings:
-            odds["inputs"] = 6 if variation.masks.any_size else 2
+            odds["inputs"] = 6 if variation.masks.any_size else 1
         idle = {
             "inputs": not (space.select_inputs or variation.masks.rankings),
             "coding": len(space.codings) == 1,
@@ -81,7 +81,7 @@ class Genetic:
         return float(np.clip(0.5 + 2 * (self.standing[True] - self.standing[False]), 0.1, T.get("maxinherit", 0.9)))
 
     def _parent(self, population: Population, rng: np.random.Generator) -> Evaluation:
-        if self.variation.masks.any_size:
+        if self.variation.masks.any_size and rng.random() < 0.6:
             return population[rng.integers(len(population))]
         families: dict[tuple[str, int], list[Evaluation]] = {}
         for each in population:

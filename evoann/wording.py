@@ -15,10 +15,14 @@ def metric_words(metric: str) -> str:
     return _METRICS.get(metric, metric.replace("_", " "))
 
 
+def fitness_name(metric: str) -> str:
+    return "1 − " * (metric in HIGHER_IS_BETTER) + metric_words(metric)
+
+
 def fitness_words(info: dict[str, Any]) -> str:
     """What the fitness of a run's genomes is, such as 'validation 1 − AUC'."""
     metric, several = info["settings"]["metric"], len(info["data"]["targets"]) > 1
-    return "validation " + "1 − " * (metric in HIGHER_IS_BETTER) + metric_words(metric) + " (standardised)" * several
+    return "validation " + fitness_name(metric) + " (standardised)" * several
 
 
 def headline_metric(info: dict[str, Any]) -> str:

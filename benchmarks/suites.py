@@ -1,0 +1,28 @@
+"""The benchmark tables. docs/performance.md describes the data folder, and where each table is published."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass
+class Table:
+    name: str
+    x: pd.DataFrame
+    y: np.ndarray  # class numbers, or values
+    classify: bool
+
+
+def add_data_argument(parser):
+    parser.add_argument("data", type=Path, help="a folder with manifest.csv and tables/")
+    return parser
+
+
+def load_tables(folder, suite="core", names=None):
+    manifest = pd.read_csv(folder / "manifest.csv", keep_default_na=False)
+    for entry in manifest[manifest["name"].isin(names) if names else manifest["suite"] == suite].itertuples():
+        frame, classify = pd.read_csv(folder / "tables" / f"{entry.name}.csv"), entry.task == "classification"
+        y = pd.factorize(frame[entry.target], sort=True)[0] if classify else frame[entry.target].to_numpy(float)
+        yield Table(entry.name, frame.drop(columns=[entry.target, *filter(None, entry.drop.split("|"))]), y, classify)
