@@ -151,7 +151,8 @@ class _Domain:
             out = folds == fold
             excess, distances[out], _ = _Shape.fit(plain[~out], logs[~out]).measure(plain[out], logs[out])
             excesses[out] = excess.max(axis=1)
-        most_excess = max(bound(excesses, units, EXCESS_CONFIDENCE), LEAST_EXCESS)
+        # In a small table the first bound is the largest excess, and one wild training value would hide all others.
+        most_excess = max(min(bound(excesses, units, EXCESS_CONFIDENCE), 3 * bound(excesses, units, 0.9)), LEAST_EXCESS)
         return cls(scales, _Shape.fit(plain, logs), most_excess, bound(distances, units, DISTANCE_CONFIDENCE))
 
     def blame(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
