@@ -129,7 +129,6 @@ def test_task_that_a_closing_worker_gives_up_is_sent_again(dask, problem, tmp_pa
         assert submit(task, 1, np.inf)() == "done"
 
 
-@pytest.mark.xfail(raises=TypeError, reason="the estimators deep-copy their client")
 def test_client_survives_clone_and_pickle(dask):
     estimator = EvoANNRegressor(client=dask)
     assert clone(estimator).client is dask
