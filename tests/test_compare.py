@@ -52,7 +52,7 @@ def test_command_prints_and_saves(cli, data, tmp_path, monkeypatch):
     assert ((table["rmse_low"] < table["rmse"]) & (table["rmse"] < table["rmse_high"])).all()
     np.testing.assert_allclose(table["difference"][1:], table["rmse"][1:] - table["rmse"][0], atol=1e-9)
     assert (pd.read_csv(folder / "curves.csv")["genetic"].dropna().diff().dropna() <= 0).all()
-    assert "validation rmse" in (folder / "curves.svg").read_text(encoding="utf-8")
+    assert "best validation" in (folder / "curves.svg").read_text(encoding="utf-8")
     assert "not empty" in cli("compare", data, "--target", "y", "--out", folder).err
     run = run_search(data, target="y", n_evaluations=1, seed=4, n_jobs=1)
     assert result["methods"]["ridge"]["test"] == pytest.approx(run.result["baselines"]["linear"])
