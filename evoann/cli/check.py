@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from evoann.tables import Dataset
-    from evoann.wording import shell_words
 
 SHOWN = 40
 
@@ -38,6 +37,7 @@ def check(
 ) -> None:
     """Show how a table is read, and the search command for it."""
     from evoann.tables import command_line, load_dataset
+    from evoann.wording import shell_words
 
     dataset = load_dataset(
         data,

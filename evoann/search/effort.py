@@ -32,6 +32,15 @@ def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
 
     codings = tuple(filter(suits, space.codings)) or space.codings[:1]
     starts = [start for start in space.start if start.coding in codings or start.coding not in space.codings]
+    # More rows need less holding back.
+    ease = min(1.0, (T.get("ease", 1500) / rows) ** 0.5)
+    powers = {"weight_decay": 1, "sparsity": 2, "dropout": 1, "noise": 1}
+    starts = [
+        each.model_copy(
+            update={gene: float(f"{getattr(each, gene) * ease**power:.3g}") for gene, power in powers.items()}
+        )
+        for each in starts
+    ]
     narrowed = {"batch_size": batch, "epochs": (fewest, space.epochs[1]), "codings": codings, "start": tuple(starts)}
     return space.model_copy(update=narrowed)
 

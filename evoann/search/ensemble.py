@@ -49,7 +49,7 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
     blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(len(y), 64), axis=1)]
     resampled = rng.exponential(size=(BAGS, len(blocks))) ** T.get("boot", 1)
     grams = np.tensordot(resampled, np.array([block @ block.T for block in blocks]), 1)
-    left_out = np.where(rng.random((BAGS, count)) < T.get("leave", 0.3), np.inf, 0)
+    left_out = np.where(rng.random((BAGS, count)) < T.get("leave", 0.15), np.inf, 0)
     left_out[np.isinf(left_out).all(axis=1)] = 0
     picks, own = np.zeros((BAGS, count)), np.einsum("bii->bi", grams) + left_out
     for _ in range(T.get("picks", PICKS)):

@@ -35,7 +35,9 @@ class Loop:
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
         self.masks = Masks(problem.n_inputs, self.cap, state.rankings, settings.objective == "size")
-        self.strategy = make_strategy(settings.strategy, Variation(space, self.masks))
+        self.strategy = make_strategy(
+            settings.strategy, Variation(space, self.masks, min(len(problem.validation_y), len(problem.rows)))
+        )
         self.starts = [] if settings.strategy == "grid" else self._starting_genomes()
         self.told = 0
         self.pace = 1.0  # real seconds for each nominal one

@@ -38,6 +38,7 @@ class Variation:
 
     space: SearchSpace
     masks: Masks
+    rows: int = 100  # that score a candidate
 
     def sample(self, rng: np.random.Generator) -> Genome:
         space = self.space

@@ -86,7 +86,11 @@ class Genetic:
         families: dict[tuple[str, int], list[Evaluation]] = {}
         for each in population:
             families.setdefault(niche(each) if T.get("niche", 3) < 99 else each.id, []).append(each)
-        family = list(families.values())[(rng.geometric(T.get("pressure", 0.3)) - 1) % len(families)]
+        # The more rows scored them, the surer it is that a niche behind the best really is worse.
+        losses = np.array([sum(family[0].fold_losses) for family in families.values()])
+        behind = np.log((losses + 1e-9) / (losses.min() + 1e-9)) * self.variation.rows**0.5
+        odds = np.cumsum((1 - T.get("pressure", 0.3)) ** np.arange(len(losses)) / (1 + (behind / T.get("tol", 2)) ** 2))
+        family = list(families.values())[np.searchsorted(odds, rng.random() * odds[-1])]
         return family[(rng.geometric(0.6) - 1) % len(family)]
 
 
