@@ -31,7 +31,7 @@ class FewestLetters(EvoANNClassifier):
     """Evolves accuracy against size, then keeps no more letters than the best validation accuracy needs."""
 
     def fit(self, X, y):
-        front = EvoANNClassifier(**self.get_params() | {"objective": "size"}).fit(X, y).front_
+        front = EvoANNClassifier(**self.get_params() | {"objective": "size", "max_features": None}).fit(X, y).front_
         self.max_features = int(front["n_inputs"][front["fitness"] == front["fitness"].min()].min())
         return super().fit(X, y)
 
@@ -84,7 +84,9 @@ def main(study: Study) -> None:
     study.figure("error-curves", figures.learning(trained))
     study.table("test-names", tested, "The first split's test names")
 
-    kept = 100 * np.mean([model.support_ for model in held.models], axis=0)
+    masks = np.array([model.support_ for model in held.models])
+    kept = 100 * masks.mean(axis=0)
+    study.say(f"\nThe feature search kept a single letter in {np.sum(masks.sum(axis=1) == 1)} of {len(masks)} splits.")
     study.table(
         "letters", {"input": letters.columns, "kept, %": kept}, "How often the feature search keeps each letter"
     )

@@ -84,14 +84,15 @@ def weights(matrices: Mapping[str, pd.DataFrame], title: str = "") -> Figure:
     shapes = np.array([matrix.shape for matrix in matrices.values()])
     heights = np.minimum(0.22 * shapes[:, 0], 6)
     width = min(0.5 * shapes[:, 1].max(), 12)
-    figure = Figure((width + 1, heights.sum() + 0.7 * len(heights) + 1.3), layout="constrained")
+    widest = style.text_width(label(name) for name in next(iter(matrices.values())))
+    upright = widest * shapes[0, 1] > width
+    figure = Figure((width + 1, heights.sum() + 0.6 * len(heights) + 0.4 + widest * upright), layout="constrained")
     grid = figure.subplots(len(matrices), height_ratios=heights, squeeze=False)[:, 0]
     for axes, (name, matrix) in zip(grid, matrices.items(), strict=True):
         limit = np.abs(matrix.to_numpy()).max()
         _matrix(axes, matrix, ".2f" if matrix.shape[1] <= 26 else "", cmap="RdBu", vmin=-limit, vmax=limit)
         axes.set(title=name, ylabel="Unit")
-    names = [label(name) for name in next(iter(matrices.values()))]
-    grid[0].tick_params(axis="x", labelrotation=90 if style.text_width(names) * len(names) > width else 0)
+    grid[0].tick_params(axis="x", labelrotation=90 * upright)
     figure.suptitle(title)
     return figure
 
@@ -141,6 +142,8 @@ def learning(models: Mapping[str, Any]) -> Figure:
             curves = {"best so far": model.history_["best_fitness"]}
             style.name_axes(axes, "Evaluation", "Validation RMSE", f"{name}: {model.best_genome_.structure}")
         else:
+            if hasattr(next(iter(models.values())), "error_curve_") and axes is not grid[0]:
+                axes.sharey(grid[0])  # so that a curve that hardly falls looks flat
             curves = {"training": model.error_curve_, "validation": model.validation_curve_}
             style.name_axes(axes, "Epoch", "Mean squared error, standardised", f"{name}, stop: {model.stop_reason_}")
         for index, (kind, errors) in enumerate(curves.items()):
@@ -149,5 +152,5 @@ def learning(models: Mapping[str, Any]) -> Figure:
                 axes.plot(np.arange(len(errors)) + 1, errors, label=kind, marker=marker, **style.line_style(index))
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         style.log_scale(axes)
-        axes.legend(loc="upper right")
+        axes.legend(loc="best")
     return figure

@@ -17,6 +17,7 @@ from evoann import plots
 from evoann.errors import EvoANNError
 from evoann.tables import Dataset, Source, load_dataset, write_table
 from evoann.tables.source import OPTIONS
+from evoann.tables.spelling import counted
 
 ABOUT = "about.txt"
 HEADING = "evoann study: "
@@ -56,9 +57,11 @@ class Study:
         if data.target.shape[1] > 1:
             raise EvoANNError("This study predicts one column at a time. Name it with --target.")
         target = "".join(f", target {name!r}" for name in data.target)
-        self.say(f"\n{self._data_name}: {len(data.inputs):,} rows, {data.inputs.shape[1]} inputs{target}")
+        self.say(f"\n{self._data_name}: {len(data.inputs):,} rows, {counted(data.inputs.shape[1], 'input')}{target}")
         for line in filter(None, [data.credit, *data.notes]):
             self.say(line)
+        if self.options.data or source.simulated:
+            self.say("Published figures are from the study's own data, and are no target for this table.")
         return data
 
     def say(self, text: str) -> None:
