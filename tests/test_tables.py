@@ -108,6 +108,7 @@ def test_a_saved_file_reads_as_the_clean_one(save, content):
         ("铁", "酱油", "utf-8"),
         ("铁", "酱油", "utf-16"),
         ("Fe µg/g", "Müller", "cp1252"),
+        ("Concentração µg·g-¹", "Hämeenpää", "cp1252"),
         ("T °C", "Café", "cp1252"),
         ("δ13C ‰", "Gië Fîbô", "utf-8"),
     ],
@@ -115,6 +116,14 @@ def test_a_saved_file_reads_as_the_clean_one(save, content):
 def test_encodings(save, name, label, encoding):
     data = load_dataset(save(text(CLEAN).replace("Fe", name).replace("home", label), encoding), target="Origin")
     assert (data.inputs.columns[0], data.target["Origin"][0]) == (name, label)
+
+
+@pytest.mark.parametrize(("name", "label"), [("Fe", "醬油"), ("鐵含量", "臺灣"), ("噁唑", "产地")])
+def test_rare_chinese_is_not_taken_for_western_text(save, name, label):
+    path = save(text(CLEAN).replace("Fe", name).replace("home", label), "gbk")
+    with pytest.raises(EvoANNError, match="--encoding gbk"):
+        load_dataset(path, target="Origin")
+    assert load_dataset(path, target="Origin", encoding="gbk").target["Origin"][0] == label
 
 
 def test_encoding_can_be_given(save):
