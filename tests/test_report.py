@@ -171,3 +171,16 @@ def test_in_a_browser(classes):
         page.set_viewport_size({"width": 360, "height": 720})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert (requests, complaints) == ([address], [])
+
+
+def test_spectra_get_no_response_curves_but_a_free_input_does(tmp_path):
+    rng = np.random.default_rng(0)
+    amounts = rng.normal(size=(60, 3))
+    table = pd.DataFrame(amounts @ rng.normal(size=(3, 8)) + rng.normal(0, 0.001, (60, 8))).add_prefix("nm")
+    table.assign(heat=rng.normal(size=60), fat=amounts[:, 0]).to_csv(path := tmp_path / "simulated.csv", index=False)
+    options = {"target": "fat", "n_evaluations": 1, "n_jobs": 1}
+    spectra = evoann.run_search(path, drop="heat", out=tmp_path / "spectra", **options)
+    assert "responses" not in drawn(spectra) and "no response curves" in text(spectra)
+    assert "draws the rest" not in text(spectra)
+    mixed = evoann.run_search(path, out=tmp_path / "mixed", **options)
+    assert set(inspection.Findings(mixed).response_curves()["input"]) == {"heat"}

@@ -1,6 +1,7 @@
 """A run's figures, by name."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -38,12 +39,16 @@ def figures(run: Findings | Run | str | PathLike[str], genome: int | str = "best
     from evoann import plots
 
     findings, title = run, _title(run.run)
-    return {
+    drawings = {
         **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
         **_of_search(findings.genomes, genome),
         "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=15, title=title),
         "responses": lambda: plots.response_curves(_curves(findings), title=title),
     }
+    with suppress(TimeoutError):  # then there is no time to draw them either
+        if not findings.free_inputs:
+            del drawings["responses"]
+    return drawings
 
 
 def _title(run: Run) -> str:

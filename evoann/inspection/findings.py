@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from evoann import explain
+from evoann.errors import EvoANNError
 from evoann.inspection.genomes import Genomes
 from evoann.metrics import SCORES, r2
 from evoann.model import Model
@@ -17,6 +18,8 @@ from evoann.run import Run
 from evoann.run.files import read_json
 from evoann.scoring import resamples
 from evoann.wording import headline_metric
+
+TIED_R2 = 0.98
 
 
 class Findings:
@@ -104,9 +107,9 @@ class Findings:
         return table.sort_values(order, ascending=False, ignore_index=True)
 
     def response_curves(self, count: int = 6) -> pd.DataFrame:
-        """Of the `count` most sensitive inputs."""
-        varied = self._sample.replace(-np.inf, np.nan)
-        names = [name for name in self._sensitivity["input"][:count] if varied[name].notna().any()]
+        """Of the first `count` of `free_inputs`."""
+        if not (names := self.free_inputs[:count]):
+            raise EvoANNError("The inputs move together, so none has a response curve. Read their sensitivity instead.")
         targets = self.model.outputs.names if self.model.classes_ is None else None
         return explain.response_curves(self._asked, self._sample, names, points=17, rows=24, outputs=targets)
 
@@ -115,6 +118,14 @@ class Findings:
         path = self.run.folder / "validation.json"
         found = read_json(path) if path.exists() else {}
         return found if found.get("round") == self.run.info["budget"]["round"] else None
+
+    @cached_property
+    def free_inputs(self) -> list[str]:
+        """Those of the 12 most sensitive inputs that can vary alone. Sweeping one wavelength makes no real spectrum."""
+        known = self._sample.replace(-np.inf, np.nan).dropna(axis=1, how="all")
+        names = [name for name in self._sensitivity["input"][: explain.MOST_CURVES] if name in known]
+        tied = _tied(known.select_dtypes("number"), names)
+        return [name for name in names if name not in tied]
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
@@ -149,6 +160,21 @@ class _Asked:
         return np.vstack(parts)
 
     predict_proba = predict
+
+
+def _tied(numbers: pd.DataFrame, names: list[str]) -> list[str]:
+    """The named columns that their closest correlates, one for every ten rows, all but determine."""
+    values = numbers.to_numpy(float)[:: 1 + len(numbers) // 1000]
+    known = np.isfinite(values)
+    values = np.where(known, values - values.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1), 0)
+    values /= np.where((lengths := np.linalg.norm(values, axis=0)) > 0, lengths, 1)
+
+    def explained(at: int) -> float:
+        closest = np.argsort(-np.abs(values[:, at] @ values))
+        others = values[:, closest[closest != at][: min(30, len(values) // 10)]]
+        return float(values[:, at] @ others @ np.linalg.lstsq(others, values[:, at])[0])
+
+    return [name for name in names if name in numbers and explained(numbers.columns.get_loc(name)) > TIED_R2]
 
 
 def _check(deadline: float) -> None:

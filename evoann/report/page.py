@@ -66,6 +66,7 @@ def write_report(run: Run | str | PathLike[str], deadline: float | None = None) 
     if (ranked := _in_time(findings.inputs)) is not None:
         facts["inputs"] = ranked
     facts["lead"] = _in_time(findings.lead)
+    facts["tied"] = _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
     _write(path := run.folder / "report.html", template.render(facts))
     return path
