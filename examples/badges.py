@@ -27,15 +27,6 @@ class LinearOutput(BPRegressor):
         return super().predict(X) > 0.5
 
 
-class FewestLetters(EvoANNClassifier):
-    """Evolves accuracy against size, then keeps no more letters than the best validation accuracy needs."""
-
-    def fit(self, X, y):
-        front = EvoANNClassifier(**self.get_params() | {"objective": "size", "max_features": None}).fit(X, y).front_
-        self.max_features = int(front["n_inputs"][front["fitness"] == front["fitness"].min()].min())
-        return super().fit(X, y)
-
-
 def main(study: Study) -> None:
     names, badges = read_names(study)
     plus, other = sorted(badges.unique())
@@ -57,8 +48,12 @@ def main(study: Study) -> None:
         min_gradient=1e-7,
         random_state=study.seed,
     )
-    search = FewestLetters(
-        search_space="badges", metric="accuracy", n_evaluations=8 if study.quick else 30, random_state=study.seed
+    search = EvoANNClassifier(
+        search_space="badges",
+        objective="size",
+        metric="accuracy",
+        n_evaluations=8 if study.quick else 30,
+        random_state=study.seed,
     )
     models = {name: (numbers.iloc[:, places], network) for name, (places, _) in ENCODINGS.items()}
     models["feature search"] = letters, search
