@@ -97,11 +97,11 @@ def response_curves(
     random = np.random.default_rng(seed)
     probe = Probe(model, X, random)
     points = _count("points", points)
-    held = {probe.position(name): _listed(values) for name, values in (at or {}).items()}
+    held = {probe.position(name): _as_list(values) for name, values in (at or {}).items()}
     if inputs is None:
         names = probe.names if len(probe.names) <= MOST_CURVES else sensitivity(model, X, seed=seed)["input"]
         inputs = [name for name in names if probe.position(name) not in held][:MOST_CURVES]
-    asked = inputs if isinstance(inputs, Mapping) else dict.fromkeys(_listed(inputs))
+    asked = inputs if isinstance(inputs, Mapping) else dict.fromkeys(_as_list(inputs))
     sweeps = {probe.position(name): values for name, values in asked.items()}
     if both := sweeps.keys() & held.keys():
         raise EvoANNError(f"{probe.names[both.pop()]!r} cannot be both swept and held. Take it out of `at`.")
@@ -109,7 +109,7 @@ def response_curves(
         ((column, *held), (value, *fixed))
         for column, values in sweeps.items()
         for fixed, value in product(
-            product(*held.values()), probe.grid(column, points) if values is None else _listed(values)
+            product(*held.values()), probe.grid(column, points) if values is None else _as_list(values)
         )
     ]
     if not settings:
@@ -123,7 +123,7 @@ def response_curves(
     predicted = probe.predict(np.tile(background, len(settings)), columns, values)
     responses = predicted.reshape(len(settings), len(background), -1).mean(axis=1)
 
-    names = probe.outputs if outputs is None else _listed(outputs)
+    names = probe.outputs if outputs is None else _as_list(outputs)
     if len(names) != responses.shape[1]:
         raise EvoANNError(f"The model has {responses.shape[1]} outputs, but `outputs` names {len(names)}.")
     titles = [f"{name} (held)" if name in CURVE_COLUMNS else name for name in (probe.names[each] for each in held)]
@@ -137,7 +137,7 @@ def response_curves(
     return curves
 
 
-def _listed(values: Any) -> list[Any]:
+def _as_list(values: Any) -> list[Any]:
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 

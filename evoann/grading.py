@@ -12,7 +12,8 @@ from evoann.data.coding import filled
 from evoann.errors import EvoANNError, suggest
 from evoann.tables import load_dataset
 from evoann.tables.roles import names_samples
-from evoann.tables.spelling import Spellings, listed
+from evoann.tables.spelling import Spellings
+from evoann.wording import listed
 
 METHODS = ("kmeans", "linkage")
 MAX_LINKAGE_ROWS = 10_000

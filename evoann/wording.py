@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from subprocess import list2cmdline
-from typing import Any
+from typing import Any, SupportsInt
 
 from evoann.metrics import HIGHER_IS_BETTER
 
@@ -38,11 +38,18 @@ def number(value: float) -> str:
     return f"{value:,.{3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0}f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}" + "s" * (int(count) != 1)
+
+
+def listed(items: Sequence[object], most: int = 6) -> str:
+    """The first few items, with text in quotes, for a message."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:most]) + more
 
 
 def some(names: Sequence[Any], most: int = 15) -> str:
+    """The first few names, as prose: a, b and c."""
     shown = [str(name) for name in names[:most]] + [f"{len(names) - most:,} more"] * (len(names) > most)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

@@ -190,3 +190,14 @@ def test_the_command_imports_nothing_slow(run, new):
     log = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "numpy" in imported and not imported & {"sklearn", "scipy", "numba", "matplotlib", "evoann.space"}
+
+
+@pytest.mark.parametrize("label", ["Test SLO", ""])
+def test_only_picks_the_unknowns_out_of_a_file(cli, run, tmp_path, label):
+    table = samples(1, 20)
+    table.loc[[3, 11], "origin"] = label
+    table.to_csv(path := tmp_path / "all.csv", index=False)
+    picked = printed(cli("predict", run.folder, path, "--only", f"origin={label}"))
+    everyone = printed(cli("predict", run.folder, path))
+    pd.testing.assert_frame_equal(picked.iloc[:, :4], everyone.iloc[[3, 11], :4].reset_index(drop=True))
+    assert "No row has 'QC' in 'origin' (--only)" in cli("predict", run.folder, path, "--only", "origin=QC").err

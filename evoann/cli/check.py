@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoann.cli import table_options as options
 from evoann.cli.output import Json, print_json, print_table
+from evoann.cli.table_options import Data, reads_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,44 +16,20 @@ if TYPE_CHECKING:
 SHOWN = 40
 
 
+@reads_table()
 def check(
-    data: options.Data,
-    target: options.Target = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    group: options.Group = None,
-    id: options.Id = None,
-    task: options.Task = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    columns: options.Columns = None,
-    exclude: options.Exclude = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
+    data: Data,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="Save these options as a data set file, to use as DATA.")
     ] = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Show how a table is read, and the search command for it."""
     from evoann.tables import command_line, load_dataset
     from evoann.wording import shell_words
 
-    dataset = load_dataset(
-        data,
-        target=target,
-        drop=drop,
-        keep=keep,
-        group=group,
-        id=id,
-        task=task,
-        sheet=sheet,
-        transpose=transpose,
-        columns=columns,
-        exclude=exclude,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    dataset = load_dataset(data, **reading)
     dataset.require_variety()
     if save:
         dataset.source.save(save)
@@ -104,7 +80,7 @@ def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def _values(column: dict[str, Any]) -> str:
-    from evoann.tables.spelling import listed
+    from evoann.wording import listed
 
     if column["kind"] == "category":
         return listed(column["levels"], 4)
@@ -112,7 +88,7 @@ def _values(column: dict[str, Any]) -> str:
 
 
 def _show(summary: dict[str, Any]) -> None:
-    from evoann.tables.spelling import counted, listed
+    from evoann.wording import counted, listed
 
     name = summary["name"] + " (simulated)" * summary["simulated"]
     size = f"{counted(summary['rows'], 'row')}, {counted(summary['features'], 'input')}"

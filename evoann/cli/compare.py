@@ -5,24 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from evoann.cli import search_options as searching
-from evoann.cli import table_options as reading
 from evoann.cli.output import Json, print_json, print_table
+from evoann.cli.table_options import Data, reads_table
 
 
+@reads_table()
 def compare(
-    data: reading.Data,
-    target: reading.Target = None,
-    drop: reading.Drop = None,
-    keep: reading.Keep = None,
-    group: reading.Group = None,
-    id: reading.Id = None,
-    task: reading.Task = None,
-    sheet: reading.Sheet = None,
-    transpose: reading.Transpose = False,
-    columns: reading.Columns = None,
-    exclude: reading.Exclude = None,
-    encoding: reading.Encoding = None,
-    decimal: reading.Decimal = None,
+    data: Data,
     space: searching.Space = None,
     metric: searching.Metric = None,
     max_features: searching.MaxFeatures = None,
@@ -37,6 +26,7 @@ def compare(
         Path | None, typer.Option(metavar="DIR", help="Where to save. Default: a new folder under comparisons/.")
     ] = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Compare the genetic search with Optuna, random search and ordinary models, on the same held-out rows."""
     from evoann import comparison
@@ -56,18 +46,7 @@ def compare(
             client=cluster,
             out=out,
             progress=progress,
-            target=target,
-            drop=drop,
-            keep=keep,
-            group=group,
-            id=id,
-            task=task,
-            sheet=sheet,
-            transpose=transpose,
-            columns=columns,
-            exclude=exclude,
-            encoding=encoding,
-            decimal=decimal,
+            **reading,
         ).result
     if json:
         print_json({"folder": str(out), **result})
@@ -77,6 +56,8 @@ def compare(
 
 
 def _print(result: dict[str, Any]) -> None:
+    from evoann.wording import counted
+
     metric, methods, scored, seeds = result["metric"], result["methods"], result["scored_on"], len(result["seeds"])
     print(
         f"{result['data']}{' (simulated data)' * result['simulated']}: {result['rows']:,} rows, "
@@ -84,7 +65,7 @@ def _print(result: dict[str, Any]) -> None:
     )
     for remark in result["notes"]:
         print(f"  {remark}")
-    print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {seeds} seed{'s' * (seeds > 1)})")
+    print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {counted(seeds, 'seed')})")
     others = [name for name in methods["genetic"]["test"] if name != metric]
     print_table(
         ["", metric, "95% interval", *others],

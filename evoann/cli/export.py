@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from evoann.cli.output import Json, print_json
-from evoann.cli.predict import Genome, Overwrite, RunFolder
+from evoann.cli.predict import Genome, Overwrite
+from evoann.cli.search_options import RunFolder
 
 
 def export(
@@ -23,7 +24,7 @@ def export(
     """Write a run's model as ONNX, one NumPy-only Python file or a table of weights; or its search for Optuna."""
     import evoann
     from evoann.exporting.formats import format_of
-    from evoann.tables.spelling import counted, listed
+    from evoann.wording import counted, listed
 
     run, format = evoann.open_run(folder), format_of(format, out)
     out = evoann.export(run, format, out, genome, overwrite)

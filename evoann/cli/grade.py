@@ -1,12 +1,12 @@
 """`evoann grade`: sort samples into grades, without labels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoann.cli import table_options as options
 from evoann.cli.output import Json, note, print_json, print_table
+from evoann.cli.table_options import Data, reads_table
 from evoann.errors import EvoANNError
 
 if TYPE_CHECKING:
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 MOST_LISTED = 30
 
 
+@reads_table(without=("target", "group", "task"))
 def grade(
-    data: options.Data,
+    data: Data,
     grades: Annotated[int, typer.Option("--grades", metavar="K", help="How many grades. Grade 1 scores highest.")],
     method: Annotated[
         str | None,
@@ -26,40 +27,16 @@ def grade(
         str | None,
         typer.Option("--score", metavar="COL", help="Order the grades by this column, not by the composite score."),
     ] = None,
-    id: options.Id = None,
-    columns: options.Columns = None,
     components: Annotated[int, typer.Option("--components", metavar="N", help="Principal components to keep.")] = 2,
     seed: Annotated[int, typer.Option("--seed", metavar="N", help="Seed for K-means.")] = 0,
     out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Write tables and figures here.")] = None,
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    exclude: options.Exclude = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Sort samples into grades, by PCA and K-means or by average linkage."""
     import evoann
 
-    grading = evoann.grade(
-        data,
-        grades,
-        method=method,
-        score=score,
-        id=id,
-        columns=columns,
-        components=components,
-        seed=seed,
-        drop=drop,
-        keep=keep,
-        exclude=exclude,
-        sheet=sheet,
-        transpose=transpose,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    grading = evoann.grade(data, grades, method=method, score=score, components=components, seed=seed, **reading)
     files = _write(grading, out) if out else []
     if json:
         print_json(

@@ -1,9 +1,9 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evoann.cli.output import Json, print_json, print_table
+from evoann.cli.search_options import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +14,7 @@ MOST_ROWS, MOST_UNITS = 30, 8  # printed without --full
 
 
 def inspect(
-    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    run: RunFolder,
     genome: Annotated[str | None, typer.Option(metavar="ID", help="Show one genome: its id, or best.")] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the best genomes to list.")] = 10,
     fold: Annotated[int, typer.Option(metavar="N", help="The inner fold whose weights --genome shows.")] = 1,

@@ -1,47 +1,47 @@
 """`evoann predict`: a run's predictions for new samples."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from evoann.cli import table_options as options
 from evoann.cli.output import Json, note, print_json
+from evoann.cli.search_options import RunFolder
+from evoann.cli.table_options import reads_table
 
-RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Genome = Annotated[
     str | None, typer.Option("--genome", metavar="ID", help="One genome, by id or as best, in place of the ensemble.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the --out file if it exists.")]
 
 
+@reads_table(without=("target", "drop", "keep", "group", "task", "columns", "exclude"))
 def predict(
     folder: RunFolder,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The samples: CSV, TSV, xlsx, xls or Parquet.")],
     confidence: Annotated[
         float, typer.Option("--confidence", metavar="P", help="How often a class set or interval holds the truth.")
     ] = 0.9,
+    only: Annotated[
+        str | None,
+        typer.Option("--only", metavar="COL=VALUE", help="Predict these rows alone. COL= takes empty cells."),
+    ] = None,
     genome: Genome = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write to this CSV or xlsx file.")] = None,
     overwrite: Overwrite = False,
-    id: options.Id = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Predict new samples, and say how far each prediction can be trusted."""
     import evoann
     from evoann.exporting.destination import check_destination
     from evoann.tables import Source, write_table
-    from evoann.tables.spelling import counted
+    from evoann.wording import counted
 
     run = evoann.open_run(folder)
     if out:
         check_destination(out, overwrite, run, [Path(file), Source.of(file).path])
-    reading = {"id": id, "sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal}
-    frame = evoann.predict(run, file, confidence=confidence, genome=genome, **reading)
+    frame = evoann.predict(run, file, confidence=confidence, genome=genome, only=only, **reading)
     facts, frame.attrs = frame.attrs, {}
     if out or not json:
         write_table(frame, out)

@@ -1,12 +1,8 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 from evoann.cli.output import Json, print_json
+from evoann.cli.search_options import RunFolder
 
 
-def report(run: Annotated[Path, typer.Argument(help="A finished run's folder.")], json: Json = False) -> None:
+def report(run: RunFolder, json: Json = False) -> None:
     """Write a run's report.html again, and its figures as files."""
     from evoann.report import write_report
     from evoann.run import Run

@@ -1,6 +1,8 @@
 """The options for reading a table, shared by every command that reads one. Each is a keyword of `load_dataset`."""
 
-from typing import Annotated
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
@@ -40,3 +42,34 @@ Encoding = Annotated[
 Decimal = Annotated[
     str | None, typer.Option("--decimal", metavar="MARK", help="point or comma, where 1,234 could be read either way.")
 ]
+
+_OPTIONS = {
+    "target": Target,
+    "drop": Drop,
+    "keep": Keep,
+    "group": Group,
+    "id": Id,
+    "task": Task,
+    "sheet": Sheet,
+    "transpose": Transpose,
+    "columns": Columns,
+    "exclude": Exclude,
+    "encoding": Encoding,
+    "decimal": Decimal,
+}
+
+
+def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+    """Shows Typer these options in place of a command's `**reading`, which then receives them."""
+
+    def declare(command: Any) -> Any:
+        data, *own, _ = (each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(command).parameters.values())
+        options = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=False if kind is Transpose else None, annotation=kind)
+            for name, kind in _OPTIONS.items()
+            if name not in without
+        ]
+        command.__signature__ = Signature([data, *options, *own])
+        return command
+
+    return declare

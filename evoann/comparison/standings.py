@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from evoann.metrics import HIGHER_IS_BETTER, SCORES, task_of
 from evoann.scoring import intervals, resamples, scores
+from evoann.wording import some
 
 STRATEGIES = ("genetic", "optuna", "random")
 REFERENCE = STRATEGIES[0]
@@ -110,5 +111,4 @@ def curves(fits: dict[str, list[list[Fit]]], seconds: float) -> pd.DataFrame:
 
 
 def _listed(names: list[str]) -> str:
-    names = [{"optuna": "Optuna", "random": "random search"}.get(name, name) for name in names]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    return some([{"optuna": "Optuna", "random": "random search"}.get(name, name) for name in names])

@@ -12,7 +12,7 @@ from evoann.model import Model
 from evoann.prediction import conformal, domain
 from evoann.run import HeldOut, Run
 from evoann.tables import read_samples
-from evoann.tables.spelling import counted
+from evoann.wording import counted
 
 CONFIDENCE = 0.9
 SET_SEPARATOR = " | "
@@ -24,6 +24,7 @@ def predict(
     *,
     confidence: float | None = CONFIDENCE,
     genome: int | str | None = None,
+    only: str | None = None,
     sheet: str | None = None,
     transpose: bool = False,
     encoding: str | None = None,
@@ -32,8 +33,9 @@ def predict(
 ) -> pd.DataFrame:
     """One row for each sample, in order: its prediction, its class set or interval, and whether it is in the domain.
 
-    A file is read as the run's table was, unless the last five options say otherwise. `confidence=None` leaves sets
-    and intervals out. The result's `attrs` hold the `confidence` that was given, if any, and `notes` for the reader.
+    A file is read as the run's table was, unless the last five options say otherwise; `only="COL=VALUE"` picks
+    rows of it. `confidence=None` leaves sets and intervals out. The result's `attrs` hold the `confidence` that was
+    given, if any, and `notes` for the reader.
     """
     if confidence is not None:
         conformal.check_confidence(confidence)
@@ -42,10 +44,12 @@ def predict(
     notes = ["The model was trained on simulated data."] if data["simulated"] else []
     held = None if confidence is None else _calibration_rows(run, genome, confidence, notes)
     if isinstance(samples, pd.DataFrame):
+        if only:
+            raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
         inputs, ids = samples, _frame_ids(samples, id, data["reading"]["id"], model.inputs)
     elif isinstance(samples, str | PathLike):
         options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
-        read = read_samples(samples, data["reading"], model.inputs, **options)
+        read = read_samples(samples, data["reading"], model.inputs, only, **options)
         inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
         notes += read.notes
     else:

@@ -17,7 +17,7 @@ from evoann import plots
 from evoann.errors import EvoANNError
 from evoann.tables import Dataset, Source, load_dataset, write_table
 from evoann.tables.source import OPTIONS
-from evoann.tables.spelling import counted
+from evoann.wording import counted
 
 ABOUT = "about.txt"
 HEADING = "evoann study: "

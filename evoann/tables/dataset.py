@@ -12,8 +12,8 @@ from evoann.tables import roles, targets
 from evoann.tables.cells import COMMA, NON_DETECT, PERCENT, WORD
 from evoann.tables.layout import open_table
 from evoann.tables.source import Source
-from evoann.tables.spelling import counted, listed
 from evoann.tables.table import Table
+from evoann.wording import counted, listed
 
 Data = str | os.PathLike[str] | Source
 

@@ -12,7 +12,8 @@ from evoann.tables.cells import NUMBER, STORED, TEXT, scan
 from evoann.tables.delimited import read_delimited
 from evoann.tables.grid import HEAD, MAX_BYTES, Grid, check_size
 from evoann.tables.source import Source
-from evoann.tables.spelling import Spellings, key, listed
+from evoann.tables.spelling import Spellings, key
+from evoann.wording import listed
 
 MAX_WORKBOOK_CELLS = 60_000_000
 _ZIP, _OLE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"

@@ -14,8 +14,9 @@ from evoann.tables.files import read_grid
 from evoann.tables.grid import HEAD, MAX_COLUMNS, Grid
 from evoann.tables.remarks import remark_rows
 from evoann.tables.source import Source
-from evoann.tables.spelling import key, listed, tidy
+from evoann.tables.spelling import key, tidy
 from evoann.tables.table import Table, decimal_mark
+from evoann.wording import listed
 
 MARKS = {"point": POINT, "comma": COMMA}
 

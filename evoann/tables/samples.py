@@ -16,8 +16,9 @@ from evoann.tables.dataset import Dataset, read_groups
 from evoann.tables.layout import open_table
 from evoann.tables.roles import names_samples
 from evoann.tables.source import Source
-from evoann.tables.spelling import Spellings, counted, listed
+from evoann.tables.spelling import Spellings
 from evoann.tables.table import Table
+from evoann.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,20 @@ class Samples:
 
 
 def read_samples(
-    path: str | os.PathLike[str], reading: dict[str, Any], needed: Sequence[str], **overrides: Any
+    path: str | os.PathLike[str],
+    reading: dict[str, Any],
+    needed: Sequence[str],
+    only: str | None = None,
+    **overrides: Any,
 ) -> Samples:
     """Every sample in a file, labelled or not, with the `needed` inputs under their training names and kinds.
 
-    `reading` is a `Dataset`'s. The overrides are sheet, transpose, encoding, decimal and id.
+    `reading` is a `Dataset`'s, and `only` is COL=VALUE. The overrides are sheet, transpose, encoding, decimal and id.
     """
     source = Source.of(path, **overrides)
     table = _open(source, reading, list(needed))
+    if only:
+        table = table.only(targets.rows_named(table, only, "--only"))
     return Samples(_inputs(table, reading, list(needed)), _ids(table, source, reading), table.rows, table.notes)
 
 

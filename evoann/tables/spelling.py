@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import SupportsInt
+from collections.abc import Iterable
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
@@ -53,13 +52,3 @@ class Spellings:
             return position
         alike = self._by_key.get(key(text), [])
         return alike[0] if len(alike) == 1 else None
-
-
-def listed(items: Sequence[object], most: int = 6) -> str:
-    """The first few items, for a message."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:most]) + more
-
-
-def counted(number: SupportsInt, noun: str) -> str:
-    return f"{int(number):,} {noun}" + "s" * (int(number) != 1)

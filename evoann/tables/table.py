@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from evoann.errors import EvoANNError, suggest
 from evoann.tables.cells import COMMA, DASHES, MISSING, NUMBER, PERCENT, POINT, TEXT, UNSURE, WORD, array, matches
-from evoann.tables.spelling import Spellings, key, listed, tidy, usual_spellings
+from evoann.tables.spelling import Spellings, key, tidy, usual_spellings
+from evoann.wording import listed
 
 # A measurement with its unit or its error: 5.2 mg, 5.2 ± 0.1.
 _WITH_UNIT = r"^\s*-?\d+([.,]\d+ ?| )(±.*|\+/-.*|[a-zµμ°‰/]{1,8})\s*$"

@@ -9,32 +9,44 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.tables.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.tables.roles import is_whole, words_of
-from evoann.tables.spelling import Spellings, counted, key
+from evoann.tables.spelling import Spellings, key
 from evoann.tables.table import Table
+from evoann.wording import counted
 
 MOST_NUMBERED_CLASSES = 10
 _SCORE_NAME = re.compile(r"\b(quality|score|rating|count|points)\b|评分|得分")
 _CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species)\b|类别")
 
 
+def rows_named(table: Table, rule: str, option: str, strict: bool = True) -> np.ndarray:
+    """The rows that COL=VALUE names. When `strict`, naming none is taken for a slip."""
+    name, value = _column_and_value(table, rule, option)
+    if not strict and table.spellings.find(name) is None:
+        return np.zeros(len(table), bool)
+    column = table.column(name, option)
+    codes, texts = pd.factorize(table.ids(column))
+    exact = Spellings(texts).find(value) if len(value.strip()) == 2 and len(set(key(value))) == 1 else None
+    found = codes == exact if exact is not None else np.array([key(text) == key(value) for text in texts])[codes]
+    if strict and not found.any():
+        raise EvoANNError(f"No row has {value!r} in {table.names[column]!r} ({option}). {suggest(value, texts)}")
+    return found
+
+
+def _column_and_value(table: Table, rule: str, option: str) -> tuple[str, str]:
+    """Either may hold an equals sign of its own."""
+    splits = [(rule[:at], rule[at + 1 :]) for at, letter in enumerate(rule) if letter == "="]
+    if not splits:
+        raise EvoANNError(f"{option} takes COL=VALUE, such as 'Label=QC', not {rule!r}.")
+    return next((each for each in splits if table.spellings.find(each[0]) is not None), splits[0])
+
+
 def without_excluded(table: Table, exclude: tuple[str, ...], strict: bool = True) -> Table:
-    """Leaves out the rows that each COL=VALUE names. When `strict`, one that names no row is taken for a slip."""
     excluded = np.zeros(len(table), bool)
     for rule in exclude:
-        splits = [(rule[:at], rule[at + 1 :]) for at, letter in enumerate(rule) if letter == "="]
-        if not splits:
-            raise EvoANNError(f"--exclude takes COL=VALUE, such as 'Label=QC', not {rule!r}.")
-        name, value = next((each for each in splits if table.spellings.find(each[0]) is not None), splits[0])
-        if not strict and table.spellings.find(name) is None:
-            continue
-        column = table.column(name, "--exclude")
-        codes, texts = pd.factorize(table.ids(column))
-        exact = Spellings(texts).find(value) if len(value.strip()) == 2 and len(set(key(value))) == 1 else None
-        found = codes == exact if exact is not None else np.array([key(text) == key(value) for text in texts])[codes]
-        if found.any():
-            table.notes.append(f"Left out {counted(found.sum(), 'row')} where {table.names[column]!r} is {value!r}.")
-        elif strict:
-            raise EvoANNError(f"No row has {value!r} in {table.names[column]!r} (--exclude). {suggest(value, texts)}")
+        if (found := rows_named(table, rule, "--exclude", strict)).any():
+            name, value = _column_and_value(table, rule, "--exclude")
+            name = table.names[table.column(name, "--exclude")]
+            table.notes.append(f"Left out {counted(found.sum(), 'row')} where {name!r} is {value!r}.")
         excluded |= found
     if excluded.all():
         raise EvoANNError(f"--exclude leaves no rows of {table.file}.")
