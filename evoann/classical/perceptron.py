@@ -27,7 +27,7 @@ class PerceptronClassifier(Classifier):
         # The error falls fitfully, so wait long where epochs are cheap.
         patience = max(5, PATIENCE_CELLS // inputs.size)
         units = Perceptron(max_iter=self.epochs, tol=1e-12, n_iter_no_change=patience, random_state=self.random_state)
-        with warnings.catch_warnings(), config_context(assume_finite=True):
+        with warnings.catch_warnings(), config_context(assume_finite=True, skip_parameter_validation=True):
             warnings.simplefilter("ignore", ConvergenceWarning)  # classes that overlap never converge
             units.fit(inputs, codes)
         self.coef_, self.intercept_, self.n_iter_ = units.coef_, units.intercept_, units.n_iter_

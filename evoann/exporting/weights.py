@@ -8,14 +8,24 @@ import pandas as pd
 
 from evoann.model import Member, Model
 
-COLUMNS = ["network", "genome", "step", "layer", "activation", "from", "to", "value"]
+COLUMNS = {
+    "network": "Int64",
+    "genome": "Int64",
+    "step": "string",
+    "layer": "Int64",
+    "activation": "string",
+    "from": "string",
+    "to": "string",
+    "value": "float64",
+}
+Rows = dict[str, Any]  # for each column, one cell that all the rows share, or one for each
 
 
 def weight_table(model: Model) -> pd.DataFrame:
     outputs = model.outputs
     results = [str(name) for name in (outputs.names if outputs.classes is None else outputs.classes)]
     parts = [
-        part.assign(network=number, genome=member.genome)
+        part | {"network": number, "genome": member.genome}
         for number, member in enumerate(model.members, 1)
         for part in _network(member, model, results)
     ]
@@ -23,11 +33,10 @@ def weight_table(model: Model) -> pd.DataFrame:
         parts += [_rows("output scale", outputs.scale, to=results), _rows("output center", outputs.center, to=results)]
     else:
         parts.append(_rows("sharpness", [model.sharpness]))
-    table = pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
-    return table.astype(dict.fromkeys(("network", "genome", "layer"), "Int64"))
+    return pd.DataFrame({name: _column(parts, name, kind) for name, kind in COLUMNS.items()})
 
 
-def _network(member: Member, model: Model, results: list[str]) -> Iterator[pd.DataFrame]:
+def _network(member: Member, model: Model, results: list[str]) -> Iterator[Rows]:
     coding, names = member.coding, np.array(model.schema.names, object)
     inputs, labels = names[coding.numeric], coding.labels(model.schema.names, model.schema.levels)
     each_input = {"fill": coding.fill, "non-detect": coding.floor, "knee": coding.knee, "center": coding.center}
@@ -45,18 +54,23 @@ def _network(member: Member, model: Model, results: list[str]) -> Iterator[pd.Da
         hidden = depth < len(member.activations)
         units = [f"unit {depth + 1}.{unit + 1}" for unit in range(len(layer))] if hidden else results
         where = {"layer": depth + 1, "activation": member.activations[depth] if hidden else "linear"}
-        yield _matrix("weight", layer[:, :-1], labels, units).assign(**where)
-        yield _rows("bias", layer[:, -1], to=units).assign(**where)
+        yield _matrix("weight", layer[:, :-1], labels, units) | where
+        yield _rows("bias", layer[:, -1], to=units) | where
         labels = units
     yield _rows("share", [member.share])
 
 
-def _matrix(step: str, matrix: np.ndarray, sources: Sequence[str], targets: Sequence[str]) -> pd.DataFrame:
+def _matrix(step: str, matrix: np.ndarray, sources: Sequence[str], targets: Sequence[str]) -> Rows:
     """The matrix is [targets, sources]."""
     every_source = np.tile(np.array(sources, object), len(targets))
     return _rows(step, matrix.ravel(), every_source, np.repeat(np.array(targets, object), len(sources)))
 
 
-def _rows(step: str, values: Any, source: Any = None, to: Any = None) -> pd.DataFrame:
-    frame = pd.DataFrame({"step": step, "from": source, "to": to, "value": np.asarray(values, np.float64)})
-    return frame.astype(dict.fromkeys(("step", "from", "to"), "string"))
+def _rows(step: str, values: Any, source: Any = None, to: Any = None) -> Rows:
+    return {"step": step, "from": source, "to": to, "value": np.asarray(values, np.float64)}
+
+
+def _column(parts: list[Rows], name: str, kind: str) -> pd.Series:
+    held = object if kind == "string" else float
+    cells = [np.broadcast_to(np.asarray(part.get(name), held), len(part["value"])) for part in parts]
+    return pd.Series(np.concatenate(cells), dtype=kind)

@@ -117,6 +117,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     flags[open_[array(pc.is_in(text, pa.array(_MISSING_NUMBER, TEXT)))]] = 0
     low = open_[matches(text, _NON_DETECT)]
     values[low], flags[low] = -np.inf, NON_DETECT
+    if not matches(text, r"\d|inf").any():
+        return values, flags
 
     percent = array(pc.ends_with(text, "%"))
     for pattern, plainly in ((r" ?%$", ""), (r"^[−–] ?", "-"), (r"^\+", ""), (r"^\(([\d.,' ]*[.,]\d+)\)$", r"-\1")):

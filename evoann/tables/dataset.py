@@ -131,9 +131,9 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
                 else _input(table, column, column in kept)
             )
     frame = table.frame(columns)
-    frame = frame.astype(
-        {name: each.categories.dtype for name, each in columns.items() if isinstance(each, pd.Categorical)} or {}
-    )
+    for name, each in columns.items():
+        if isinstance(each, pd.Categorical):
+            frame[name] = frame[name].astype(each.categories.dtype)
     frame.attrs["notes"] = table.notes
     return frame
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
@@ -41,11 +42,15 @@ class Spellings:
     """Finds a text among known ones: spelt exactly if it can, or else by its key."""
 
     def __init__(self, known: Iterable[str]) -> None:
-        self._exact: dict[str, int] = {}
-        self._by_key: dict[str, list[int]] = {}
-        for position, text in enumerate(known):
-            self._exact.setdefault(text, position)
-            self._by_key.setdefault(key(text), []).append(position)
+        self._known = list(known)
+        self._exact = {text: position for position, text in reversed(list(enumerate(self._known)))}
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, text in enumerate(self._known):
+            positions.setdefault(key(text), []).append(position)
+        return positions
 
     def find(self, text: str) -> int | None:
         if (position := self._exact.get(tidy(text))) is not None:

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,17 +48,32 @@ def _delimited(frame: pd.DataFrame, separator: str) -> str:
     header = separator.join(_safe(pa.array(map(str, frame.columns), TEXT), separator).to_pylist())
     if frame.empty:
         return header + "\n"
-    columns = [_cells(column, separator).fill_null('""' if frame.shape[1] == 1 else "") for _, column in frame.items()]
-    return "\n".join([header, *_join(*columns, separator=separator).to_pylist(), ""])
+    is_float = (frame.dtypes == np.float64).to_numpy()
+    floats = _numbers(pa.array(frame.iloc[:, is_float].to_numpy(float).ravel("F"), from_pandas=True))  # all at once
+    starts = len(frame) * (is_float.cumsum() - 1)
+    columns = [
+        floats.slice(start, len(frame)) if is_float[at] else _cells(frame.iloc[:, at], separator)
+        for at, start in enumerate(starts)
+    ]
+    lines = _join(*columns, separator=separator, null='""' if len(columns) == 1 else "")
+    return "\n".join([header, *lines.to_pylist(), ""])
 
 
 def _cells(column: pd.Series, separator: str) -> pa.Array:
     if column.dtype.kind in "iuf":
-        text = pa.array(column, from_pandas=True).cast(TEXT)
-        if column.dtype.kind == "f" and (column == column.round()).any():
-            return pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
+        return _numbers(pa.array(column, from_pandas=True))
+    text = pa.chunked_array([pa.array(column.astype("string"), TEXT, from_pandas=True)]).combine_chunks()
+    encoded = text.dictionary_encode()
+    return _safe(encoded.dictionary, separator).take(encoded.indices)
+
+
+def _numbers(values: pa.Array) -> pa.Array:
+    """Whole floats keep their .0, which Arrow leaves out."""
+    text = values.cast(TEXT)
+    if not pa.types.is_floating(values.type):
         return text
-    return _safe(pa.array(column.astype("string"), TEXT, from_pandas=True), separator)
+    whole = pc.equal(values, pc.floor(values)).fill_null(False)
+    return pc.replace_with_mask(text, whole, pc.replace_substring_regex(text.filter(whole), r"^(-?\d+)$", r"\1.0"))
 
 
 def _safe(text: pa.Array, separator: str) -> pa.Array:
@@ -69,9 +85,9 @@ def _safe(text: pa.Array, separator: str) -> pa.Array:
     return text
 
 
-def _join(*parts: pa.Array | str, separator: str = "") -> pa.Array:
+def _join(*parts: pa.Array | str, separator: str = "", null: str = "") -> pa.Array:
     pieces = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, separator)]
-    return pc.binary_join_element_wise(*pieces)
+    return pc.binary_join_element_wise(*pieces, null_handling="replace", null_replacement=null)
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
