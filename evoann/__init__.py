@@ -31,7 +31,7 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("classical", "inspection", "plots", "scoring"):
+    if name in ("classical", "inspection", "plots", "scoring", "studies"):
         return import_module(f"evoann.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evoann' has no attribute {name!r}")

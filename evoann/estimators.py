@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from evoann.base import Classifier, NetworkEstimator, Regressor
 from evoann.data.table import Table
 from evoann.history import front, history_frame
+from evoann.model import Model
 from evoann.search.search import Search
 from evoann.search.warmup import warm_up
 from evoann.search.workers import make_workers
@@ -69,11 +70,20 @@ class _EvoANN(NetworkEstimator):
             began = time.monotonic()
             table = Table.build(*self._training_data(X, y), self._task, groups)
             search = Search(table, np.arange(len(table.y)), settings, State())
-            self.model_, _ = search.run(budget.less(time.monotonic() - began), workers)
+            try:
+                model, _ = search.run(budget.less(time.monotonic() - began), workers)
+            except KeyboardInterrupt:  # in a notebook, the best so far stays usable
+                if search.ready and search.state.population:
+                    self._keep(search, search.model_so_far())
+                raise
+        return self._keep(search, model)
+
+    def _keep(self, search: Search, model: Model) -> Self:
+        self.model_ = model
         best, history = search.state.population[0], search.state.history
         self.best_genome_, self.best_fitness_ = best.genome, best.fitness
         self.best_model_ = search.genome_model(best)
-        self.history_ = history_frame(history, settings.space.population)
+        self.history_ = history_frame(history, search.settings.space.population)
         self.front_ = self.history_.iloc[[each.id for each in front(history)]].reset_index(drop=True)
         self.support_ = self.model_.support_
         return self

@@ -1,6 +1,7 @@
 """The chromosome, and the record of its evaluation."""
 
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -64,6 +65,10 @@ class Genome:
     def from_genes(cls, genes: dict[str, Any]) -> "Genome":
         return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in genes.items()})  # type: ignore[arg-type]
 
+    def afresh(self) -> "Genome":
+        """Without weights."""
+        return replace(self, weights=())
+
     def inputs(self, count: int) -> tuple[int, ...]:
         """The positions of the inputs used, in a table that has `count`."""
         return tuple(range(count)) if self.mask is None else self.mask
@@ -101,7 +106,7 @@ class Evaluation:
     networks: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # trained, for each fold
     predictions: np.ndarray | None = field(default=None, compare=False, repr=False)  # of each fold's validation rows
 
-    @property
+    @cached_property
     def rank(self) -> tuple[float, float]:
         """Sorts the best first. The smooth loss breaks the many ties of a metric such as accuracy."""
         return (np.inf, np.inf) if self.fitness is None else (self.fitness, sum(self.fold_losses))
@@ -113,7 +118,7 @@ class Evaluation:
 
     def light(self) -> "Evaluation":
         """Without weights or predictions, as the history keeps it."""
-        return replace(self, genome=replace(self.genome, weights=()), networks=(), predictions=None)
+        return replace(self, genome=self.genome.afresh(), networks=(), predictions=None)
 
     def to_record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _RECORDED} | {"genome": self.genome.genes()}

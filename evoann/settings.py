@@ -74,9 +74,8 @@ class Budget:
         if self.seconds is not None and not (isinstance(self.seconds, Real) and 0 < self.seconds < math.inf):
             raise EvoANNError(f"The time budget must be a number of seconds above 0, not {self.seconds!r}.")
 
-    def less(self, spent: float, share: float = 1.0) -> "Budget":
-        """With that share of the time that is left."""
-        return Budget(self.evaluations, self.seconds and max((self.seconds - spent) * share, 1e-6))
+    def less(self, spent: float) -> "Budget":
+        return Budget(self.evaluations, self.seconds and max(self.seconds - spent, 1e-6))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from itertools import pairwise
 from evoann.data.coding import parse_coding
 from evoann.genome import Genome
 from evoann.search.problem import Problem
-from evoann.search.tune import T
 from evoann.space import SearchSpace
 
 _SECONDS_A_PRODUCT = 4e-11  # one weight on one row, forward and back; costs are in seconds of a nominal core
@@ -17,7 +16,7 @@ _FEWEST_STEPS = 100
 def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
     """The part of the space that makes sense for a table of this size."""
     rows = len(problem.folds[0].train)
-    batch = (space.clamp("batch_size", rows // T.get("batches", 100)), space.clamp("batch_size", max(32, rows // 4)))
+    batch = (space.clamp("batch_size", rows // 100), space.clamp("batch_size", max(32, rows // 4)))
     fewest = space.clamp("epochs", math.ceil(_FEWEST_STEPS / math.ceil(rows / batch[0])))
     share = cap / problem.n_inputs
 
@@ -33,7 +32,7 @@ def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
     codings = tuple(filter(suits, space.codings)) or space.codings[:1]
     starts = [start for start in space.start if start.coding in codings or start.coding not in space.codings]
     # More rows need less holding back.
-    ease = min(1.0, (T.get("ease", 1500) / rows) ** 0.5)
+    ease = min(1.0, (1500 / rows) ** 0.5)
     powers = {"weight_decay": 1, "sparsity": 2, "dropout": 1, "noise": 1}
     starts = [
         each.model_copy(
@@ -71,14 +70,11 @@ def cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
 def allowance(number: int, problem: Problem, space: SearchSpace) -> float:
     """For one fold of candidate `number`. It grows as the search goes on, so any budget is spent well."""
     rows = len(problem.folds[0].train)
-    if problem.large:
-        base, growth = T.get("lbase", 0.1) * (rows / 10_000) ** 0.5, 1 + number / T.get("lgrow", 8)
+    if problem.large:  # few evaluations fit in any budget, so each must count
+        first, doubling = 0.001 * rows**0.5, 8
     else:
-        base, growth = (
-            T.get("base", 0.002) * (max(rows, 100) / 100) ** T.get("power", 0.5),
-            1 + number / T.get("grow", 100),
-        )
-    return space.effort * base * min(growth, 12)
+        first, doubling = 0.00015 * max(rows, 100) ** 0.5, 50
+    return space.effort * first * min(1 + number / doubling, 12)
 
 
 def afford(genome: Genome, limit: float, problem: Problem, space: SearchSpace) -> Genome:

@@ -1,18 +1,18 @@
 """From a population to a model: who is in the ensemble, and how sure it may be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.errors import EvoANNError
 from evoann.genome import Evaluation
 from evoann.model import Member, sharpen
 from evoann.search.fitness import Check, fit_network
 from evoann.search.population import Population
 from evoann.search.problem import Problem
-from evoann.search.tune import T
 
-BAGS, PICKS = 24, 8
+BAGS, PICKS, LEFT_OUT = 24, 16, 0.2
 
 
 def within_cap(population: Population, cap: int, count: int) -> Population:
@@ -47,12 +47,12 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
     if problem.classify:
         errors *= np.sqrt(problem.class_weights[y])[:, None]
     blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(len(y), 64), axis=1)]
-    resampled = rng.exponential(size=(BAGS, len(blocks))) ** T.get("boot", 1)
+    resampled = rng.exponential(size=(BAGS, len(blocks)))
     grams = np.tensordot(resampled, np.array([block @ block.T for block in blocks]), 1)
-    left_out = np.where(rng.random((BAGS, count)) < T.get("leave", 0.15), np.inf, 0)
+    left_out = np.where(rng.random((BAGS, count)) < LEFT_OUT, np.inf, 0)
     left_out[np.isinf(left_out).all(axis=1)] = 0
     picks, own = np.zeros((BAGS, count)), np.einsum("bii->bi", grams) + left_out
-    for _ in range(T.get("picks", PICKS)):
+    for _ in range(PICKS):
         picks[np.arange(BAGS), (own + 2 * np.einsum("bij,bj->bi", grams, picks)).argmin(axis=1)] += 1
     return picks.sum(axis=0) / picks.sum()
 
@@ -62,7 +62,7 @@ def choose_sharpness(predictions: np.ndarray, problem: Problem) -> float:
     y, powers = problem.validation_y[:5000], np.exp(np.linspace(-0.7, 0.7, 15))
     truth, weights = np.eye(problem.outputs.count)[y], problem.class_weights[y]
     losses = [weights @ ((sharpen(predictions[:5000], power) - truth) ** 2).sum(axis=1) for power in powers]
-    return float(powers[np.argmin(np.array(losses) + T.get("prior", 3) * np.log(powers) ** 2)])
+    return float(powers[np.argmin(np.array(losses) + 3 * np.log(powers) ** 2)])
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Seat:
     def member(self, problem: Problem) -> Member:
         """The fold's network as it was validated."""
         genome, network = self.evaluation.genome, self.evaluation.networks[self.fold]
-        return Member(self.evaluation.id, self.share, problem.coded(genome, self.fold)[0], genome.activations, network)
+        return Member(self.evaluation.id, self.share, problem.coding(genome, self.fold), genome.activations, network)
 
 
 @dataclass(frozen=True)
@@ -89,15 +89,15 @@ class Refit:
 
     def __call__(self, problem: Problem, check: Check) -> Member:
         evaluation, fold, rng = self.seat.evaluation, self.seat.fold, np.random.default_rng(self.seed)
-        genome, how = evaluation.genome, T.get("refit", "auto")
-        if how == "none":
-            return self.seat.member(problem)
-        fresh = how == "fresh" or (how == "auto" and not evaluation.inherited and not problem.large)
+        # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
+        genome, fresh = evaluation.genome, not (evaluation.inherited or problem.large)
         coding, x = problem.coded(genome, None if fresh else fold, check)
-        if not fresh and not evaluation.inherited:
-            genome = replace(genome, learning_rate=genome.learning_rate * T.get("cont", 1))
         parent = None if fresh else genome.weights[fold]
-        network = fit_network(problem, genome, coding, x, np.arange(len(x)), parent, self.mode, rng, check)[2]
+        try:
+            with np.errstate(all="ignore"):
+                network = fit_network(problem, genome, coding, x, np.arange(len(x)), parent, self.mode, rng, check)[2]
+        except EvoANNError:  # it diverged, or outgrew its trainer
+            return self.seat.member(problem)
         return Member(evaluation.id, self.seat.share, coding, genome.activations, network)
 
 

@@ -15,10 +15,9 @@ from evoann.genome import Evaluation, Genome
 from evoann.search import effort
 from evoann.search.fitness import Job, Stopped
 from evoann.search.masks import Masks
-from evoann.search.population import bars, survivors
+from evoann.search.population import Population, bars, survivors
 from evoann.search.problem import Problem
 from evoann.search.strategies import Proposal, make_strategy
-from evoann.search.tune import T
 from evoann.search.variation import Variation, resized
 from evoann.search.workers import Submit
 from evoann.settings import Settings
@@ -35,15 +34,18 @@ class Loop:
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
         self.masks = Masks(problem.n_inputs, self.cap, state.rankings, settings.objective == "size")
+        self.consensus = self.masks.top()
         self.strategy = make_strategy(
             settings.strategy, Variation(space, self.masks, min(len(problem.validation_y), len(problem.rows)))
         )
         self.starts = [] if settings.strategy == "grid" else self._starting_genomes()
+        # Poor first folds say nothing about a small genome's place on the front, or about a user's own metric.
+        self.races = space.drop_early and settings.objective == "loss" and not callable(settings.metric)
         self.told = 0
         self.pace = 1.0  # real seconds for each nominal one
 
     def _starting_genomes(self) -> list[Genome]:
-        genomes = [replace(start.genome(), mask=self.masks.top()) for start in self.space.start]
+        genomes = [replace(start.genome(), mask=self.consensus) for start in self.space.start]
         if self.masks.any_size:
             sizes = sorted({self.masks.size_at(step / 6) for step in range(6)}, reverse=True)
             genomes += [replace(genome, mask=self.masks.top(0, size)) for genome in genomes[:2] for size in sizes]
@@ -65,11 +67,13 @@ class Loop:
         while True:
             while len(flying) < (self.window if ahead else 1) and (number := len(history) + len(flying)) < limit:
                 job = self._job(number)
-                nominal = job and len(self.problem.folds) * effort.cost(job.candidate.genome, self.problem, self.space)
-                if job is None or nominal is None or time.monotonic() + 0.7 * self.pace * nominal > deadline():
-                    limit = number
-                else:
+                nominal = (
+                    len(self.problem.folds) * effort.cost(job.candidate.genome, self.problem, self.space) if job else 0
+                )
+                if job and time.monotonic() + 0.7 * self.pace * nominal < deadline():
                     flying.append((submit(job, nominal, deadline()), nominal))
+                else:
+                    limit = number
             if not flying:
                 return
             wait, nominal = flying.popleft()
@@ -86,7 +90,7 @@ class Loop:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
             population = survivors(
-                (*population, evaluation), self.space.population, self.settings.objective, self.masks.top()
+                (*population, evaluation), self.space.population, self.settings.objective, self.consensus
             )
         # One statement, so that Ctrl-C cannot fall between the two.
         state.history[len(state.history) :], state.populations = (
@@ -101,35 +105,28 @@ class Loop:
             self.told += 1
         population = state.populations[known - len(state.history) - 1] if known > 0 else ()
         rng = np.random.default_rng((*self.seed, ASK, number))
-        start = number - (number > 0 and bool(state.history) and state.history[0].operator == "fallback")
-        proposal = (
-            Proposal(self.starts[start], "start")
-            if start < len(self.starts)
-            else self.strategy.ask(start, population, rng)
-        )
-        if proposal is None:
+        if (proposal := self._propose(number, population, rng)) is None:
             return None
         genome, limit = proposal.genome, effort.allowance(number, self.problem, self.space)
-        if self.settings.strategy != "grid":
+        if proposal.operator != "grid":
             genome = effort.afford(genome, limit, self.problem, self.space)
-        candidate = Evaluation(number, proposal.parents, proposal.operator, bool(genome.weights), resized(genome, rng))
-        if candidate.inherited:
-            candidate = replace(candidate, founder=state.history[proposal.parents[0]].lineage)
-        racing = (
-            self.space.drop_early and self.settings.objective == "loss" and proposal.operator not in ("start", "grid")
+        founder = state.history[proposal.parents[0]].lineage if genome.weights else None
+        candidate = Evaluation(
+            number, proposal.parents, proposal.operator, bool(genome.weights), resized(genome, rng), founder=founder
         )
-        return Job(
-            candidate,
-            self.space.weights,
-            (*self.seed, TRAIN, number),
-            bars(population) if racing and T.get("race", 1) else (),
-        )
+        racing = self.races and proposal.operator not in ("start", "grid")
+        return Job(candidate, self.space.weights, (*self.seed, TRAIN, number), bars(population) if racing else ())
+
+    def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
+        if self.state.history and self.state.history[0].operator == "fallback":
+            number -= 1
+        if number < len(self.starts):
+            return Proposal(self.starts[number], "start")
+        return self.strategy.ask(number, population, rng)
 
     def fall_back(self) -> None:
         """Score the quickest model there is, whatever the clock says."""
         rows = len(self.problem.folds[0].train)
-        genome = Genome(
-            self.masks.top(), epochs=int(np.clip(4000 // rows, 1, 30)), learning_rate=0.02, weight_decay=0.3
-        )
+        genome = Genome(self.consensus, epochs=int(np.clip(4000 // rows, 1, 30)), learning_rate=0.02, weight_decay=0.3)
         job = Job(Evaluation(0, (), "fallback", False, genome), "inherited", (*self.seed, TRAIN, 0))
         self.record(job(self.problem, lambda: None))

@@ -1,27 +1,29 @@
 """Survival: which evaluations keep their weights, as parents and as candidates for the ensemble."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 from deap import base, tools
 
 from evoann.genome import Evaluation
 from evoann.search.masks import Mask
-from evoann.search.tune import T
 
 Population = tuple[Evaluation, ...]  # the best first
 NICHE_SIZE = 3
+LEADERS, MARGIN = 7, 1.02  # a candidate is dropped when it is this far behind every one of the leaders
 
 
-class _LossAndSize(base.Fitness):
+class _Fitness(base.Fitness):
+    """Three values to minimise: in order for selBest, all at once for NSGA-II."""
+
     weights = (-1.0, -1.0, -1.0)
 
 
-@dataclass(eq=False)
-class _Individual:
+class _Individual(NamedTuple):
     evaluation: Evaluation
-    fitness: _LossAndSize
+    fitness: _Fitness
 
 
 def niche(evaluation: Evaluation) -> tuple[str, int]:
@@ -30,42 +32,49 @@ def niche(evaluation: Evaluation) -> tuple[str, int]:
 
 
 def survivors(evaluations: Sequence[Evaluation], size: int, objective: str, consensus: Mask = None) -> Population:
-    """The best that fit. A crowded niche gives way first; with the size objective, NSGA-II decides."""
-    ranked = sorted((each for each in evaluations if each.status == "ok"), key=lambda each: (each.rank, each.id))
+    """About `size` of these scored evaluations. The best always stays."""
+    individuals = [_Individual(each, _Fitness((*each.rank, each.id))) for each in evaluations]
+    ranked = [individual.evaluation for individual in tools.selBest(individuals, len(individuals))]
     if objective == "size":
-        kept = {each.id for each in _by_loss_and_size(ranked, size)}
+        kept = _by_loss_and_size(ranked, size)
     else:
-        seen: Counter[tuple[str, int]] = Counter()
-        crowded, lineages = {}, set()
-        for each in ranked:
-            twin = (niche(each), each.lineage) in lineages and T.get("twins", 1)
-            lineages.add((niche(each), each.lineage))
-            seen[niche(each)] += not twin
-            crowded[each.id] = (twin, seen[niche(each)] > T.get("niche", NICHE_SIZE))
-        kept = set(sorted(crowded, key=crowded.__getitem__)[:size])
-        if consensus is not None:  # the final model may fall back on these
-            kept |= set([each.id for each in ranked if each.genome.mask == consensus][: size // 3])
-    return tuple(each for each in ranked if each.id in kept)
+        kept = _by_niche(ranked, size)
+        if consensus is not None:  # the final model may fall back on screening's own mask
+            kept += [each for each in ranked if each.genome.mask == consensus][: size // 3]
+    ids = {each.id for each in kept}
+    return tuple(each for each in ranked if each.id in ids)
+
+
+def _by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
+    """First to go are those with a better relative in their niche, then those in a crowded one, then the worst."""
+    lineages: dict[tuple[str, int], set[int]] = defaultdict(set)
+
+    def redundancy(each: Evaluation) -> tuple[bool, bool]:
+        better = lineages[niche(each)]
+        related = each.lineage in better
+        better.add(each.lineage)
+        return related, len(better) > NICHE_SIZE
+
+    return sorted(ranked, key=redundancy)[:size]
 
 
 def _by_loss_and_size(ranked: list[Evaluation], size: int) -> list[Evaluation]:
     # The best for each number of inputs is what users read, so it never loses out to crowding.
     frontier: list[Evaluation] = []
+    rest = []
     for each in ranked:
         if not frontier or each.n_inputs < frontier[-1].n_inputs:
             frontier.append(each)
-    taken = {each.id for each in frontier}
-    rest = [_Individual(e, _LossAndSize((e.fitness, e.n_inputs, e.n_weights))) for e in ranked if e.id not in taken]
-    chosen = tools.selNSGA2(rest, size) if len(rest) > size else rest
-    return frontier + [individual.evaluation for individual in chosen]
+        else:
+            rest.append(_Individual(each, _Fitness((each.fitness, each.n_inputs, each.n_weights))))
+    return frontier + [
+        individual.evaluation for individual in (tools.selNSGA2(rest, size) if len(rest) > size else rest)
+    ]
 
 
 def bars(population: Population) -> tuple[float, ...]:
-    """For each fold but the last, the summed loss past which a candidate is most unlikely to earn a place."""
-    if len(population) < 8:
+    """For each fold but the last, the summed loss past which a candidate is unlikely to earn a place."""
+    if len(population) <= LEADERS:
         return ()
-    leaders = population[: max(6, int(len(population) * T.get("lead", 0.5)))]
-    folds = len(leaders[0].fold_losses)
-    return tuple(
-        T.get("margin", 1.03) * max(sum(each.fold_losses[:count]) for each in leaders) for count in range(1, folds)
-    )
+    sums = zip(*(accumulate(each.fold_losses[:-1]) for each in population[:LEADERS]), strict=True)
+    return tuple(MARGIN * max(each) for each in sums)

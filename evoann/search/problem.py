@@ -1,11 +1,8 @@
 """What a search is asked to learn: rows, inner folds, and their coded inputs."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +14,11 @@ from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
 from evoann.genome import Genome
 from evoann.network.net import coded_rows
-from evoann.search.tune import T
+from evoann.search.cache import Cache
 from evoann.settings import Metric
 
 FEWEST_SCORED_ROWS, MOST_REPEATS = 300, 3
 LARGE_ROWS, ENOUGH_SCORED_UNITS, MOST_FOLD_ROWS = 2500, 1200, 20_000
-CACHE_BYTES, LARGE_CACHE_BYTES = 100e6, 600e6
 
 
 @dataclass(frozen=True)
@@ -35,35 +31,14 @@ def inner_folds(units: np.ndarray, y: np.ndarray, count: int, rng: np.random.Gen
     """As many folds as score well: a small table is dealt out more than once, and a large one uses only its first few."""
     folds: list[Fold] = []
     scored = 0
-    for _ in range(int(np.clip(round(T.get("few", FEWEST_SCORED_ROWS) / len(y)), 1, T.get("repeat", MOST_REPEATS)))):
+    for _ in range(int(np.clip(round(FEWEST_SCORED_ROWS / len(y)), 1, MOST_REPEATS))):
         assigned = assign_folds(units, y, max(count, len(y) // MOST_FOLD_ROWS), rng)
         for number in range(assigned.max() + 1):
             folds.append(Fold(np.flatnonzero(assigned != number), np.flatnonzero(assigned == number)))
             scored += len(np.unique(units[folds[-1].validation]))
-            if scored >= T.get("enough", ENOUGH_SCORED_UNITS) and len(y) >= LARGE_ROWS:
+            if scored >= ENOUGH_SCORED_UNITS and len(y) >= LARGE_ROWS:
                 return tuple(folds)
     return tuple(folds)
-
-
-class _Cache:
-    """Coded inputs, the least recently used going first. It stays behind when a problem is sent to a worker."""
-
-    def __init__(self) -> None:
-        self.entries: OrderedDict[Any, tuple[Coding, np.ndarray]] = OrderedDict()
-        self.lock, self.bytes = threading.Lock(), 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Cache, ()
-
-    def get(self, key: Any, make: Callable[[], tuple[Coding, np.ndarray]]) -> tuple[Coding, np.ndarray]:
-        with self.lock:
-            if key not in self.entries:
-                self.entries[key] = made = make()
-                self.bytes += made[1].nbytes + 4000
-                while self.bytes > max(CACHE_BYTES, min(LARGE_CACHE_BYTES, 12 * made[1].nbytes), made[1].nbytes + 4000):
-                    self.bytes -= self.entries.popitem(last=False)[1][1].nbytes + 4000
-            self.entries.move_to_end(key)
-            return self.entries[key]
 
 
 @dataclass(eq=False)
@@ -77,7 +52,8 @@ class Problem:
     y: np.ndarray  # class numbers, or standardised targets
     folds: tuple[Fold, ...]
     metric: Metric
-    cache: _Cache = field(default_factory=_Cache)
+    _codings: Cache = field(default_factory=Cache)
+    _coded: Cache = field(default_factory=Cache)
 
     @classmethod
     def build(cls, table: Table, rows: np.ndarray, metric: Metric, count: int, rng: np.random.Generator) -> "Problem":
@@ -151,15 +127,20 @@ class Problem:
             numeric = min(numeric, count or len(self.rows))
         return numeric * (count + 1 if kind == "bins" else 1) + int(flags.sum())
 
+    def coding(self, genome: Genome, fold: int | None) -> Coding:
+        """The genome's coding, learnt from the fold's training rows; for None, from all the search's rows."""
+
+        def fit() -> Coding:
+            rows = self.rows if fold is None else self.rows[self.folds[fold].train]
+            return fit_coding(
+                genome.coding, self.values, rows, np.array(genome.inputs(self.n_inputs)), self._categorical
+            )
+
+        return self._codings.get((genome.coding, genome.mask, fold), fit)
+
     def coded(
         self, genome: Genome, fold: int | None, check: Callable[[], None] = lambda: None
     ) -> tuple[Coding, np.ndarray]:
-        """The genome's coding, learnt from the fold's training rows (all rows for None), and every row coded by it."""
-
-        def make() -> tuple[Coding, np.ndarray]:
-            rows = self.rows if fold is None else self.rows[self.folds[fold].train]
-            inputs = np.array(genome.inputs(self.n_inputs))
-            coding = fit_coding(genome.coding, self.values, rows, inputs, self._categorical)
-            return coding, coded_rows(coding, self.values, self.rows, check)
-
-        return self.cache.get((genome.coding, genome.mask, fold), make)
+        """That coding, and every row coded by it."""
+        coding, key = self.coding(genome, fold), (genome.coding, genome.mask, fold)
+        return coding, self._coded.get(key, lambda: coded_rows(coding, self.values, self.rows, check))

@@ -10,7 +10,6 @@ from evoann.search.effort import afford, allowance
 from evoann.search.fitness import Check, fit_network
 from evoann.search.masks import input_strengths
 from evoann.search.problem import Problem
-from evoann.search.tune import T
 from evoann.space import load_space
 
 Rankings = tuple[tuple[int, ...], ...]
@@ -40,7 +39,7 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
     yield _with_consensus(orders)
     kept = count
     while kept > 1:
-        for order, probe in zip(orders, T.get("probes", PROBES), strict=True):
+        for order, probe in zip(orders, PROBES, strict=True):
             mask = np.sort(order[:kept])
             probe = replace(probe, mask=tuple(mask.tolist()), batch_size=int(np.clip(len(problem.rows) // 50, 32, 512)))
             probe = afford(probe, 3 * allowance(0, problem, space), problem, space)

@@ -15,18 +15,18 @@ from evoann.model import Member, Model
 from evoann.search import effort, ensemble
 from evoann.search.fitness import Stopped
 from evoann.search.loop import Loop
-from evoann.search.problem import Problem
+from evoann.search.problem import LARGE_ROWS, Problem
 from evoann.search.screening import screen
-from evoann.search.tune import T
 from evoann.search.workers import Submit, Workers, single_blas_thread, until
 from evoann.settings import Budget, Settings, Work
 from evoann.state import State
 
 FOLDS, SCREENING, ENSEMBLE, REFIT = range(2, 6)  # streams of randomness, after the loop's two
+SCREENING_SHARE, REFIT_SHARE = 0.4, 0.25  # the most of a time budget that each may take
 
 
 def default_evaluations(rows: int) -> int:
-    return 150 if rows < 2500 else 40
+    return 150 if rows < LARGE_ROWS else 40
 
 
 @dataclass
@@ -52,14 +52,14 @@ class Search:
         with single_blas_thread():
             self._set_up()
             if not state.history:
-                self._screen(replay.screening_rounds if replay else None, began + 0.4 * seconds)
+                self._screen(replay.screening_rounds if replay else None, began + SCREENING_SHARE * seconds)
             self.loop = loop = Loop(self.problem, self.settings, self._seed(), state)
             if replay and replay.fallback and not state.history:
                 loop.fall_back()
             end = began + seconds - min(0.01 + 0.005 * seconds, 0.2 * seconds) if seconds < math.inf else math.inf
             parallel = min(workers.count, loop.window)
             with workers.on(self.problem) as submit:
-                most = T.get("reserve", 0.25) * seconds
+                most = REFIT_SHARE * seconds
                 loop.run(
                     submit,
                     workers.count > 1,
@@ -122,8 +122,8 @@ class Search:
         if self.settings.objective == "size":
             return (min(good, key=lambda each: (each.n_inputs, each.n_weights)),)
         # A mask that wins by less than the noise would differ from fold to fold, so screening's own is preferred.
-        consensus = self.loop.masks.top()
-        if self.state.rankings and any(each.genome.mask == consensus for each in good) and T.get("stable", 1):
+        consensus = self.loop.consensus
+        if self.state.rankings and any(each.genome.mask == consensus for each in good):
             population = tuple(each for each in population if each.genome.mask == consensus)
         if self.settings.space.ensemble == 1:
             return population[:1]

@@ -9,7 +9,6 @@ import numpy as np
 from evoann.genome import Genome, Weights
 from evoann.search import weight_operators
 from evoann.search.masks import Masks
-from evoann.search.tune import T as TT
 from evoann.space import NUMERIC_GENES, SearchSpace
 
 T = TypeVar("T")
@@ -53,11 +52,10 @@ class Variation:
         )
 
     def training(self, genome: Genome, rng: np.random.Generator, share: float = 0.4) -> Genome:
-        space, spread = self.space, TT.get("spread", 0.2)
+        space = self.space
         moved = [gene for gene in NUMERIC_GENES if rng.random() < share]
         genes = {
-            gene: space.value(gene, space.position(gene, getattr(genome, gene)) + spread * rng.normal())
-            for gene in moved
+            gene: space.value(gene, space.position(gene, getattr(genome, gene)) + 0.2 * rng.normal()) for gene in moved
         }
         trainer = pick(space.trainers, rng) if rng.random() < share / 2 else genome.trainer
         return replace(genome, trainer=trainer, **genes)
@@ -106,7 +104,7 @@ class Variation:
         return replace(genome, mask=self.masks.mutate(genome.mask, genome.weights, rng))
 
     def weights(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        strength = rng.uniform(0.02, 0.1 if self.space.weights == "evolved" else TT.get("perturb", 0.4))
+        strength = rng.uniform(0.02, 0.1 if self.space.weights == "evolved" else 0.4)
         return replace(genome, weights=_each_fold(genome, lambda each: weight_operators.perturb(each, strength, rng)))
 
     def crossover(self, first: Genome, second: Genome, rng: np.random.Generator) -> Genome:

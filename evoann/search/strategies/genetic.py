@@ -1,16 +1,17 @@
 """The genetic algorithm: steady state, with parents from the best of each niche."""
 
-from dataclasses import replace
+import math
+from bisect import bisect
+from itertools import accumulate
 
 import numpy as np
 
-from evoann.genome import Evaluation
+from evoann.genome import Evaluation, Genome
 from evoann.search.population import Population, niche
 from evoann.search.strategies import Proposal
-from evoann.search.tune import T
-from evoann.search.variation import Variation
+from evoann.search.variation import T, Variation
 
-OPERATORS = {
+OPERATORS = {  # and their odds
     "training": 4,
     "units": 2,
     "layers": 1.5,
@@ -18,15 +19,15 @@ OPERATORS = {
     "coding": 2,
     "inputs": 0.15,
     "weights": 1,
-    "crossover": 3,
-    "random": 1,
+    "crossover": 5,
+    "random": 0.7,
 }
 
 
 class Genetic:
     def __init__(self, variation: Variation) -> None:
         self.variation, space = variation, variation.space
-        odds = OPERATORS | T.get("odds", {})
+        odds = dict(OPERATORS)
         if variation.masks.rankings:
             odds["inputs"] = 6 if variation.masks.any_size else 1
         idle = {
@@ -36,34 +37,25 @@ class Genetic:
             "layers": space.depth[0] == space.depth[1],
         }
         self.operators = [name for name in odds if not idle.get(name)]
-        self.thresholds = np.cumsum([odds[name] for name in self.operators])
+        self.odds = [odds[name] for name in self.operators]
         self.standing = {True: 0.5, False: 0.5}  # how well inheriting children, and fresh ones, have lately ranked
         self.recent: list[float] = []
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        operator = self.operators[np.searchsorted(self.thresholds, rng.random() * self.thresholds[-1])]
+        operator = _draw(self.operators, self.odds, rng)
         if operator == "random" or not population:
             return Proposal(self.variation.sample(rng), "random")
         parent = self._parent(population, rng)
-        inherit = operator == "weights" or rng.random() < self._inheritance()
-        if T.get("inherit") == 0:
-            inherit = False
-        genome = parent.genome if inherit or operator == "inputs" else replace(parent.genome, weights=())
-        others = [each for each in population if each is not parent]
+        inherit, others = self._inherits(operator, rng), tuple(each for each in population if each is not parent)
         if operator == "crossover" and others:
-            kin = [each for each in others if _can_share_units(parent, each)] if inherit else []
-            mate = self._parent(tuple(kin or others), rng)
-            if inherit and not kin:
-                genome = replace(genome, weights=())
-            child = self.variation.crossover(genome, mate.genome if kin else replace(mate.genome, weights=()), rng)
-            return Proposal(child, operator, (parent.id, mate.id))
+            kin = tuple(each for each in others if inherit and _can_share_units(parent.genome, each.genome))
+            mate = self._parent(kin or others, rng)
+            first, second = (each.genome if kin else each.genome.afresh() for each in (parent, mate))
+            return Proposal(self.variation.crossover(first, second, rng), operator, (parent.id, mate.id))
         operator = "training" if operator == "crossover" else operator
-        child = self.variation.training(getattr(self.variation, operator)(genome, rng), rng, T.get("also", 0.15))
-        same_columns = not _projected(parent.genome.coding, child.coding) or (child.coding, child.mask) == (
-            genome.coding,
-            genome.mask,
-        )
-        return Proposal(child if inherit and same_columns else replace(child, weights=()), operator, (parent.id,))
+        genome = parent.genome if inherit or operator == "inputs" else parent.genome.afresh()
+        child = self.variation.training(getattr(self.variation, operator)(genome, rng), rng, 0.15)
+        return Proposal(child if inherit and _can_inherit(genome, child) else child.afresh(), operator, (parent.id,))
 
     def tell(self, evaluation: Evaluation) -> None:
         if evaluation.parents:
@@ -72,33 +64,34 @@ class Genetic:
             self.standing[evaluation.inherited] += 0.1 * (beaten - self.standing[evaluation.inherited])
             self.recent = [*self.recent[-29:], fitness]
 
-    def _inheritance(self) -> float:
+    def _inherits(self, operator: str, rng: np.random.Generator) -> bool:
         """Continuing helps on clean signal and overfits noise, so its chance follows how it has fared here."""
-        if self.variation.space.weights != "inherited":
-            return 0.9
-        if "inherit" in T:
-            return T["inherit"]
-        return float(np.clip(0.5 + 2 * (self.standing[True] - self.standing[False]), 0.1, T.get("maxinherit", 0.9)))
+        chance = 0.5 + 2 * (self.standing[True] - self.standing[False])
+        chance = min(max(chance, 0.1), 0.9) if self.variation.space.weights == "inherited" else 0.9
+        return operator == "weights" or rng.random() < chance
 
     def _parent(self, population: Population, rng: np.random.Generator) -> Evaluation:
         if self.variation.masks.any_size and rng.random() < 0.6:
             return population[rng.integers(len(population))]
         families: dict[tuple[str, int], list[Evaluation]] = {}
         for each in population:
-            families.setdefault(niche(each) if T.get("niche", 3) < 99 else each.id, []).append(each)
+            families.setdefault(niche(each), []).append(each)
         # The more rows scored them, the surer it is that a niche behind the best really is worse.
-        losses = np.array([sum(family[0].fold_losses) for family in families.values()])
-        behind = np.log((losses + 1e-9) / (losses.min() + 1e-9)) * self.variation.rows**0.5
-        odds = np.cumsum((1 - T.get("pressure", 0.3)) ** np.arange(len(losses)) / (1 + (behind / T.get("tol", 2)) ** 2))
-        family = list(families.values())[np.searchsorted(odds, rng.random() * odds[-1])]
+        losses = [family[0].rank[1] + 1e-9 for family in families.values()]
+        behind = [math.log(loss / min(losses)) ** 2 * self.variation.rows / 4 for loss in losses]
+        family = _draw(list(families.values()), [0.7**place / (1 + gap) for place, gap in enumerate(behind)], rng)
         return family[(rng.geometric(0.6) - 1) % len(family)]
 
 
-def _projected(*codings: str) -> bool:
+def _draw(choices: list[T], odds: list[float], rng: np.random.Generator) -> T:
+    return choices[bisect(list(accumulate(odds[:-1])), rng.random() * sum(odds))]
+
+
+def _can_inherit(parent: Genome, child: Genome) -> bool:
     """Components mean something else under another mask or coding, so their weights cannot carry over."""
-    return any(coding.startswith(("pca", "whiten")) for coding in codings)
+    projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
+    return not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
 
 
-def _can_share_units(first: Evaluation, second: Evaluation) -> bool:
-    mine, theirs = first.genome, second.genome
-    return len(mine.hidden) == len(theirs.hidden) and mine.coding == theirs.coding
+def _can_share_units(first: Genome, second: Genome) -> bool:
+    return len(first.hidden) == len(second.hidden) and first.coding == second.coding and _can_inherit(first, second)

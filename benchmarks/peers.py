@@ -1,0 +1,89 @@
+"""The methods that the yardstick scores, each a function of (classify, seconds). Peers are set up as their users would."""
+
+from functools import partial
+
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import evoann
+
+
+def prepared(model):
+    numbers = (
+        make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+        make_column_selector(dtype_include="number"),
+    )
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_pipeline(make_column_transformer(numbers, remainder=categories), model)
+
+
+def forest(classify, _):
+    return prepared((RandomForestClassifier if classify else RandomForestRegressor)(300, random_state=0))
+
+
+def flaml(classify, seconds):
+    from flaml import AutoML
+
+    goal = {"task": "classification", "metric": "log_loss"} if classify else {"task": "regression", "metric": "rmse"}
+    return prepared(AutoML(time_budget=seconds, n_jobs=1, seed=0, verbose=0, **goal))
+
+
+class TunedMLP(BaseEstimator):
+    """Optuna's TPE around scikit-learn's MLP: 5-fold validation, and the best trial refitted."""
+
+    def __init__(self, classify, seconds):
+        self.classify, self.seconds = classify, seconds
+
+    def network(self, trial):
+        settings = {
+            "hidden_layer_sizes": [trial.suggest_int("width", 4, 128, log=True)] * trial.suggest_int("depth", 1, 3),
+            "alpha": trial.suggest_float("alpha", 1e-4, 10, log=True),
+            "learning_rate_init": trial.suggest_float("rate", 3e-4, 3e-2, log=True),
+            "max_iter": trial.suggest_int("epochs", 30, 300, log=True),
+            "random_state": 0,
+        }
+        if self.classify:
+            return MLPClassifier(**settings)
+        return TransformedTargetRegressor(MLPRegressor(**settings), transformer=StandardScaler())
+
+    def fit(self, x, y):
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        folds = (StratifiedKFold if self.classify else KFold)(5, shuffle=True, random_state=0)
+        score = partial(
+            cross_val_score, cv=folds, scoring="neg_log_loss" if self.classify else "neg_mean_squared_error"
+        )
+        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+        study.optimize(lambda trial: score(self.network(trial), x, y).mean(), timeout=self.seconds)
+        self.best_ = self.network(study.best_trial).fit(x, y)
+        return self
+
+    def predict(self, x):
+        return self.best_.predict(x)
+
+    def predict_proba(self, x):
+        return self.best_.predict_proba(x)
+
+
+def evolved(classify, seconds, **settings):
+    kind = evoann.EvoANNClassifier if classify else evoann.EvoANNRegressor
+    return kind(time_budget=seconds, n_jobs=1, random_state=0, **settings)
+
+
+METHODS = {
+    "forest": forest,
+    "flaml": flaml,
+    "optuna-mlp": lambda classify, seconds: prepared(TunedMLP(classify, seconds)),
+    "evoann": evolved,
+    "evoann-optuna": partial(evolved, strategy="optuna"),
+    "evoann-random": partial(evolved, strategy="random"),
+    "evoann-ga-bp": partial(evolved, search_space="ga-bp"),
+    "evoann-evolved": partial(evolved, search_space="evolved"),
+}
