@@ -23,7 +23,9 @@ def install(extras: str) -> None:
         print(f"Installing evoann into {ENVIRONMENT}. This happens once, and takes a minute or two.", file=sys.stderr)
         if not any(ENVIRONMENT.glob("installed*")):
             venv.create(ENVIRONMENT, with_pip=True)
-        if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"], cwd=ROOT, stdout=sys.stderr):
+        if subprocess.call(
+            [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"], cwd=ROOT, stdout=sys.stderr
+        ):
             sys.exit("The installation failed; pip's reason is above.")
         done.touch()
 
@@ -33,7 +35,9 @@ def main(arguments: list[str]) -> int:
         sys.exit("evoann needs Python 3.11 or newer. Run this file with one.")
     testing = arguments[:1] == ["test"]
     install("[test]" if testing else "")
-    command = ["pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments[1:]] if testing else ["evoann", *arguments]
+    command = (
+        ["pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments[1:]] if testing else ["evoann", *arguments]
+    )
     process = subprocess.Popen([PYTHON, "-m", *command], cwd=ROOT if testing else None)
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The methods that the yardstick scores, each a function of (classify, seconds). Peers are set up as their users would."""
+"""The methods that the yardstick scores, each a function of (classify, seconds)."""
 
 from functools import partial
 

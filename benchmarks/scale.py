@@ -57,7 +57,8 @@ def cores():
     with patch.object(kernel, "sweep", timed):
         whole = seconds(1)
     print(
-        f"wine: {300 / one:.0f} evaluations a second, {one / two:.2f}× that on two cores, {sum(inside) / whole:.0%} in the kernel"
+        f"wine: {300 / one:.0f} evaluations a second, {one / two:.2f}× that on two cores, "
+        f"{sum(inside) / whole:.0%} in the kernel"
     )
 
 
@@ -89,7 +90,8 @@ def rows():
             pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(file := Path(folder, "simulated.parquet"))
             result, cost = search(file, "--target", "y", *budget.split())
             print(
-                f"{count:,} × 50, simulated, {budget}: {cost}; R² {result['test']['r2']:.3f}, linear {result['baselines']['linear']['r2']:.3f}"
+                f"{count:,} × 50, simulated, {budget}: {cost}; "
+                f"R² {result['test']['r2']:.3f}, linear {result['baselines']['linear']['r2']:.3f}"
             )
 
 

@@ -1,4 +1,4 @@
-"""BPClassifier.fit beside scikit-learn's MLP and JAX, on one core and simulated rows: the same layers, batch and epochs.
+"""BPClassifier.fit beside scikit-learn's MLP and JAX, on one core and simulated rows, at equal shapes and epochs.
 
 python benchmarks/trainer.py
 

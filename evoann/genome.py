@@ -125,8 +125,9 @@ class Evaluation:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Evaluation":
-        tuples = {name: tuple(record[name]) for name in ("parents", "fold_losses")}
-        return cls(**record | tuples | {"genome": Genome.from_genes(record["genome"])})
+        converted: dict[str, Any] = {name: tuple(record[name]) for name in ("parents", "fold_losses")}
+        converted["genome"] = Genome.from_genes(record["genome"])
+        return cls(**record | converted)
 
 
 _RECORDED = tuple(each.name for each in fields(Evaluation) if each.name not in ("genome", "networks", "predictions"))

@@ -104,7 +104,7 @@ class Model:
         return sum(member.weights.size for member in self.members)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Labels, or values. X is a DataFrame with the needed inputs, or an array with all those of the training table."""
+        """Labels, or values. X is a DataFrame with the needed inputs, or an array with all of them."""
         values = self.evaluate(self.matrix(X))
         if self.outputs.classes is not None:
             return self.outputs.classes[values.argmax(axis=1)]

@@ -25,7 +25,7 @@ def resamples(units: np.ndarray, count: int | None = None) -> Iterator[np.ndarra
 def intervals(
     y: np.ndarray, predictions: np.ndarray, units: np.ndarray, count: int | None = None
 ) -> dict[str, Interval]:
-    """Percentile bootstrap over units. It collapses near a perfect score, so shares are widened to Wilson's interval."""
+    """Percentile bootstrap over units. It collapses near a perfect score, so shares are widened to Wilson's."""
     point = scores(y, predictions)
     drawn = [list(scores(y[rows], predictions[rows]).values()) for rows in resamples(units, count)]
     found = dict(zip(point, map(tuple, np.quantile(drawn, [0.025, 0.975], axis=0).T.tolist()), strict=True))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -56,8 +56,9 @@ class Settings:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Settings":
-        return cls(
-            **saved | {"space": load_space(saved["space"]), "starts": tuple(map(Genome.from_genes, saved["starts"]))}
+        settings = cls(**saved)
+        return replace(
+            settings, space=load_space(saved["space"]), starts=tuple(map(Genome.from_genes, saved["starts"]))
         )
 
 

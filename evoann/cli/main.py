@@ -3,19 +3,30 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 from evoann import __version__
 from evoann.errors import EvoANNError
 
-COMMANDS = "check search resume replay runs inspect report predict export compare validate grade".split()
+COMMANDS = (
+    "check",
+    "search",
+    "resume",
+    "replay",
+    "runs",
+    "inspect",
+    "report",
+    "predict",
+    "export",
+    "compare",
+    "validate",
+    "grade",
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
-    if find_spec(f"evoann.cli.{name}"):
-        app.command(name)(getattr(import_module(f"evoann.cli.{name}"), name))
+    app.command(name)(getattr(import_module(f"evoann.cli.{name}"), name))
 
 
 @app.callback(invoke_without_command=True)
@@ -35,3 +46,5 @@ def main() -> None:
     except (EvoANNError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except MemoryError:
+        sys.exit("Error: the computer ran out of memory. Use fewer rows, inputs or --jobs, or a smaller search space.")

@@ -49,7 +49,8 @@ def print_result(run: Run) -> None:
     result, folder = run.result, run.folder
     simulated = " (simulated data)" if result["simulated"] else ""
     print(
-        f"{result['data']}{simulated}: {result['rows']:,} rows, {result['features']:,} inputs, {result['task']} of {', '.join(result['targets'])}"
+        f"{result['data']}{simulated}: {result['rows']:,} rows, {result['features']:,} inputs, "
+        f"{result['task']} of {', '.join(result['targets'])}"
     )
     for remark in result["notes"]:
         print(f"  {remark}")
@@ -81,7 +82,8 @@ def print_result(run: Run) -> None:
         print_table(["at most", *result["test"], "genome", "its inputs"], rows)
     best, genome = result["best"], Genome.from_genes(result["best"]["genome"])
     print(
-        f"\nBest genome of {result['evaluations']:,}: id {best['id']}, validation {fitness_name(best['metric'])} {best['fitness']:.4g}"
+        f"\nBest genome of {result['evaluations']:,}: id {best['id']}, "
+        f"validation {fitness_name(best['metric'])} {best['fitness']:.4g}"
     )
     print(f"  {best['n_inputs']:,} inputs, {genome.coding} coding, {genome.structure}, {best['n_weights']:,} weights")
     needs = (

@@ -97,12 +97,26 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     seen = _bend(seen, knee)
     center, gain = _center_and_gain(kind, seen)
     soft, limit = {"robust": 3.0, "bins": 3.0, "asinh": 5.0}.get(kind, 0.0), 1e30 if kind == "raw" else 30.0
-    z = _scale(seen, center, gain, soft, limit)
+    z = _scale(seen, center, gain, soft, limit) if kind in ("pca", "whiten", "bins") else seen
     projection = _components(z, count) if kind in ("pca", "whiten") and len(numeric) else np.zeros((0, 0))
-    bins = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
+    source, middle, slope = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
     flag_input, flag_level = np.array(flags, np.int64).reshape(-1, 2).T
     return Coding(
-        name, numeric, fill, floor, knee, center, gain, soft, limit, projection, *bins, flag_input, flag_level
+        name,
+        numeric,
+        fill,
+        floor,
+        knee,
+        center,
+        gain,
+        soft,
+        limit,
+        projection,
+        source,
+        middle,
+        slope,
+        flag_input,
+        flag_level,
     )
 
 
@@ -121,7 +135,8 @@ def _quantiles(values: np.ndarray, shares: np.ndarray | list[float], counts: np.
 
 
 def _fills(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    lowest = np.min(values, axis=0, where=np.isfinite(values), initial=np.inf)
+    finite = np.isfinite(values)
+    lowest = (values if finite.all() else np.where(finite, values, np.inf)).min(axis=0)
     floor = np.where(lowest == np.inf, 0, np.where(lowest > 0, lowest / 2, lowest))
     median = _quantiles(np.maximum(values, floor), [0.5], (~np.isnan(values)).sum(axis=0))[0]
     return np.nan_to_num(median), floor
@@ -137,9 +152,10 @@ def _knees(values: np.ndarray) -> np.ndarray:
     """For skewed columns, such as concentrations: a low value, above which asinh acts as a logarithm."""
     center, gain = _center_and_gain("standard", values)
     z = (values - center) * gain
-    sizes = np.where(values == 0, np.nan, np.abs(values))
-    low = np.nan_to_num(_quantiles(sizes, [0.1], (values != 0).sum(axis=0))[0])
-    return np.where((z * z * z).mean(axis=0) > 0.75, low, 0)
+    knees, skewed = np.zeros(len(center)), np.einsum("ij,ij,ij->j", z, z, z) > 0.75 * len(z)
+    sizes = np.abs(values[:, skewed])
+    knees[skewed] = _quantiles(np.where(sizes == 0, np.nan, sizes), [0.1], np.count_nonzero(sizes, axis=0))[0]
+    return knees
 
 
 def _bend(values: np.ndarray, knee: np.ndarray) -> np.ndarray:

@@ -48,7 +48,8 @@ class Stages:
         # The final search goes first, so that stopping at any moment leaves a model of all the rows.
         waiting = [number for number, name in enumerate(names) if not self._done(name)]
         for place, number in enumerate(waiting):
-            self._search(number, names, *parts[number], len(waiting) - place)
+            rows, values = parts[number]
+            self._search(number, names, rows, values, len(waiting) - place)
         summarise(self.run, self.subject, folds, hurried=self.end is not None and time.monotonic() > self.end - 0.1)
 
     def _prepare(self) -> np.ndarray:

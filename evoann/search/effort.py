@@ -26,7 +26,7 @@ def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
         if kind == "bins":
             return width <= 1600 and width * rows <= 6e7
         if kind in ("pca", "whiten"):
-            return 1.5 * count < cap and min(cap, rows) <= 1000
+            return 1.5 * count < cap and min(cap, rows) ** 2 * cap <= 3e8
         return True
 
     codings = tuple(filter(suits, space.codings)) or space.codings[:1]

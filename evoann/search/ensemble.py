@@ -43,7 +43,7 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
     """
     y, count = problem.validation_y, len(population)
     truth = np.eye(problem.outputs.count, dtype=np.float32)[y] if problem.classify else y.astype(np.float32)
-    errors = np.array([each.predictions - truth for each in population])
+    errors = np.array([each.predictions for each in population]) - truth
     if problem.classify:
         errors *= np.sqrt(problem.class_weights[y])[:, None]
     blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(len(y), 64), axis=1)]

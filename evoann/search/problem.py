@@ -17,7 +17,7 @@ from evoann.network.net import coded_rows
 from evoann.search.cache import Cache
 from evoann.settings import Metric
 
-FEWEST_SCORED_ROWS, MOST_REPEATS = 300, 3
+FEWEST_SCORED_ROWS, MOST_REPEATS, MOST_REPEATED_CELLS = 300, 3, 300_000
 LARGE_ROWS, ENOUGH_SCORED_UNITS, MOST_FOLD_ROWS = 2500, 1200, 20_000
 
 
@@ -27,11 +27,13 @@ class Fold:
     validation: np.ndarray
 
 
-def inner_folds(units: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator) -> tuple[Fold, ...]:
-    """As many folds as score well: a small table is dealt out more than once, and a large one uses only its first few."""
+def inner_folds(
+    units: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator
+) -> tuple[Fold, ...]:
+    """As many folds as score well: a small table is dealt more than once, and a large one uses only its first few."""
     folds: list[Fold] = []
-    scored = 0
-    for _ in range(int(np.clip(round(FEWEST_SCORED_ROWS / len(y)), 1, MOST_REPEATS))):
+    scored, repeats = 0, min(round(FEWEST_SCORED_ROWS / len(y)), MOST_REPEATED_CELLS // (len(y) * inputs), MOST_REPEATS)
+    for _ in range(max(repeats, 1)):
         assigned = assign_folds(units, y, max(count, len(y) // MOST_FOLD_ROWS), rng)
         for number in range(assigned.max() + 1):
             folds.append(Fold(np.flatnonzero(assigned != number), np.flatnonzero(assigned == number)))
@@ -65,7 +67,7 @@ class Problem:
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        folds = inner_folds(units, y, count, rng)
+        folds = inner_folds(units, y, table.values.shape[1], count, rng)
         return cls(table.schema, outputs, table.values, rows, y, folds, metric)
 
     @property

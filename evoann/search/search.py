@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -106,12 +107,11 @@ class Search:
     def _screen(self, rounds: int | None, deadline: float) -> None:
         count = self.problem.n_inputs
         if self.settings.objective == "size" or (self.settings.max_features or count) < count:
-            try:
-                rankings = islice(screen(self.problem, self._seed(SCREENING), until(deadline)), rounds)
-                for self.state.screening_rounds, self.state.rankings in enumerate(rankings, 1):  # noqa: B020
-                    pass
-            except Stopped:
-                pass
+            with suppress(Stopped):
+                for done, rankings in enumerate(
+                    islice(screen(self.problem, self._seed(SCREENING), until(deadline)), rounds)
+                ):
+                    self.state.screening_rounds, self.state.rankings = done + 1, rankings
 
     def _candidates(self) -> tuple[Evaluation, ...]:
         population = self.state.population
@@ -151,11 +151,9 @@ class Search:
         for i, seat in enumerate(seats):
             nominal = effort.cost(seat.evaluation.genome, self.problem, space)
             waits.append(submit(ensemble.Refit(seat, space.weights, self._seed(REFIT, i)), nominal, deadline))
-        try:
+        with suppress(Stopped):
             for wait in waits:
                 members.append(wait())
-        except Stopped:
-            pass
         return members
 
     def _model(self, refitted: list[Member], seats: Sequence[ensemble.Seat], sharpness: float) -> Model:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def pick(choices: Sequence[T], rng: np.random.Generator) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _another(choices: Sequence[T], current: T, rng: np.random.Generator) -> T:

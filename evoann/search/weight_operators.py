@@ -1,5 +1,7 @@
 """Variation of one network's weights. Each operator returns new weights, and leaves its parents' as they were."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from evoann.genome import Weights
@@ -30,7 +32,7 @@ def resize(weights: Weights, hidden: tuple[int, ...], rng: np.random.Generator) 
 
 
 def add_layer(weights: Weights, width: int, rng: np.random.Generator) -> Weights:
-    """A new last hidden layer. After another it starts near the identity; in a linear model, it holds the old outputs."""
+    """A new last hidden layer: near the identity after another, or holding a linear model's old outputs."""
     *below, last = weights.layers
     if below:
         width = len(below[-1])
@@ -70,7 +72,7 @@ def cross(first: Weights, second: Weights, shares: tuple[tuple[int, int], ...]) 
     if not shares:
         return Weights(first.columns, ((parents[0].layers[0] + parents[1].layers[0]) / 2,))
     widths = [len(first.columns), *map(sum, shares), len(first.layers[-1])]
-    layers = [np.zeros((units, inputs + 1), np.float32) for inputs, units in zip(widths, widths[1:], strict=False)]
+    layers = [np.zeros((units, inputs + 1), np.float32) for inputs, units in pairwise(widths)]
     for side, parent in enumerate(parents):
         source = place = np.arange(widths[0] + 1)
         for number, share in enumerate(shares):
