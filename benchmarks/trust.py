@@ -1,8 +1,6 @@
 """Coverage and width of conformal predictions, and the domain check's flags, on rows that a run never saw.
 
-    python benchmarks/trust.py DATA_FOLDER
-
-The folder holds manifest.csv (name, suite, task, target, drop) and tables/NAME.csv.
+python benchmarks/trust.py DATA_FOLDER
 """
 
 import argparse
@@ -12,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from suites import Table, add_data_argument, load_tables
 
 import evoann
 from evoann.data.folds import assign_folds, find_units
@@ -23,35 +22,31 @@ FOLDS = 4
 CONFIDENCES = (0.8, 0.9, 0.95)
 
 
-def folds(entry: pd.Series, data: Path, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.DataFrame]]:
+def folds(data: Table, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.DataFrame]]:
     """For each fold, a run on the other rows, and its own rows. Copies share a fold."""
-    table = pd.read_csv(data / "tables" / f"{entry['name']}.csv")
-    table = table.drop(columns=[name for name in entry["drop"].split("|") if name])
-    inputs = table.drop(columns=entry["target"])
-    units = find_units(Schema.infer(inputs).matrix(inputs))[0]
+    table, task = data.x.copy().assign(target=data.y), "classification" if data.classify else "regression"
+    units = find_units(Schema.infer(data.x).matrix(data.x))[0]
     # Not stratified: that would make the test rows more like the training rows than new ones are.
     fold = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
     for number in range(FOLDS):
-        out = runs / f"{entry['name']}-{number}"
+        out = runs / f"{data.name}-{number}"
         if not out.exists():
             table[fold != number].to_csv(file := out.with_suffix(".csv"), index=False)
-            evoann.run_search(
-                file, target=entry["target"], task=entry["task"], n_evaluations=evaluations, n_jobs=1, out=out
-            )
+            evoann.run_search(file, target="target", task=task, n_evaluations=evaluations, n_jobs=1, out=out)
         yield evoann.open_run(out), table[fold == number]
 
 
-def measure(run: Run, test: pd.DataFrame, target: str) -> pd.DataFrame:
+def measure(run: Run, test: pd.DataFrame) -> pd.DataFrame:
     """One row for each test row."""
     found = {}
     for confidence in CONFIDENCES:
         result = evoann.predict(run, test, confidence=confidence)
         if "prediction_set" in result:
             sets = result["prediction_set"].str.split(SET_SEPARATOR, regex=False)
-            covered = [str(label) in labels for label, labels in zip(test[target], sets, strict=True)]
+            covered = [str(label) in labels for label, labels in zip(test["target"], sets, strict=True)]
             width = sets.str.len()
         else:
-            covered = test[target].between(result["lower"], result["upper"])
+            covered = test["target"].between(result["lower"], result["upper"])
             width = (result["upper"] - result["lower"]) / run.model().outputs.scale[0]
         found[f"cover {confidence}"] = covered
         if confidence == 0.9:
@@ -82,20 +77,19 @@ def garlic(run: Run, test: pd.DataFrame, strawberries: pd.DataFrame) -> dict[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
+    add_data_argument(parser)
     parser.add_argument("--suite", default="core")
     parser.add_argument("--evaluations", type=int, default=12)
     parser.add_argument("--runs", type=Path, help="Keep the runs in this folder, and reuse those that it holds.")
     arguments = parser.parse_args()
-    manifest = pd.read_csv(arguments.data / "manifest.csv", keep_default_na=False)
     results, cases = {}, []
     with tempfile.TemporaryDirectory() as scratch:
         (runs := arguments.runs or Path(scratch)).mkdir(parents=True, exist_ok=True)
-        for _, entry in manifest[manifest["suite"] == arguments.suite].iterrows():
-            parts = list(folds(entry, arguments.data, runs, arguments.evaluations))
-            results[entry["name"]] = pd.concat([measure(*part, entry["target"]) for part in parts]).mean()
-            if entry["name"] == "slovenia_garlic":
-                strawberries = pd.read_csv(arguments.data / "tables" / "slovenia_strawberry.csv")
+        for data in load_tables(arguments.data, arguments.suite):
+            parts = list(folds(data, runs, arguments.evaluations))
+            results[data.name] = pd.concat([measure(*part) for part in parts]).mean()
+            if data.name == "slovenia_garlic":
+                strawberries = next(load_tables(arguments.data, names=["slovenia_strawberry"])).x
                 cases = [garlic(*part, strawberries) for part in parts]
     table = pd.DataFrame(results).T
     table.loc["mean"] = table.mean()
