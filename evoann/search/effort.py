@@ -7,7 +7,7 @@ from itertools import pairwise
 from evoann.data.coding import parse_coding
 from evoann.genome import Genome
 from evoann.search.problem import Problem
-from evoann.space import SearchSpace
+from evoann.space import SearchSpace, Start
 
 _SECONDS_A_PRODUCT = 4e-11  # one weight on one row, forward and back; costs are in seconds of a nominal core
 _FEWEST_STEPS = 100
@@ -30,18 +30,20 @@ def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
         return True
 
     codings = tuple(filter(suits, space.codings)) or space.codings[:1]
-    starts = [start for start in space.start if start.coding in codings or start.coding not in space.codings]
-    # More rows need less holding back.
-    ease = min(1.0, (1500 / rows) ** 0.5)
-    powers = {"weight_decay": 1, "sparsity": 2, "dropout": 1, "noise": 1}
-    starts = [
-        each.model_copy(
-            update={gene: float(f"{getattr(each, gene) * ease**power:.3g}") for gene, power in powers.items()}
-        )
-        for each in starts
-    ]
+    usable = (start for start in space.start if start.coding in codings or start.coding not in space.codings)
+    starts = [_eased(start, rows, math.ceil(rows / batch[0])) for start in usable]
     narrowed = {"batch_size": batch, "epochs": (fewest, space.epochs[1]), "codings": codings, "start": tuple(starts)}
     return space.model_copy(update=narrowed)
+
+
+def _eased(start: Start, rows: int, steps: int) -> Start:
+    """More rows need less holding back, and a linear model settles within a few thousand steps."""
+    ease = min(1.0, (1500 / rows) ** 0.5)
+    powers = {"weight_decay": 1, "sparsity": 2, "dropout": 1, "noise": 1}
+    genes = {gene: float(f"{getattr(start, gene) * ease**power:.3g}") for gene, power in powers.items()}
+    if not start.hidden and start.trainer == "adam" and rows > 1500:
+        genes["epochs"] = min(start.epochs, math.ceil(3000 / steps))
+    return start.model_copy(update=genes)
 
 
 def epoch_cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:

@@ -140,6 +140,10 @@ class Problem:
 
         return self._codings.get((genome.coding, genome.mask, fold), fit)
 
+    def release(self) -> None:
+        """Free the coded rows now, not when the garbage collector gets round to it."""
+        self._coded = Cache()
+
     def coded(
         self, genome: Genome, fold: int | None, check: Callable[[], None] = lambda: None
     ) -> tuple[Coding, np.ndarray]:

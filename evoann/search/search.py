@@ -73,6 +73,7 @@ class Search:
                     on_result()
                 seats, sharpness = self._seats(self._candidates())
                 members = self._refit(seats[: replay.refits] if replay else seats, submit, end)
+            self.problem.release()
             model = self._model(members, seats[len(members) :], sharpness)
         fallback = state.history[0].operator == "fallback"
         return model, Work(state.rows, state.screening_rounds, len(state.history), len(members), fallback)
