@@ -63,13 +63,14 @@ def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
     """Shows Typer these options in place of a command's `**reading`, which then receives them."""
 
     def declare(command: Any) -> Any:
-        data, *own, _ = (each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(command).parameters.values())
+        *own, _ = (each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(command).parameters.values())
         options = [
             Parameter(name, Parameter.KEYWORD_ONLY, default=False if kind is Transpose else None, annotation=kind)
             for name, kind in _OPTIONS.items()
             if name not in without
         ]
-        command.__signature__ = Signature([data, *options, *own])
+        # What is required comes first in --help.
+        command.__signature__ = Signature(sorted([*options, *own], key=lambda each: each.default is not each.empty))
         return command
 
     return declare
