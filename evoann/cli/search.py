@@ -1,27 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from evoann.cli import search_options as searching
-from evoann.cli import table_options as reading
 from evoann.cli.output import Json
+from evoann.cli.table_options import Data, reads_table
 
 
+@reads_table()
 def search(
-    data: reading.Data,
-    target: reading.Target = None,
-    drop: reading.Drop = None,
-    keep: reading.Keep = None,
-    group: reading.Group = None,
-    id: reading.Id = None,
-    task: reading.Task = None,
-    sheet: reading.Sheet = None,
-    transpose: reading.Transpose = False,
-    columns: reading.Columns = None,
-    exclude: reading.Exclude = None,
-    encoding: reading.Encoding = None,
-    decimal: reading.Decimal = None,
+    data: Data,
     space: searching.Space = None,
     metric: searching.Metric = None,
     max_features: searching.MaxFeatures = None,
@@ -47,6 +36,7 @@ def search(
         Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one under runs/.")
     ] = None,
     json: Json = False,
+    **reading: Any,
 ) -> None:
     """Evolve a model for a table, and score it on held-out rows."""
     from evoann.cli.watching import watched
@@ -69,16 +59,5 @@ def search(
         client=cluster,
         test=test,
         start_from=start_from,
-        target=target,
-        drop=drop,
-        keep=keep,
-        group=group,
-        id=id,
-        task=task,
-        sheet=sheet,
-        transpose=transpose,
-        columns=columns,
-        exclude=exclude,
-        encoding=encoding,
-        decimal=decimal,
+        **reading,
     )

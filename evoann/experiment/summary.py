@@ -67,6 +67,8 @@ def summarise(run: Run, subject: Subject, folds: np.ndarray, hurried: bool) -> N
         "work": {name: facts["work"] for name, (facts, _) in outcomes.items()},
         "notes": data["notes"] + ([_SEEDED] if settings["starts"] else []),
     }
+    if "majority" in result["baselines"]:  # it ranks nothing; pooling the folds' class shares would only add noise
+        result["baselines"]["majority"]["auc"] = 0.5
     if table.outputs.classes is None and table.outputs.count > 1:
         names = enumerate(table.outputs.names)
         result["by_target"] = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in names}

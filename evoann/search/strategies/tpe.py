@@ -1,5 +1,6 @@
 """Optuna's tree-structured Parzen estimator, on the same scales that the other strategies sample."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ class TPE:
         # A sampler seeded for each candidate has no state to save. The asked trial is withdrawn, and
         # `tell` adds what was really trained, which may have been cut down to fit its allowance.
         seed = int(rng.integers(2**31))
-        self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)  # before Optuna 5
+            self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
         trial = self.study.ask(self.distributions)
         chosen, space = trial.params, self.space
         self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
