@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 from os import PathLike
 from typing import Any
 
@@ -13,6 +11,7 @@ from evoann.data.table import Table
 from evoann.experiment.outer import outer_folds, splits
 from evoann.experiment.subject import Subject
 from evoann.metrics import HIGHER_IS_BETTER, SCORES
+from evoann.report import write_report
 from evoann.run import FINAL, Run
 from evoann.run.files import write_json
 from evoann.search.search import Search
@@ -71,8 +70,7 @@ def validate(
             "round": run.info["budget"]["round"],
         }
         write_json(run.folder / "validation.json", outcome)
-        if find_spec("evoann.report"):
-            import_module("evoann.report").write_report(run)
+        write_report(run)
     return outcome
 
 

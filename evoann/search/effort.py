@@ -24,7 +24,7 @@ def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
         kind, count = parse_coding(coding)
         width = problem.coded_width(coding, None) * share
         if kind == "bins":
-            return width <= 1600 and width * rows <= 6e7
+            return count <= max(24, rows / 100) and width <= 1600 and width * rows <= 6e7
         if kind in ("pca", "whiten"):
             return 1.5 * count < cap and min(cap, rows) ** 2 * cap <= 3e8
         return True

@@ -1,0 +1,37 @@
+"""Every release opens the runs that earlier ones saved. The fixtures are of simulated data, and are never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evoann
+from evoann.run import FORMAT
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def saved(request, tmp_path):
+    return shutil.copytree(FIXTURES / f"format-{request.param}", tmp_path / "saved")
+
+
+def test_a_saved_run_predicts_as_it_did(saved):
+    samples, expected = pd.read_csv(saved / "samples.csv"), pd.read_csv(saved / "expected.csv")
+    pd.testing.assert_frame_equal(
+        evoann.predict(saved / "run", saved / "samples.csv").fillna(""), expected.fillna(""), check_dtype=False
+    )
+    best = evoann.load(saved / "run", "best").predict_proba(samples)
+    np.testing.assert_allclose(best, np.loadtxt(saved / "expected-best.txt"), atol=1e-9)
+
+
+def test_a_saved_run_opens_whole_and_extends(saved, cli):
+    run = saved / "run"
+    before = evoann.open_run(run).state().history
+    for command in (["inspect", run, "--genome", "best"], ["report", run], ["resume", run, "--evaluations", 16]):
+        outcome = cli(*command)
+        assert outcome.code == 0, outcome.err
+    after = evoann.open_run(run).state().history
+    assert len(after) == 16 and after[: len(before)] == before
