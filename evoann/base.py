@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, assert_all_finite, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -28,9 +28,10 @@ class NetworkEstimator(BaseEstimator):
         if y is None:
             raise EvoANNError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X, target = self._inputs(X, reset=True), self._target(y)
-        check_consistent_length(X, target)
+        if len(X) != len(target):
+            raise EvoANNError(f"X and y have inconsistent numbers of samples: {len(X)} and {len(target)}.")
         names = y.columns if isinstance(y, pd.DataFrame) else [y.name] if isinstance(y, pd.Series) and y.name else None
-        return X, pd.DataFrame(target, columns=names)
+        return X, target if names is None else pd.DataFrame(target, columns=names)
 
     def _target(self, y: Any) -> np.ndarray:
         raise NotImplementedError
@@ -42,6 +43,13 @@ class NetworkEstimator(BaseEstimator):
                 if not X.size:
                     raise EvoANNError(f"X has shape {X.shape}. Give at least one row and one column.")
             return X if hasattr(self, "feature_names_in_") else self._unnamed(X, reset)
+        # scikit-learn's checks take longer than training a small network, and a plain matrix passes them all.
+        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size:
+            if reset:
+                self.n_features_in_ = X.shape[1]
+                vars(self).pop("feature_names_in_", None)
+            if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
+                return X
         if isinstance(X, list) and any(isinstance(value, str) for value in np.asarray(X[:1], object).ravel()):
             X = np.asarray(X, object)
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
@@ -67,7 +75,8 @@ class Classifier(ClassifierMixin, NetworkEstimator):
     _task = "classification"
 
     def _target(self, y: Any) -> np.ndarray:
-        y = column_or_1d(y, warn=True)
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
+            y = column_or_1d(y, warn=True)
         # Labels such as 0.5 and 1.5 are classes; many different fractions are a measurement.
         if y.dtype.kind == "f":
             assert_all_finite(y, input_name="y")

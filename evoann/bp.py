@@ -71,7 +71,7 @@ class _BP(NetworkEstimator):
         if outputs.classes is None:
             outputs, targets = outputs.standardise(y)
         else:
-            targets = np.eye(outputs.count)[y]
+            targets = np.eye(outputs.count, dtype=np.float32).take(y, axis=0)
         coding = fit_coding(self.coding, values, rows, np.arange(values.shape[1]), schema.categorical)
         units = (*genome.hidden, outputs.count)
         compile_kernel()

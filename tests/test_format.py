@@ -19,10 +19,9 @@ def saved(request, tmp_path):
 
 
 def test_a_saved_run_predicts_as_it_did(saved):
-    samples, expected = pd.read_csv(saved / "samples.csv"), pd.read_csv(saved / "expected.csv")
-    pd.testing.assert_frame_equal(
-        evoann.predict(saved / "run", saved / "samples.csv").fillna(""), expected.fillna(""), check_dtype=False
-    )
+    samples, expected = pd.read_csv(saved / "samples.csv"), pd.read_csv(saved / "expected.csv", keep_default_na=False)
+    predicted = evoann.predict(saved / "run", saved / "samples.csv").astype({"outside_input": object})
+    pd.testing.assert_frame_equal(predicted.fillna({"outside_input": ""}), expected, check_dtype=False)
     best = evoann.load(saved / "run", "best").predict_proba(samples)
     np.testing.assert_allclose(best, np.loadtxt(saved / "expected-best.txt"), atol=1e-9)
 

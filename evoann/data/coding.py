@@ -8,7 +8,7 @@ import numpy as np
 
 CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|(bins|pca)([1-9]\d{0,2})")
 MOST_LEVELS = 64  # of one category; rarer levels count as unseen
-MOST_FITTED_CELLS = 2_000_000  # quantiles and components have settled long before
+MOST_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
 _MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT = 1, 2, 2000
 
@@ -35,7 +35,7 @@ class Coding:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """[rows, inputs] to [rows, coded columns]."""
-        z = _bend(_fill(values[:, self.numeric], self.fill, self.floor), self.knee)
+        z = _bend(_fill(_columns(values, self.numeric), self.fill, self.floor), self.knee)
         z = _scale(z, self.center, self.gain, self.soft, self.limit)
         parts = [z @ self.projection if self.projection.size else z]
         if len(self.bin_source):
@@ -84,8 +84,9 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     kind, count = parse_coding(name)
     numeric = inputs[~categorical[inputs]]
     rows = rows[:: max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MOST_FITTED_CELLS), len(rows) // 20_000)]
-    seen = values[np.ix_(rows, numeric)]
-    flags = [(i, -1) for i in numeric[np.isnan(seen).any(axis=0)]]
+    seen = _columns(values.take(rows, axis=0) if values.flags.c_contiguous else values[rows], numeric)
+    gaps = np.isnan(seen)
+    flags = [(i, -1) for i in numeric[gaps.any(axis=0)]] if gaps.any() else []
     for i in inputs[categorical[inputs]]:
         counts = np.bincount(np.nan_to_num(values[rows, i], nan=-1).astype(int) + 1)
         flags += [
@@ -134,10 +135,17 @@ def _quantiles(values: np.ndarray, shares: np.ndarray | list[float], counts: np.
     return low + (high - low) * (position % 1)
 
 
+def _columns(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return values if len(chosen) == values.shape[1] else values[:, chosen]
+
+
 def _fills(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     finite = np.isfinite(values)
-    lowest = (values if finite.all() else np.where(finite, values, np.inf)).min(axis=0)
-    floor = np.where(lowest == np.inf, 0, np.where(lowest > 0, lowest / 2, lowest))
+    if finite.all():  # the usual case, in which one sort gives both
+        ordered = np.sort(values, axis=0)
+        return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2, np.minimum(ordered[0] / 2, ordered[0])
+    lowest = np.where(finite, values, np.inf).min(axis=0)
+    floor = np.where(lowest == np.inf, 0, np.minimum(lowest / 2, lowest))
     median = _quantiles(np.maximum(values, floor), [0.5], (~np.isnan(values)).sum(axis=0))[0]
     return np.nan_to_num(median), floor
 
@@ -160,22 +168,28 @@ def _knees(values: np.ndarray) -> np.ndarray:
 
 def _bend(values: np.ndarray, knee: np.ndarray) -> np.ndarray:
     if (bent := knee > 0).any():
+        values = values.copy(order="K")
         values[:, bent] = np.arcsinh(values[:, bent] / knee[bent])
     return values
 
 
 def _center_and_gain(kind: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = values.min(axis=0), values.max(axis=0)
     if kind == "raw":
-        return np.zeros_like(low), np.ones_like(low)
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
     if kind == "minmax":
+        low, high = values.min(axis=0), values.max(axis=0)
         center, spread = (low + high) / 2, (high - low) / 2
     elif kind in ("robust", "bins"):
         first, center, third = _quantiles(values, [0.25, 0.5, 0.75])
         spread = np.where(third > first, (third - first) / 1.35, values.std(axis=0) * 2)
     else:
-        center, spread = values.mean(axis=0), values.std(axis=0)
-    return center, np.divide(1, spread, out=np.zeros_like(spread), where=(high > low) & (spread > 0))
+        center = np.einsum("ij->j", values) / len(values)
+        deviations = values - center
+        spread = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(values))
+    varies = spread > 1e-9 * np.abs(center)
+    if not varies.all():  # a constant's spread is rounding error, not always zero
+        varies = (spread > 0) & (values != values[0]).any(axis=0)
+    return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
 
 
 def _scale(values: np.ndarray, center: np.ndarray, gain: np.ndarray, soft: float, limit: float) -> np.ndarray:

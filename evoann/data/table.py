@@ -66,17 +66,18 @@ class Table:
 
 
 def encode_target(target: Any, task: str) -> tuple[Outputs, np.ndarray]:
-    frame = pd.DataFrame(target)
-    names = tuple(name if isinstance(name, str) else f"y{name}" for name in frame.columns)
-    if frame.isna().any(axis=None):
+    """From a DataFrame, a Series or an array."""
+    values = np.asarray(target).reshape(len(target), -1)
+    given = target.columns if isinstance(target, pd.DataFrame) else range(values.shape[1])
+    names = tuple(name if isinstance(name, str) else f"y{name}" for name in given)
+    if values.dtype.kind not in "biu" and pd.isna(values).any():
         raise EvoANNError("The target contains NaN or None. Leave out the rows that have no target.")
     if task == "regression":
-        y = frame.to_numpy(np.float64)
+        y = values.astype(np.float64)
         if not np.all(np.abs(y) < 1e150):
             raise EvoANNError("The target contains infinity or a value too large to square. Correct or rescale it.")
         return Outputs(names), y
-    y, labels = pd.factorize(frame.iloc[:, 0], sort=True)
-    classes = np.asarray(labels)
+    y, classes = pd.factorize(values[:, 0], sort=True)
     if len(classes) < 2:
         raise EvoANNError(f"The target has only one class, {classes.tolist()[0]!r}. Add rows of another class.")
     if len(classes) > MOST_CLASSES:

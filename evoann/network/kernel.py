@@ -93,9 +93,9 @@ def _update(plan: np.ndarray, memory: Pointer, size: int, mode: int, genes: np.n
 
 
 @routine
-def _shuffle(rows: np.ndarray, seed: Pointer) -> None:
+def _shuffle(rows: Pointer, count: int, seed: Pointer) -> None:
     state = seed[0]
-    for i in range(len(rows) - 1, 0, -1):
+    for i in range(count - 1, 0, -1):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
         rows[i], rows[j] = rows[j], rows[i]
@@ -129,6 +129,7 @@ def sweep(
     top = len(plan) - 1
     size, stride, outputs = plan[top, BIAS] + plan[top, STRIDE], plan[0, STRIDE], plan[top, UNITS]
     memory, inputs, targets, written = address(buffer), address(x), address(y), address(out)
+    order = address(rows)
     random, errors = at(memory, 4 * size), at(memory, 4 * size + LANES)
     gathered, predicted = at(memory, plan[0, SLOPES]), at(memory, plan[top, VALUES])
     _exchange(plan, memory, address(weights), np.bool_(True))
@@ -137,14 +138,15 @@ def sweep(
         begin = step % batches * batch
         end = min(begin + batch, len(rows))
         if begin == 0 and mode >= ADAM:
-            _shuffle(rows, address(seed))
+            _shuffle(order, len(rows), address(seed))
         for start in range(begin, end, CHUNK):
             count = min(CHUNK, end - start)
             width = (count + LANES - 1) // LANES * LANES
-            for i in range(width):
-                row = rows[start + min(i, count - 1)] * stride
-                for column in range(0, stride, LANES):
-                    store(gathered, i * stride + column, load(inputs, row + column))
+            for column in range(0, stride, LANES):
+                for i in range(count):
+                    store(gathered, i * stride + column, load(inputs, order[start + i] * stride + column))
+            for i in range(count * stride, width * stride, LANES):  # spare lanes, whose errors are masked
+                store(gathered, i, 0)
             if genes[NOISE] > 0:
                 layers.jitter(gathered, width * stride, genes[NOISE], random)
             _forward(plan, memory, width, genes[DROPOUT], random)
@@ -154,8 +156,9 @@ def sweep(
                         written[(start + i) * outputs + unit] = predicted[unit * width + i]
                 continue
             for unit in range(outputs):
-                for i in range(width):
-                    errors[unit * width + i] = targets[rows[start + min(i, count - 1)] * outputs + unit]
+                store(errors, (unit + 1) * width - LANES, 0)
+                for i in range(count):
+                    errors[unit * width + i] = targets[order[start + i] * outputs + unit]
             losses[step // batches] += layers.compare(predicted, errors, outputs, width, count, loss_kind, 1 / batch)
             if mode != LOSS:
                 _backward(plan, memory, at(memory, size), errors, width, count)

@@ -30,12 +30,13 @@ def padded(rows: int, columns: int) -> np.ndarray:
 def coded_rows(
     coding: Coding, values: np.ndarray, rows: np.ndarray, check: Callable[[], None] = lambda: None
 ) -> np.ndarray:
-    """These rows, coded and padded, made in blocks that stay in cache."""
+    """These rows (in ascending order), coded and padded, made in blocks that stay in cache."""
     width = len(coding.columns)
-    x, step = padded(len(rows), width), max(16, 100_000 // max(width, values.shape[1]))
+    x, step = padded(len(rows), width), max(16, 30_000 // max(width, values.shape[1]))
     for start in range(0, len(rows), step):
         check()
-        x[start : start + step, :width] = coding.apply(values[rows[start : start + step]])
+        block = values[start : start + step] if len(rows) == len(values) else values[rows[start : start + step]]
+        x[start : start + step, :width] = coding.apply(block)
     return x
 
 
