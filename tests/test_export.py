@@ -122,7 +122,7 @@ def test_the_csv_is_enough_to_predict_from(tmp_path):
     model, sample = random_model(OUTPUTS["one target"]), mixed_table(1).iloc[0]
     sample["lead"], sample["huge"], sample["colour"], sample["batch"] = -np.inf, np.nan, "白", 2
     file = evoann.export(model, "csv", tmp_path / "weights.csv")
-    table, total = pd.read_csv(file, float_precision="round_trip"), 0
+    table, total = pd.read_csv(file, converters={"value": float}), 0
     for _, rows in table.groupby("network"):
 
         def step(name, by="from", rows=rows):

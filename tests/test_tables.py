@@ -119,10 +119,9 @@ def test_encodings(save, name, label, encoding):
 
 
 @pytest.mark.parametrize(("name", "label"), [("Fe", "醬油"), ("鐵含量", "臺灣"), ("噁唑", "产地")])
-def test_rare_chinese_is_not_taken_for_western_text(save, name, label):
+def test_rare_chinese_is_read_with_its_encoding_given(save, name, label):
     path = save(text(CLEAN).replace("Fe", name).replace("home", label), "gbk")
-    with pytest.raises(EvoANNError, match="--encoding gbk"):
-        load_dataset(path, target="Origin")
+    assert any("--encoding" in note for note in load_dataset(path, target="Origin").notes)
     assert load_dataset(path, target="Origin", encoding="gbk").target["Origin"][0] == label
 
 

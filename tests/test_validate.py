@@ -36,7 +36,7 @@ def run(tmp_path_factory):
 def no_reports():
     """Drawing them would take most of the time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evoann.report.write_report", lambda run, **_: written.append(run.folder))
+        patch.setattr("evoann.permutation.write_report", lambda run, **_: written.append(run.folder))
         yield
 
 

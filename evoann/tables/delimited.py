@@ -23,8 +23,6 @@ from evoann.tables.source import Source
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # GBK's everyday part: all of it would also match Windows text such as µg or °C.
 _ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
-# Two characters of two bytes each, as cp1252 shows them. Western text has no such clusters, spaces and dashes apart.
-_GARBLED = re.compile("{0}{0}{0}|{0}[@-~]{0}{0}".format("[^\0-\xa0–—…]"))
 _SAMPLE = 1 << 22
 LONG_FILE = 1 << 20
 
@@ -96,11 +94,6 @@ def _utf8(path: Path, encoding: str | None) -> tuple[Bytes, str]:
     text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if text is None:
         raise _not_a_table(path)
-    if text.encoding == "cp1252" and (garbled := _GARBLED.search(str(text)[:_SAMPLE])):
-        raise EvoANNError(
-            f"The encoding of {path.name} is unclear: as Western text, it holds {garbled[0]!r}. Give --encoding gbk "
-            "for Chinese, or big5, shift_jis, cp1251 or another; or cp1252 if those letters are right."
-        )
     return data.removeprefix(BOM_UTF8) if text.encoding == "utf_8" else str(text).encode(), text.encoding
 
 
