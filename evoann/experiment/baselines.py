@@ -41,8 +41,9 @@ def _logistic(x: np.ndarray, y: np.ndarray, held: np.ndarray, x_test: np.ndarray
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.simplefilter("ignore", UserWarning)
-            model = LogisticRegression(C=strength).fit(x[rows], y[rows]) if len(seen) > 1 else None
-        probabilities[:, seen] = model.predict_proba(x_new) if model else 1
+            # Scaling the inputs sets the penalty, whose parameter scikit-learn 1.10 renames.
+            model = LogisticRegression().fit(x[rows] * strength**0.5, y[rows]) if len(seen) > 1 else None
+        probabilities[:, seen] = model.predict_proba(x_new * strength**0.5) if model else 1
         return probabilities
 
     strength = 1.0

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evoann.data.folds import find_units
 from evoann.data.table import Table
@@ -24,6 +25,7 @@ class Subject:
     @classmethod
     def of(cls, dataset: Dataset, test: Dataset | None = None) -> "Subject":
         dataset.require_variety()
+        pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table
         table = Table.build(dataset.inputs, dataset.target, dataset.task, dataset.groups)
         if test is None:
             return cls(dataset, table)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 Value = TypeVar("Value")
-USUAL_BYTES, MOST_BYTES, FEWEST_ENTRIES = 80e6, 600e6, 16
+USUAL_BYTES, MOST_BYTES, FEWEST_ENTRIES = 80e6, 450e6, 16
 
 
 class Cache:
