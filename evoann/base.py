@@ -47,7 +47,7 @@ class NetworkEstimator(BaseEstimator):
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size:
             if reset:
                 self.n_features_in_ = X.shape[1]
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
                 return X
         if isinstance(X, list) and any(isinstance(value, str) for value in np.asarray(X[:1], object).ravel()):

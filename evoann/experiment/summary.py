@@ -50,7 +50,7 @@ def summarise(run: Run, subject: Subject, folds: np.ndarray, hurried: bool) -> N
     held = HeldOut(dataset.rows[positions], ids, folds[rows], table.units[rows], table.y[rows], joined("predictions"))
     data, settings, state, model = run.info["data"], run.info["settings"], run.state(), run.model()
     draws = 100 if hurried else None
-    result = {key: data[key] for key in ("task", "rows", "features", "targets", "simulated")} | {
+    result: dict[str, Any] = {key: data[key] for key in ("task", "rows", "features", "targets", "simulated")} | {
         "data": data["name"],
         "evaluations": len(state.history),
         "test": scores(held.y, held.predictions),
