@@ -11,6 +11,7 @@ from evoann.errors import EvoANNError
 from evoann.experiment.outer import count_units
 from evoann.experiment.stages import Progress, Stages
 from evoann.experiment.subject import Subject
+from evoann.experiment.summary import outcome_name
 from evoann.genome import Genome
 from evoann.report import write_report
 from evoann.run import Run
@@ -169,7 +170,7 @@ def _warm_up(strategy: str) -> None:
 
 def _seconds_spent(run: Run) -> float:
     """On the searches that the present budget has finished."""
-    names = [f"searches/{name}/outcome" for name in run.searches()]
+    names = [outcome_name(name) for name in run.searches()]
     outcomes = [run.read(name)[0] for name in names if run.has(name)]
     return sum(facts["seconds"] for facts in outcomes if facts["round"] == run.info["budget"]["round"])
 

@@ -117,8 +117,7 @@ class Search:
     def _candidates(self) -> tuple[Evaluation, ...]:
         population = self.state.population
         if not population:
-            reason = self.state.history[0].error if self.state.history else "the search was stopped first"
-            raise EvoANNError(f"No candidate could be scored: {reason.rstrip('.')}.")
+            raise EvoANNError(f"No candidate could be scored: {self.state.history[0].error.rstrip('.')}.")
         good = ensemble.as_good_as_best(population, self.problem.classify)
         if self.settings.objective == "size":
             return (min(good, key=lambda each: (each.n_inputs, each.n_weights)),)
