@@ -8,12 +8,11 @@ import time
 import numpy as np
 from distributed import Client, LocalCluster
 
-from evoann.data.table import Table
+from evoann.model.table import Table
 from evoann.search.search import Search
+from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.workers import make_workers
-from evoann.settings import Budget, Settings
-from evoann.state import State
 
 CASES = [(100, 20, 300), (1_500, 20, 150), (20_000, 30, 24)]  # rows, inputs, evaluations
 
@@ -32,9 +31,9 @@ def measure(table, evaluations, jobs, client=None):
         )
 
     with make_workers(jobs, client) as workers:
-        search = Search(table, np.arange(len(table.y)), Settings.checked("regression"), State())
         before = clocks()
-        search.run(Budget(evaluations), workers)
+        search = Search(table, np.arange(len(table.y)), Settings.checked("regression"), Budget(evaluations))
+        search.run(workers)
         return *(clocks() - before), search.state.history
 
 

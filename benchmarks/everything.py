@@ -44,7 +44,7 @@ from evoann.experiment import replay
 from evoann.grading.clusters import kmeans_starts
 from evoann.report import write_report
 from evoann.search.warmup import warm_up
-from evoann.tables import write_table
+from evoann.storage.tables import write_table
 
 # Rows, inputs, epochs of one network, and evaluations in a search.
 TABLES = {

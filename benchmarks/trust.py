@@ -13,10 +13,10 @@ import pandas as pd
 from suites import Table, add_data_argument, load_tables
 
 import evoann
-from evoann.data.folds import assign_folds, find_units
-from evoann.data.schema import Schema
+from evoann.model.folds import assign_folds, find_units
+from evoann.model.schema import Schema
 from evoann.prediction.frame import SET_SEPARATOR
-from evoann.run import Run
+from evoann.runs import Run
 
 FOLDS = 4
 CONFIDENCES = (0.8, 0.9, 0.95)

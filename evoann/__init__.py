@@ -7,31 +7,33 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `evoann --help` and a saved model never wait for numba or scikit-learn.
 _HOMES = {
-    "BPClassifier": "bp",
-    "BPRegressor": "bp",
-    "EvoANNClassifier": "estimators",
+    "BPClassifier": "estimators.backpropagation",
+    "BPRegressor": "estimators.backpropagation",
+    "EvoANNClassifier": "estimators.evolved",
     "EvoANNError": "errors",
-    "EvoANNRegressor": "estimators",
+    "EvoANNRegressor": "estimators.evolved",
     "compare": "comparison",
     "export": "exporting",
     "grade": "grading",
-    "load": "run",
-    "load_dataset": "tables",
-    "open_run": "run",
+    "load": "runs",
+    "load_dataset": "reading",
+    "open_run": "runs",
     "predict": "prediction",
-    "read_table": "tables",
-    "response_curves": "explain",
+    "read_table": "reading",
+    "replay": "experiment",
+    "response_curves": "inspection.explain",
     "resume": "experiment",
     "run_search": "experiment",
-    "sensitivity": "explain",
-    "to_optuna": "comparison",
-    "validate": "permutation",
+    "sensitivity": "inspection.explain",
+    "to_optuna": "exporting.study",
+    "validate": "comparison",
 }
+_PACKAGES = ("classical", "inspection", "plots", "report", "studies")
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("classical", "inspection", "plots", "scoring", "studies"):
+    if name in _PACKAGES:
         return import_module(f"evoann.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evoann' has no attribute {name!r}")
@@ -39,4 +41,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_PACKAGES]

@@ -1,7 +1,9 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the messages that many places share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
 
 
 class EvoANNError(ValueError):
@@ -19,3 +21,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def missing_extra(feature: str, extra: str) -> EvoANNError:
     return EvoANNError(f'{feature} needs the {extra} extra. In the evoann checkout, run: pip install ".[{extra}]"')
+
+
+def whole_number(name: str, value: Any, lowest: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < lowest:
+        raise EvoANNError(f"{name} must be a whole number of at least {lowest}, not {value!r}.")
+    return int(value)

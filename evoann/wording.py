@@ -6,52 +6,36 @@ from collections.abc import Sequence
 from subprocess import list2cmdline
 from typing import Any, SupportsInt
 
-from evoann.metrics import HIGHER_IS_BETTER
-
-_METRICS = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-
-
-def metric_words(metric: str) -> str:
-    return _METRICS.get(metric, metric.replace("_", " "))
-
-
-def fitness_name(metric: str) -> str:
-    return "1 − " * (metric in HIGHER_IS_BETTER) + metric_words(metric)
-
-
-def fitness_words(info: dict[str, Any]) -> str:
-    """What the fitness of a run's genomes is, such as 'validation 1 − AUC'."""
-    metric, several = info["settings"]["metric"], len(info["data"]["targets"]) > 1
-    return "validation " + fitness_name(metric) + " (standardised)" * several
-
-
-def headline_metric(info: dict[str, Any]) -> str:
-    """The one held-out score that stands for a run. Several targets have their own units, so theirs is R²."""
-    if len(info["data"]["targets"]) > 1:
-        return "r2"
-    return {"log_loss": "accuracy"}.get(metric := info["settings"]["metric"], metric)
-
 
 def number(value: float) -> str:
-    if abs(value) >= 1e9 or 0 < abs(value) < 0.1:
+    """About four significant digits, in plain decimals unless the value is tiny or huge."""
+    size = abs(value)
+    if size >= 1e9 or 0 < size < 0.1:
         return f"{value:#.3g}"
-    return f"{value:,.{3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0}f}"
+    decimals = sum(size < limit for limit in (10, 100, 1000))
+    return f"{value:,.{decimals}f}"
 
 
 def counted(count: SupportsInt, noun: str) -> str:
-    return f"{int(count):,} {noun}" + "s" * (int(count) != 1)
+    return f"1 {noun}" if int(count) == 1 else f"{int(count):,} {noun}s"
 
 
-def listed(items: Sequence[object], most: int = 6) -> str:
+def listed(items: Sequence[object], limit: int = 6) -> str:
     """The first few items, with text in quotes, for a message."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:most]) + more
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(repr(item[:60]) if isinstance(item, str) else str(item) for item in items[:limit]) + more
 
 
-def some(names: Sequence[Any], most: int = 15) -> str:
-    """The first few names, as prose: a, b and c."""
-    shown = [str(name) for name in names[:most]] + [f"{len(names) - most:,} more"] * (len(names) > most)
+def in_prose(names: Sequence[Any], limit: int = 15) -> str:
+    """The first few names, as in a sentence: a, b and c."""
+    shown = [str(name) for name in names[:limit]]
+    if len(names) > limit:
+        shown.append(f"{len(names) - limit:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def data_name(name: str, simulated: bool) -> str:
+    return f"{name} (simulated data)" if simulated else name
 
 
 def shell_words(*words: Any) -> str:

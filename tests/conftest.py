@@ -41,3 +41,13 @@ def cli():
         return Outcome(code, out.getvalue(), err.getvalue())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def no_reports():
+    """Drawing a report takes longer than a small search. Gives the mock that stands in for it."""
+    with (
+        mock.patch("evoann.experiment.launch.write_report") as skipped,
+        mock.patch("evoann.comparison.permutation.write_report", skipped),
+    ):
+        yield skipped

@@ -12,12 +12,14 @@ import pytest
 from sklearn.base import clone
 
 from evoann import EvoANNError, EvoANNRegressor
-from evoann.data.table import Table
-from evoann.search.fitness import Stopped
+from evoann.model.table import Table
+from evoann.search.deadline import Stopped
 from evoann.search.problem import Problem
 
 distributed = pytest.importorskip("distributed")
-cluster = import_module("evoann.search.cluster")
+cluster, connection, dispatch = (
+    import_module(f"evoann.search.workers.{name}") for name in ("cluster", "connection", "dispatch")
+)
 
 X = np.random.default_rng(0).normal(size=(60, 4))
 Y = X[:, 0] * X[:, 1] + X[:, 2]
@@ -79,8 +81,7 @@ def test_result_equals_the_local_one_with_a_lambda_metric(dask):
     assert not plugins(dask)
 
 
-def test_command_line_gives_the_local_result(dask, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("evoann.report.write_report", lambda *_, **__: None)
+def test_command_line_gives_the_local_result(dask, cli, tmp_path, no_reports):
     np.savetxt(tmp_path / "t.csv", np.c_[X, Y], delimiter=",", header="a,b,c,d,y", comments="")
     search = ("search", tmp_path / "t.csv", "--target", "y", "--evaluations", 2, "--json", "--out")
     remote = cli(*search, tmp_path / "remote", "--cluster", dask.scheduler.address).json
@@ -136,7 +137,7 @@ def test_client_survives_clone_and_pickle(dask):
 
 
 def test_data_left_by_a_dead_client_is_removed(dask):
-    dask.register_plugin(cluster._Table(X), name="evoann/Client-gone/0")
+    dask.register_plugin(cluster.TablePlugin(X), name="evoann/Client-gone/0")
     with cluster.connected(dask):
         assert not plugins(dask)
 
@@ -148,7 +149,7 @@ def test_another_version_is_refused(dask, monkeypatch):
 
 
 def test_killing_every_worker_loses_nothing_once_another_joins(dask, monkeypatch):
-    local, send, sent = fit(), cluster._Dispatcher._send, []
+    local, send, sent = fit(), dispatch.Dispatcher._send, []
 
     def send_then_kill(self, batches):
         send(self, batches)
@@ -158,13 +159,13 @@ def test_killing_every_worker_loses_nothing_once_another_joins(dask, monkeypatch
                 process.kill()
             dask.start_worker()
 
-    monkeypatch.setattr(cluster._Dispatcher, "_send", send_then_kill)
+    monkeypatch.setattr(dispatch.Dispatcher, "_send", send_then_kill)
     np.testing.assert_array_equal(local.predict(X), fit(client=dask).predict(X))
     assert len(dask.nthreads()) == 1
 
 
 def test_unreachable_scheduler(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         outcome = cli("search", "wine", "--cluster", f"127.0.0.1:{closed.getsockname()[1]}", "--out", tmp_path / "run")
@@ -180,13 +181,12 @@ def test_what_is_no_address(address):
 
 
 def test_cluster_without_workers(monkeypatch):
-    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "FIRST_WORKER_SECONDS", 0.1)
     with scheduler() as empty, pytest.raises(EvoANNError, match="no workers"):
         fit(client=empty)
 
 
 def test_without_dask(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "evoann.search.cluster")
     with pytest.raises(EvoANNError, match="needs the dask extra"):
         fit(client=object())

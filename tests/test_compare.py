@@ -7,22 +7,27 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from evoann import EvoANNError, EvoANNRegressor, compare, run_search, to_optuna
 from evoann.comparison import learners
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.standings import Fit, paired_differences, standings, verdicts
-from evoann.data.table import Table
-from evoann.metrics import accuracy, r2
-from evoann.settings import Settings
+from evoann.model.table import Table
+from evoann.scoring.metrics import accuracy, r2
+from evoann.search.settings import Settings
 
 
 @pytest.fixture(autouse=True, scope="module")
-def small_forests():
+def small_forests(no_reports):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in (("TREES", 15), ("TUNING_TREES", 4), ("ROUNDS", (30,)), ("INNER_FOLDS", 2)):
             patch.setattr(learners, name, value)
-        patch.setattr("evoann.report.write_report", lambda *_, **__: None)
         yield
 
 
@@ -55,7 +60,11 @@ def test_command_prints_and_saves(cli, data, tmp_path, monkeypatch):
     assert "best validation" in (folder / "curves.svg").read_text(encoding="utf-8")
     assert "not empty" in cli("compare", data, "--target", "y", "--out", folder).err
     run = run_search(data, target="y", n_evaluations=1, seed=4, n_jobs=1)
-    assert result["methods"]["ridge"]["test"] == pytest.approx(run.result["baselines"]["linear"])
+    X, y = pd.get_dummies(pd.read_csv(data).drop(columns="y"), dtype=float), pd.read_csv(data)["y"]
+    scaling = make_column_transformer((StandardScaler(), list("abcd")), remainder="passthrough")
+    ridge = make_pipeline(scaling, RidgeCV(np.logspace(-5, 4, 19)))
+    by_hand = cross_val_predict(ridge, X, y, cv=PredefinedSplit(run.held_out().folds))  # on the folds of a search
+    assert result["methods"]["ridge"]["test"]["rmse"] == pytest.approx(root_mean_squared_error(y, by_hand))
 
 
 @pytest.mark.parametrize("options", [{"seeds": 0}, {"time_budget": 0}, {"metric": "auc"}, {"metric": len}])

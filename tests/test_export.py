@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.data.coding import fit_coding
-from evoann.data.schema import Schema
-from evoann.data.table import Outputs
-from evoann.genome import Weights
-from evoann.model import ACTIVATIONS, Member, Model
+from evoann.model.activations import ACTIVATIONS
+from evoann.model.coding import fit_coding
+from evoann.model.ensemble import Member, Model
+from evoann.model.genome import Weights
+from evoann.model.schema import Schema
+from evoann.model.table import Outputs
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8"]
 ODD_NAME = '酒精 """\n\'\\ {x} $x_1$'

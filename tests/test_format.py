@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.run import FORMAT
+from evoann.runs.records import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

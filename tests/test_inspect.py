@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import evoann
 from evoann import EvoANNError, inspection
-from evoann.genome import Evaluation, Genome
-from evoann.metrics import softmax
-from evoann.model import ACTIVATIONS
+from evoann.model.activations import ACTIVATIONS, softmax
+from evoann.model.genome import Genome
+from evoann.search.history import Evaluation
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_top_and_ensemble_agree_with_the_run(run, genomes):
 def test_named_weights_reproduce_the_network(run, genomes):
     for id in run.kept_genomes():
         member, layers = run.model(id).members[1], genomes.weights(id, fold=2)
-        values = coded = member.coding.apply(run.sample())
+        values = coded = member.coding.apply(run.sample().values)
         for layer, activation in zip(layers, [*member.activations, None], strict=True):
             values = values @ layer.drop(columns="(bias)").to_numpy().T + layer["(bias)"].to_numpy()
             values = ACTIVATIONS[activation](values) if activation else values

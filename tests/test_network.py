@@ -4,13 +4,15 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.genome import Genome
-from evoann.network import marquardt
+from evoann.model.genome import Genome
+from evoann.network import marquardt, simd
+from evoann.network.compiling import routine
 from evoann.network.net import ACTIVATIONS, LOSSES, Net, padded
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import train
@@ -138,3 +140,29 @@ def test_a_plain_cpu_with_nowhere_to_cache_gets_the_same_gradient():
     )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("Compiling the trainer") == 1
+
+
+def test_numba_still_leaves_reference_counts_out_of_a_routine():
+    """`routine` relies on a private option. Without numba's runtime, allocating is a compile-time error."""
+
+    def allocate(count):
+        return np.zeros(count).sum()
+
+    assert numba.njit(allocate)(3) == 0
+    inner = routine(allocate)
+    with pytest.raises(numba.NumbaError, match="NRT"):
+        numba.njit(lambda count: inner(count))(3)
+
+
+def test_the_vector_operations_built_on_numbas_internals_agree_with_numpy():
+    @numba.njit
+    def apply(x, out):
+        source, target = simd.address(x), simd.address(out)
+        vector = simd.load(source, 0)
+        simd.store(target, 0, simd.exp(vector) * 2 - simd.sqrt(vector) / simd.log(vector + 2))
+        simd.store(target, simd.LANES, simd.total(vector))
+
+    x, out = np.linspace(0.1, 3, simd.LANES, dtype=np.float32), np.zeros((2, simd.LANES), np.float32)
+    apply(x, out)
+    np.testing.assert_allclose(out[0], np.exp(x) * 2 - np.sqrt(x) / np.log(x + 2), rtol=1e-5)
+    np.testing.assert_allclose(out[1], x.sum(), rtol=1e-5)

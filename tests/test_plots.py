@@ -112,5 +112,5 @@ def test_mistakes_are_named(tmp_path):
 
 
 def test_plots_and_explanations_need_neither_pyplot_nor_scikit_learn():
-    code = "import sys, evoann.plots, evoann.explain; print({'matplotlib.pyplot', 'sklearn'} & set(sys.modules))"
+    code = "import sys, evoann.plots, evoann.inspection; print({'matplotlib.pyplot', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").strip() == "set()"

@@ -177,19 +177,21 @@ def test_bad_input_is_named(run, table, options, message):
 
 def test_many_rows_take_bounded_memory_and_agree_with_one_row(run):
     model = run.model()
-    values = np.tile(run.sample(), (1000, 1))
+    values = np.tile(run.sample().values, (1000, 1))
     tracemalloc.start()
     together, peak = model.evaluate(values), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak - together.nbytes < 20e6
-    np.testing.assert_allclose(together[-150:], [model.evaluate(row[None])[0] for row in run.sample()], atol=1e-12)
+    np.testing.assert_allclose(
+        together[-150:], [model.evaluate(row[None])[0] for row in run.sample().values], atol=1e-12
+    )
 
 
 def test_the_command_imports_nothing_slow(run, new):
     command = [sys.executable, "-X", "importtime", "-m", "evoann", "predict", str(run.folder), str(new)]
     log = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "numpy" in imported and not imported & {"sklearn", "scipy", "numba", "matplotlib", "evoann.space"}
+    assert "numpy" in imported and not imported & {"sklearn", "scipy", "numba", "matplotlib", "deap", "optuna"}
 
 
 @pytest.mark.parametrize("label", ["Test SLO", ""])

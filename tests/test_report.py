@@ -116,7 +116,7 @@ def test_the_command_reproduces_the_run(cli, classes, tmp_path):
 
 @pytest.mark.parametrize("change", [{"planned_seconds": 3}, {"round": 1}])
 def test_timed_and_extended_runs_are_replayed(copied, change):
-    copied.update(budget=copied.info["budget"] | change)
+    copied.update(budget=copied.record.budget.model_copy(update=change))
     assert methods.command(copied).startswith("evoann replay ")
 
 
@@ -130,7 +130,7 @@ def test_past_its_deadline_it_has_tables_and_no_old_figures(copied):
 def test_a_permutation_test_shows_until_the_run_is_extended(copied, round):
     found = {"metric": "auc", "observed": 0.9, "permuted": [0.4, 0.5, 0.6], "permutations": 3, "p": 0.25}
     (copied.folder / "validation.json").write_text(json.dumps(found | {"evaluations": 9, "round": 0}), encoding="utf-8")
-    copied.update(budget=copied.info["budget"] | {"round": round})
+    copied.update(budget=copied.record.budget.model_copy(update={"round": round}))
     write_report(copied, deadline=0)
     assert text(copied).count("p = 0.25") == (0 if round else 2)
 

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,10 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.run import files
+from evoann.storage import files
 
 EVALUATIONS = 12
+pytestmark = pytest.mark.usefixtures("no_reports")
 
 
 def measurements(rows=60, inputs=4, seed=0):
@@ -28,11 +28,6 @@ def measurements(rows=60, inputs=4, seed=0):
 def data(tmp_path_factory):
     measurements().to_csv(path := tmp_path_factory.mktemp("data") / "samples.csv", index=False)
     return path
-
-
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    monkeypatch.setattr("evoann.experiment.launch.write_report", lambda *_, **__: None)
 
 
 def start(data, out, **options):
@@ -180,13 +175,27 @@ def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, m
     assert_same(tmp_path / "run", finished)
 
 
-@pytest.mark.parametrize("awaited", ["run.json", "model.npz", "searches/outer-3", "result.json"])
+# The program, which waits for its kill once a given file is in place.
+PAUSING = """
+import os, sys, time, evoann.cli.main
+awaited, swap = sys.argv.pop(1), os.replace
+def swap_then_wait(source, target):
+    swap(source, target)
+    if os.fspath(target).replace(os.sep, "/").endswith(awaited):
+        print("paused", flush=True)
+        time.sleep(300)
+os.replace = swap_then_wait
+evoann.cli.main.main()
+"""
+
+
+@pytest.mark.parametrize("awaited", ["run.json", "model.npz", "outer-3/state.npz", "result.json"])
 def test_a_killed_run_resumes_to_the_same_result(cli, data, finished, tmp_path, awaited):
-    arguments = ["search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--out", tmp_path / "run"]
-    with subprocess.Popen([sys.executable, "-m", "evoann", *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
-        while not (tmp_path / "run" / awaited).exists() and process.poll() is None:
-            time.sleep(0.002)
+    arguments = [awaited, "search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--out", tmp_path / "run"]
+    with subprocess.Popen([sys.executable, "-c", PAUSING, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+        said = process.stdout.readline()
         process.kill()
+    assert said.strip() == b"paused" and not evoann.open_run(tmp_path / "run").finished
     assert cli("resume", tmp_path / "run").code == 0
     assert_same(tmp_path / "run", finished)
 

@@ -6,12 +6,11 @@ import pytest
 from sklearn.datasets import make_friedman1, make_moons
 
 from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
-from evoann.data.table import Table
-from evoann.run.journal import Journal
+from evoann.model.table import Table
+from evoann.runs.journal import Journal
 from evoann.search.search import Search
+from evoann.search.settings import STRATEGIES, Budget, Settings
 from evoann.search.workers import Threads
-from evoann.settings import STRATEGIES, Budget, Settings
-from evoann.state import State
 
 X, Y = make_friedman1(800, n_features=12, noise=0.3, random_state=0)
 TRAIN, TEST = slice(400), slice(400, None)
@@ -20,8 +19,8 @@ TABLE = Table.build(X[:120], Y[:120], "regression")
 
 def search(budget, jobs=1, state=None, table=TABLE, **settings):
     settings = Settings.checked(table.outputs.task, **settings)
-    searching = Search(table, np.arange(len(table.y)), settings, state or State())
-    model, work = searching.run(budget, Threads(jobs))
+    searching = Search(table, np.arange(len(table.y)), settings, budget, state)
+    model, work = searching.run(Threads(jobs))
     return searching, model.evaluate(table.values), work
 
 
@@ -32,7 +31,7 @@ def search(budget, jobs=1, state=None, table=TABLE, **settings):
 )
 def test_jobs_and_stopping_halfway_change_nothing(settings, tmp_path):
     whole, expected, _ = search(Budget(30), **settings)
-    Journal(tmp_path).save(search(Budget(19), jobs=3, **settings)[0].state, {})
+    Journal(tmp_path).save(search(Budget(19), jobs=3, **settings)[0].state, np.zeros(0))
     resumed, predicted, _ = search(Budget(30), jobs=2, state=Journal(tmp_path).load(), **settings)
     assert resumed.state.history == whole.state.history
     assert [each.id for each in whole.state.history] == list(range(30))
@@ -121,7 +120,5 @@ def test_a_search_never_reads_rows_outside_its_own():
     spoilt = replace(TABLE, values=TABLE.values.copy(), y=TABLE.y.copy())
     spoilt.values[90:], spoilt.y[90:] = 1e6, -1e6
     settings = Settings.checked("regression", max_features=5)
-    models = [
-        Search(table, np.arange(90), settings, State()).run(Budget(15), Threads(1))[0] for table in (TABLE, spoilt)
-    ]
+    models = [Search(table, np.arange(90), settings, Budget(15)).run(Threads(1))[0] for table in (TABLE, spoilt)]
     np.testing.assert_array_equal(*(model.evaluate(X) for model in models))

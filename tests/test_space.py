@@ -1,7 +1,7 @@
 import pytest
 
 from evoann import EvoANNError
-from evoann.space import FOLDER, load_space
+from evoann.search.space import FOLDER, load_space
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.toml")), ids=lambda path: path.stem)

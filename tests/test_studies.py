@@ -8,8 +8,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from evoann import EvoANNError, scoring
-from evoann.metrics import rmse
+from evoann import EvoANNError
+from evoann.scoring import intervals
+from evoann.scoring.metrics import rmse
 from evoann.studies import Coded, MostSensitive, Splits, Tuned, auc, least_input, simulated
 
 
@@ -55,7 +56,7 @@ def test_repeats_are_not_new_samples():
     X, y = noise(30)
     X["x0"] += 50 * y
     once, often = (Splits(X, y, 10, repeats).held_out(LogisticRegression()).accuracy() for repeats in (1, 5))
-    assert once == often == pytest.approx((1, *scoring.wilson(1, 30)))
+    assert once == often == pytest.approx((1, *intervals.wilson(1, 30)))
 
 
 def test_splits_do_not_follow_a_table_simulated_from_their_seed():

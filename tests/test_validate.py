@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann import EvoANNError, run_search, validate
-from evoann.data.table import Outputs, Table
-from evoann.permutation import count_as_good, shuffled
+from evoann.comparison.permutation import count_as_good, shuffled
+from evoann.model.table import Outputs, Table
 
 QUICK = {"folds": 2, "ensemble": 2, "epochs": [1, 20]}
+pytestmark = pytest.mark.usefixtures("no_reports")
 
 
 def simulated(path, signal=True, seed=0):
@@ -32,19 +33,8 @@ def run(tmp_path_factory):
     return search(folder, simulated(folder / "t.csv"))
 
 
-@pytest.fixture(autouse=True, scope="module")
-def no_reports():
-    """Drawing them would take most of the time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evoann.permutation.write_report", lambda run, **_: written.append(run.folder))
-        yield
-
-
-written = []
-
-
-def test_real_signal_gives_the_smallest_p(run, cli):
-    written.clear()
+def test_real_signal_gives_the_smallest_p(run, cli, no_reports):
+    no_reports.reset_mock()
     outcome = cli("validate", run.folder, "--permutations", 19, "--jobs", 1, "--json")
     found = outcome.json
     assert found["p"] == 1 / 20
@@ -52,13 +42,17 @@ def test_real_signal_gives_the_smallest_p(run, cli):
     assert found["observed"] == pytest.approx(run.result["test"]["log_loss"], rel=1e-12)
     assert (found["metric"], found["evaluations"], found["round"]) == ("log_loss", 2, 0)
     assert json.loads((run.folder / "validation.json").read_bytes()) == found
-    assert written == [run.folder]
+    assert [call.args[0].folder for call in no_reports.call_args_list] == [run.folder]
     assert "left" in outcome.err
 
 
-def test_shuffled_labels_do_not(tmp_path):
-    noise = search(tmp_path, simulated(tmp_path / "t.csv", signal=False), n_evaluations=1)
-    assert validate(noise, 9, n_jobs=1)["p"] > 0.1
+def test_labels_that_mean_nothing_give_p_values_all_over_the_range(tmp_path):
+    found = []
+    for seed in range(10):
+        data = simulated(tmp_path / f"{seed}.csv", signal=False, seed=seed)
+        found.append(validate(search(tmp_path / str(seed), data, n_evaluations=1), 9, n_jobs=1)["p"])
+    # Uniform on 0.1 to 1: the mean of ten is 0.55, with a deviation of 0.09.
+    assert 0.3 < np.mean(found) < 0.8 and found.count(0.1) <= 3 and len(set(found)) >= 4
 
 
 def test_smaller_budget_is_for_both_sides_and_cores_change_nothing(run, cli, tmp_path):

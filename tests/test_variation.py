@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.data.coding import SLOTS
-from evoann.genome import Weights
-from evoann.model import Member
+from evoann.model.coding import SLOTS
+from evoann.model.ensemble import Member
+from evoann.model.genome import Weights
 from evoann.network.starting import random_start
-from evoann.search import weight_operators
-from evoann.search.masks import Masks
-from evoann.search.variation import Variation, resized
-from evoann.space import load_space
+from evoann.search.operators import dense_weights
+from evoann.search.operators.dense import Variation, resized
+from evoann.search.operators.masks import Masks
+from evoann.search.space import load_space
 
 OPERATORS = ["training", "units", "layers", "activation", "coding", "inputs", "weights", "crossover"]
 SPACES = [load_space({"depth": [0, 10], "width": [1, 40]}), load_space("wine-bp"), load_space({"depth": 1, "width": 5})]
@@ -55,7 +55,7 @@ def test_operators_keep_genomes_valid_and_parents_unchanged(seed, space, operato
 def test_a_crossover_of_all_units_predicts_its_parents_average(hidden):
     rng = np.random.default_rng(0)
     first, second, x = network(hidden, rng), network(hidden, rng), rng.normal(size=(20, 6))
-    child = weight_operators.cross(first, second, tuple((width, width) for width in hidden))
+    child = dense_weights.cross(first, second, tuple((width, width) for width in hidden))
     np.testing.assert_allclose(outputs(child, x), (outputs(first, x) + outputs(second, x)) / 2, atol=1e-6)
 
 
@@ -70,7 +70,7 @@ def test_crossover_pairs_a_fold_with_the_same_fold():
 def test_growing_keeps_what_was_learnt_and_shrinking_keeps_whole_units():
     rng = np.random.default_rng(0)
     parent, x = network((8,), rng), rng.normal(size=(50, 6))
-    for child in (weight_operators.resize(parent, (12,), rng), weight_operators.add_layer(parent, 8, rng)):
+    for child in (dense_weights.resize(parent, (12,), rng), dense_weights.add_layer(parent, 8, rng)):
         assert np.corrcoef(outputs(child, x).ravel(), outputs(parent, x).ravel())[0, 1] > 0.95
-    smaller = weight_operators.resize(parent, (3,), rng)
+    smaller = dense_weights.resize(parent, (3,), rng)
     assert {row.tobytes() for row in smaller.layers[0]} < {row.tobytes() for row in parent.layers[0]}

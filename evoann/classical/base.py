@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from evoann.errors import EvoANNError
 
 
-class Network(BaseEstimator, ABC):
+class ClassicalNetwork(BaseEstimator, ABC):
     @abstractmethod
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         """(rows, inputs) -> (rows, classes or targets)."""
@@ -24,7 +24,7 @@ class Network(BaseEstimator, ABC):
         return self._outputs(validate_data(self, X, reset=False, dtype=np.float64))
 
 
-class Classifier(ClassifierMixin, Network):
+class ClassicalClassifier(ClassifierMixin, ClassicalNetwork):
     """One output a class; the largest wins."""
 
     @abstractmethod
@@ -54,7 +54,7 @@ class Classifier(ClassifierMixin, Network):
         return (codes[:, None] == np.arange(len(self.classes_))).astype(float)
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, Network):
+class ClassicalRegressor(MultiOutputMixin, RegressorMixin, ClassicalNetwork):
     """One output a target."""
 
     @abstractmethod

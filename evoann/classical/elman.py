@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 from sklearn.utils import check_random_state
 
-from evoann.classical.base import Classifier, require_positive
+from evoann.classical.base import ClassicalClassifier, require_positive
 from evoann.network.descent import gdx
 from evoann.network.starting import nguyen_widrow_start
 
@@ -13,7 +13,7 @@ BLOCK_ROWS = 2048  # a block's states stay in the processor's cache
 MIN_GRADIENT = 1e-5
 
 
-class ElmanClassifier(Classifier):
+class ElmanClassifier(ClassicalClassifier):
     """A layer of `hidden` tansig units fed its own last output, and one linear output a class.
 
     Each row is shown for `steps` time steps from an empty context, so no answer depends on the order of the rows.

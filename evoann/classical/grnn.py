@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
-from evoann.classical.base import Classifier, Regressor
+from evoann.classical.base import ClassicalClassifier, ClassicalRegressor
 from evoann.classical.radial import RadialLayer
 
 
-class GRNNRegressor(Regressor):
+class GRNNRegressor(ClassicalRegressor):
     """Generalised regression network (MATLAB's `newgrnn`): the targets' mean, weighted by radial units."""
 
     def __init__(self, spread: float = 1.0) -> None:
@@ -23,7 +23,7 @@ class GRNNRegressor(Regressor):
         return sums[:, :-1] / sums[:, -1:]
 
 
-class GRNNClassifier(Classifier):
+class GRNNClassifier(ClassicalClassifier):
     """A GRNN on one 0/1 output a class, so that each output is its class's share of the units' answers."""
 
     def __init__(self, spread: float = 1.0) -> None:

@@ -7,12 +7,12 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Perceptron
 
-from evoann.classical.base import Classifier, require_positive
+from evoann.classical.base import ClassicalClassifier, require_positive
 
 PATIENCE_CELLS = 1_000_000
 
 
-class PerceptronClassifier(Classifier):
+class PerceptronClassifier(ClassicalClassifier):
     """Hard-limit units from a zero start, Δw = error · input; one unit a class, or one for two classes.
 
     Rows are shuffled each epoch, by `random_state`. Training ends after `epochs`, or when the error stops falling.

@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from evoann.classical.base import Classifier, Network, Regressor
+from evoann.classical.base import ClassicalClassifier, ClassicalNetwork, ClassicalRegressor
 from evoann.classical.radial import RadialLayer, answers
 from evoann.errors import EvoANNError
 
 MAX_ROWS = 10_000
 
 
-class ExactRBF(Network):
+class ExactRBF(ClassicalNetwork):
     def __init__(self, spread: float = 1.0) -> None:
         self.spread = spread
 
@@ -45,14 +45,14 @@ class ExactRBF(Network):
         return sums * np.exp(peaks) + self.intercept_
 
 
-class RBFClassifier(ExactRBF, Classifier):
+class RBFClassifier(ExactRBF, ClassicalClassifier):
     """Exact RBF network (MATLAB's `newrbe`) on one 0/1 output a class. `spread` is a unit's half-height radius."""
 
     def _learn(self, inputs: np.ndarray, codes: np.ndarray) -> None:
         self._interpolate(inputs, self._one_hot(codes))
 
 
-class RBFRegressor(ExactRBF, Regressor):
+class RBFRegressor(ExactRBF, ClassicalRegressor):
     """Exact RBF network (MATLAB's `newrbe`) for one or more targets. `spread` is a unit's half-height radius."""
 
     def _learn(self, inputs: np.ndarray, targets: np.ndarray) -> None:

@@ -7,11 +7,12 @@ import typer
 
 from evoann.cli.output import Json, print_json, print_table
 from evoann.cli.table_options import Data, reads_table
+from evoann.wording import counted, listed, shell_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evoann.tables import Dataset
+    from evoann.reading import Dataset
 
 SHOWN = 40
 
@@ -26,8 +27,7 @@ def check(
     **reading: Any,
 ) -> None:
     """Show how a table is read, and the search command for it."""
-    from evoann.tables import command_line, load_dataset
-    from evoann.wording import shell_words
+    from evoann.reading import command_line, load_dataset
 
     dataset = load_dataset(data, **reading)
     dataset.require_variety()
@@ -80,7 +80,6 @@ def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def _values(column: dict[str, Any]) -> str:
-    from evoann.wording import listed
 
     if column["kind"] == "category":
         return listed(column["levels"], 4)
@@ -88,9 +87,8 @@ def _values(column: dict[str, Any]) -> str:
 
 
 def _show(summary: dict[str, Any]) -> None:
-    from evoann.wording import counted, listed
 
-    name = summary["name"] + " (simulated)" * summary["simulated"]
+    name = f"{summary['name']} (simulated)" if summary["simulated"] else summary["name"]
     size = f"{counted(summary['rows'], 'row')}, {counted(summary['features'], 'input')}"
     print(f"{name}: {size}, {summary['task']} of {listed(summary['target'])}")
     if summary["credit"]:

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from evoann.cli import search_options as searching
-from evoann.cli.output import Json, print_json, print_table
+from evoann.cli.output import Json, print_heading, print_json, print_table
 from evoann.cli.table_options import Data, reads_table
+from evoann.wording import counted
 
 
 @reads_table()
@@ -30,7 +31,7 @@ def compare(
 ) -> None:
     """Compare the genetic search with Optuna, random search and ordinary models, on the same held-out rows."""
     from evoann import comparison
-    from evoann.cli.countdown import countdown
+    from evoann.cli.progress import countdown
 
     out = out or next(path for n in count(1) if not (path := Path("comparisons", f"{Path(data).stem}-{n}")).exists())
     with countdown("comparison") as progress:
@@ -56,15 +57,9 @@ def compare(
 
 
 def _print(result: dict[str, Any]) -> None:
-    from evoann.wording import counted
 
     metric, methods, scored, seeds = result["metric"], result["methods"], result["scored_on"], len(result["seeds"])
-    print(
-        f"{result['data']}{' (simulated data)' * result['simulated']}: {result['rows']:,} rows, "
-        f"{result['features']:,} inputs, {result['task']} of {', '.join(result['targets'])}"
-    )
-    for remark in result["notes"]:
-        print(f"  {remark}")
+    print_heading(result)
     print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {counted(seeds, 'seed')})")
     others = [name for name in methods["genetic"]["test"] if name != metric]
     print_table(

@@ -8,6 +8,7 @@ import typer
 from evoann.cli.output import Json, print_json
 from evoann.cli.predict import Genome, Overwrite
 from evoann.cli.search_options import RunFolder
+from evoann.wording import counted, listed
 
 
 def export(
@@ -24,7 +25,6 @@ def export(
     """Write a run's model as ONNX, one NumPy-only Python file or a table of weights; or its search for Optuna."""
     import evoann
     from evoann.exporting.formats import format_of
-    from evoann.wording import counted, listed
 
     run, format = evoann.open_run(folder), format_of(format, out)
     out = evoann.export(run, format, out, genome, overwrite)
@@ -36,6 +36,6 @@ def export(
     model = run.model(genome)
     if json:
         return print_json(facts | {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights})
-    trained = ", trained on simulated data" * run.info["data"]["simulated"]
+    trained = ", trained on simulated data" if run.record.data.simulated else ""
     print(f"Wrote {out}: {counted(len(model.members), 'network')}, {counted(model.n_weights, 'weight')}{trained}.")
     print(f"It needs {counted(len(model.inputs), 'input')}: {listed(model.inputs, 15)}.")

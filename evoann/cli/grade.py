@@ -8,11 +8,12 @@ import typer
 from evoann.cli.output import Json, note, print_json, print_table
 from evoann.cli.table_options import Data, reads_table
 from evoann.errors import EvoANNError
+from evoann.wording import counted
 
 if TYPE_CHECKING:
     from evoann.grading import Grading
 
-MOST_LISTED = 30
+MAX_LISTED = 30
 
 
 @reads_table(without=("target", "group", "task"))
@@ -65,22 +66,24 @@ def _show(grading: "Grading") -> None:
     loadings = grading.loadings
     basis = repr(loadings.index[0]) if len(loadings) == 1 else f"{len(loadings):,} indicators"
     how = "average linkage" if grading.method == "linkage" else "K-means" if len(loadings) == 1 else "PCA and K-means"
-    samples = f"{len(grading.samples):,} {'simulated ' * grading.simulated}samples"
+    samples = counted(len(grading.samples), "simulated sample" if grading.simulated else "sample")
     print(f"{samples} graded by {how} on {basis}, ordered by {grading.score_name}\n")
     best_first = grading.samples.sort_values("score", ascending=False).groupby("grade")["id"]
-    members = [", ".join(map(str, ids.iloc[:MOST_LISTED])) + ", …" * (len(ids) > MOST_LISTED) for _, ids in best_first]
+    members = [
+        ", ".join(map(str, ids.iloc[:MAX_LISTED])) + (", …" if len(ids) > MAX_LISTED else "") for _, ids in best_first
+    ]
     rows = [(*row, ids) for row, ids in zip(grading.summary.itertuples(index=False), members, strict=True)]
     print_table(["grade", "samples", "mean score", "lowest", "highest", "members, best first"], rows)
     if len(loadings) > 1:
-        shown = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= MOST_LISTED]
-        print("\nLoadings" + f" (the {MOST_LISTED} largest)" * (len(shown) < len(loadings)))
+        shown = loadings[loadings.abs().max(axis=1).rank(ascending=False, method="first") <= MAX_LISTED]
+        print(f"\nLoadings (the {MAX_LISTED} largest)" if len(shown) < len(loadings) else "\nLoadings")
         header = ["indicator", *(f"{name} ({share:.1%})" for name, share in grading.explained.items())]
         print_table(header, shown.map("{: .3f}".format).itertuples())
 
 
 def _write(grading: "Grading", folder: Path) -> list[Path]:
     from evoann import plots
-    from evoann.tables import write_table
+    from evoann.storage.tables import write_table
 
     tables = {"grades": grading.samples, "summary": grading.summary, "loadings": grading.loadings.reset_index()}
     figures = {"components": plots.components, "loadings": plots.loadings, "dendrogram": plots.dendrogram}
@@ -95,7 +98,7 @@ def _write(grading: "Grading", folder: Path) -> list[Path]:
     for name, table in tables.items():
         write_table(table.assign(data="simulated") if grading.simulated else table, folder / f"{name}.csv")
     for name, draw in figures.items():
-        figure = draw(grading, title="Simulated data" * grading.simulated)
+        figure = draw(grading, title="Simulated data" if grading.simulated else "")
         for ending in ("png", "pdf"):
             plots.save(figure, folder / f"{name}.{ending}")
     return files

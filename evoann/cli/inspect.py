@@ -4,13 +4,14 @@ import typer
 
 from evoann.cli.output import Json, print_json, print_table
 from evoann.cli.search_options import RunFolder
+from evoann.wording import counted, data_name, in_prose, number, shell_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from evoann.inspection import Genomes
 
-MOST_ROWS, MOST_UNITS = 30, 8  # printed without --full
+MAX_ROWS, MAX_UNITS = 30, 8  # printed without --full
 
 
 def inspect(
@@ -25,9 +26,9 @@ def inspect(
     from evoann.inspection import Genomes
 
     genomes = Genomes(run)
-    info, data = genomes.run.info, genomes.run.info["data"]
-    facts = {"run": str(run), "data": data["name"], "simulated": data["simulated"], "status": info["status"]}
-    facts |= {"metric": info["settings"]["metric"], "evaluations": len(genomes.history)}
+    record, data = genomes.run.record, genomes.run.record.data
+    facts = {"run": str(run), "data": data.name, "simulated": data.simulated, "status": record.status}
+    facts |= {"metric": record.metric, "evaluations": len(genomes.history)}
     if genome is None:
         tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
     else:
@@ -53,16 +54,16 @@ def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
 
 
 def _print_heading(genomes: "Genomes") -> None:
-    from evoann.wording import counted, headline_metric, metric_words, number, shell_words
+    from evoann.scoring.metrics import metric_words
 
-    run, data = genomes.run, genomes.run.info["data"]
+    run, data = genomes.run, genomes.run.record.data
     lost = [(sum(each.status == status for each in genomes.history), status) for status in ("dropped", "failed")]
     work = ", ".join([counted(len(genomes.history), "evaluation"), *(f"{n:,} {status}" for n, status in lost if n)])
-    name = data["name"] + " (simulated data)" * data["simulated"]
-    print(f"{name}: {counted(data['rows'], 'row')}, {counted(data['features'], 'input')}. Final search: {work}.")
+    name = data_name(data.name, data.simulated)
+    print(f"{name}: {counted(data.rows, 'row')}, {counted(data.features, 'input')}. Final search: {work}.")
     if run.finished:
-        metric = headline_metric(run.info)
-        score, low, high = map(number, (run.result["test"][metric], *run.result["intervals"][metric]))
+        metric = run.record.headline_metric
+        score, low, high = map(number, (run.summary.test[metric], *run.summary.intervals[metric]))
         print(f"Held-out {metric_words(metric)} of the model: {score} (95% interval {low} to {high}).")
     else:
         print(f"The run has not finished. Continue it with: {shell_words('evoann', 'resume', run.folder)}")
@@ -71,7 +72,6 @@ def _print_heading(genomes: "Genomes") -> None:
 
 
 def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFrame", full: bool) -> None:
-    from evoann.wording import shell_words
 
     if top.empty:
         return print("No genome has been scored yet.")
@@ -93,7 +93,7 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
             f"{each.share:.0%}" if each.share else "",
             "yes" if each.kept else "no",
         ]
-        for each in (table if full else table.head(MOST_ROWS)).itertuples()
+        for each in (table if full else table.head(MAX_ROWS)).itertuples()
     ]
     print_table(
         ["id", "fitness", "inputs", "coding", "layers", "weights", "made by", "start", "in model", "kept"], rows
@@ -103,16 +103,15 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
 
 
 def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
-    from evoann.wording import some
 
-    names, classes = found["input_names"], genomes.run.info["data"]["task"] == "classification"
+    names, classes = found["input_names"], genomes.run.record.data.task == "classification"
     training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
     losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])
     outcome = {"dropped": "none: dropped after poor first folds", "failed": f"none: {found['error']}"}
     rows = [
         ["fitness", outcome.get(found["status"]) or f"{found['fitness']:#.4g}"],
         ["fold scores", losses and f"{losses} (validation {'log loss' if classes else 'RMSE, standardised'})"],
-        ["inputs", f"{len(names):,}: {some(names, len(names) if full else MOST_ROWS)}"],
+        ["inputs", f"{len(names):,}: {in_prose(names, len(names) if full else MAX_ROWS)}"],
         ["coding", found["coding"]],
         ["layers", f"{found['layers']}, {found['weights']:,} weights"],
         *([gene.replace("_", " "), found[gene]] for gene in training),
@@ -127,7 +126,7 @@ def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], fold: int, 
         print(f"\nThis genome's weights were not kept. Genomes that have theirs: {kept}.")
     for depth, layer in enumerate(layers, 1):
         units, sources = len(layer), layer.shape[1] - 1
-        shown = layer if full else layer.iloc[:MOST_UNITS, [*range(min(sources, MOST_ROWS)), sources]]
+        shown = layer if full else layer.iloc[:MAX_UNITS, [*range(min(sources, MAX_ROWS)), sources]]
         cut = f" (the first {shown.shape[1] - 1} × {len(shown)}; --full shows all)" if shown.size < layer.size else ""
         print(f"\nLayer {depth} of fold {fold}'s network: {sources:,} × {units:,} weights{cut}")
         print_table(["", *shown.index], [[name, *(f"{w: .3f}" for w in column)] for name, column in shown.items()])

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from evoann.wording import data_name
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -29,6 +31,16 @@ def print_json(value: Any) -> None:
 def note(message: str) -> None:
     """A remark for the person, kept out of piped output."""
     print(message, file=sys.stderr)
+
+
+def print_heading(result: dict[str, Any]) -> None:
+    """The table and its reading notes, from a run's or a comparison's result."""
+    print(
+        f"{data_name(result['data'], result['simulated'])}: {result['rows']:,} rows, {result['features']:,} inputs, "
+        f"{result['task']} of {', '.join(result['targets'])}"
+    )
+    for remark in result["notes"]:
+        print(f"  {remark}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -8,6 +8,7 @@ import typer
 from evoann.cli.output import Json, note, print_json
 from evoann.cli.search_options import RunFolder
 from evoann.cli.table_options import reads_table
+from evoann.wording import counted
 
 Genome = Annotated[
     str | None, typer.Option("--genome", metavar="ID", help="One genome, by id or as best, in place of the ensemble.")
@@ -35,8 +36,8 @@ def predict(
     """Predict new samples, and say how far each prediction can be trusted."""
     import evoann
     from evoann.exporting.destination import check_destination
-    from evoann.tables import Source, write_table
-    from evoann.wording import counted
+    from evoann.reading import Source
+    from evoann.storage.tables import write_table
 
     run = evoann.open_run(folder)
     if out:

@@ -5,7 +5,7 @@ from evoann.cli.search_options import RunFolder
 def report(run: RunFolder, json: Json = False) -> None:
     """Write a run's report.html again, and its figures as files."""
     from evoann.report import write_report
-    from evoann.run import Run
+    from evoann.runs import Run
 
     opened = Run(run)
     with opened.writing():

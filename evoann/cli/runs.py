@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from evoann.cli.output import Json, note, print_json, print_table
+from evoann.wording import number
 
 
 def runs(
@@ -12,7 +13,7 @@ def runs(
 ) -> None:
     """List runs, with their data, status and held-out score."""
     from evoann import inspection
-    from evoann.wording import metric_words, number
+    from evoann.scoring.metrics import metric_words
 
     table = inspection.runs(folder).astype(object)
     found = table.where(table.notna(), None).to_dict("records")
@@ -24,7 +25,7 @@ def runs(
         [
             each["run"],
             each["created"] and each["created"][:16].replace("T", " "),
-            each["data"] and each["data"] + " (simulated)" * each["simulated"],
+            f"{each['data']} (simulated)" if each["simulated"] else each["data"],
             *(each[key] for key in ("target", "rows", "inputs", "status")),
             each["metric"] and f"{metric_words(each['metric'])} {number(each['score'])}",
             each["metric"] and f"{number(each['low'])} to {number(each['high'])}",

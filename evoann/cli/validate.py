@@ -4,6 +4,7 @@ import typer
 
 from evoann.cli import search_options as searching
 from evoann.cli.output import Json, print_json, print_table
+from evoann.wording import data_name
 
 
 def validate(
@@ -22,10 +23,10 @@ def validate(
     """Test a run against chance: repeat its whole search on shuffled labels."""
     from statistics import median
 
-    from evoann import permutation
-    from evoann.cli.countdown import countdown
-    from evoann.metrics import HIGHER_IS_BETTER
-    from evoann.run import Run
+    from evoann.cli.progress import countdown
+    from evoann.comparison import permutation
+    from evoann.runs import Run
+    from evoann.scoring.metrics import HIGHER_IS_BETTER
 
     with countdown("permutation test") as progress:
         outcome = permutation.validate(
@@ -34,9 +35,9 @@ def validate(
     if json:
         return print_json(outcome)
     metric, observed, permuted, p = (outcome[key] for key in ("metric", "observed", "permuted", "p"))
-    data, higher = Run(run).info["data"], metric in HIGHER_IS_BETTER
+    data, higher = Run(run).record.data, metric in HIGHER_IS_BETTER
     print(
-        f"{data['name']}{' (simulated data)' * data['simulated']}: held-out {metric} "
+        f"{data_name(data.name, data.simulated)}: held-out {metric} "
         f"({'higher' if higher else 'lower'} is better), at up to {outcome['evaluations']:,} evaluations a search"
     )
     best = (max if higher else min)(permuted)

@@ -1,7 +1,7 @@
-"""The genetic search beside its rivals, and a run's evaluations in Optuna's terms."""
+"""Answers for a referee: the search beside its rivals, and against shuffled labels."""
 
 from evoann.comparison.contest import compare
 from evoann.comparison.outcome import Comparison
-from evoann.comparison.study import to_optuna
+from evoann.comparison.permutation import validate
 
-__all__ = ["Comparison", "compare", "to_optuna"]
+__all__ = ["Comparison", "compare", "validate"]

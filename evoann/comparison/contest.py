@@ -12,20 +12,20 @@ import numpy as np
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.outcome import Comparison, claim_folder
 from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
-from evoann.data.table import Table
-from evoann.errors import EvoANNError
-from evoann.experiment.outer import outer_folds, splits
-from evoann.experiment.subject import Subject
+from evoann.errors import EvoANNError, whole_number
+from evoann.experiment.data import describe
+from evoann.experiment.fold_search import search_fold
+from evoann.model.table import Table
+from evoann.reading import Dataset, load_dataset
+from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
 from evoann.search.search import Search
+from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Workers, make_workers, single_blas_thread
-from evoann.settings import Budget, Settings, whole_number
-from evoann.state import State
-from evoann.tables import Dataset, load_dataset
+from evoann.search.workers import Workers, make_workers
 
 SECONDS = 45.0
 SCORING_SHARE = 0.05  # of the time, set aside for the intervals and the figures
-LEAST_SEARCHING_SHARE = 0.5  # slow ordinary models make the comparison late, rather than starve the searches
+MIN_SEARCHING_SHARE = 0.5  # slow ordinary models make the comparison late, rather than starve the searches
 
 
 def compare(
@@ -53,8 +53,8 @@ def compare(
     seeds = whole_number("The number of seeds", seeds)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, **reading)
     settings = Settings.checked(dataset.task, space=search_space, metric=metric, max_features=max_features, seed=seed)
-    subject = Subject.of(dataset)
-    table, parts = subject.table, splits(outer_folds(subject.table, settings.seed))
+    table = dataset.table
+    folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     with make_workers(n_jobs, client) as workers:
         if out is not None:
             claim_folder(out)
@@ -63,25 +63,25 @@ def compare(
         fits: dict[str, list[list[Fit]]] = {name: [[] for _ in range(seeds)] for name in STRATEGIES}  # [seed][fold]
         for name, learner in ordinary_models(dataset.task).items():
             fits[name] = [[]]
-            for train, test in parts:
+            for fold in folds:
                 started = time.monotonic()
-                fitted = fit_predict(learner, table, train, table.values[test], settings, workers.count)
+                fitted = fit_predict(learner, table, fold.train, fold.test_values, settings, workers.count)
                 fits[name][0].append(Fit(*fitted, time.monotonic() - started))
-                show(min((time.monotonic() - began) / time_budget, 1 - LEAST_SEARCHING_SHARE))
+                show(min((time.monotonic() - began) / time_budget, 1 - MIN_SEARCHING_SHARE))
         left = (1 - SCORING_SHARE) * time_budget - (time.monotonic() - began)
-        left, searches = max(left, LEAST_SEARCHING_SHARE * time_budget), seeds * len(parts) * len(STRATEGIES)
+        left, searches = max(left, MIN_SEARCHING_SHARE * time_budget), seeds * len(folds) * len(STRATEGIES)
         seconds, waiting = left / searches, searches
-        for turn, (repeat, fold) in enumerate(product(range(seeds), range(len(parts)))):
+        for turn, (repeat, fold) in enumerate(product(range(seeds), folds)):
             for strategy in np.roll(STRATEGIES, turn).tolist():  # in turns, so that a busy computer slows all alike
                 own = replace(settings, strategy=strategy, seed=settings.seed + repeat)
-                fits[strategy][repeat].append(_search(table, *parts[fold], own, fold + 1, seconds, workers))
+                fits[strategy][repeat].append(_search(table, fold, own, seconds, workers))
                 waiting -= 1
                 show(1 - waiting * seconds / time_budget)
-    rows, facts = np.concatenate([test for _, test in parts]), subject.facts()
+    rows = tested_rows(folds)
     # RMSE and MAE over several targets would heed only the one with the largest numbers.
     judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
     methods = standings(fits, table.y[rows], table.units[rows], judge)
-    result = {key: facts[key] for key in ("task", "rows", "features", "targets", "simulated", "notes")} | {
+    result = describe(dataset).model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
         "data": dataset.name,
         "metric": judge,
         "fitness": settings.metric,
@@ -90,7 +90,7 @@ def compare(
         "seconds_a_search": seconds,
         "jobs": workers.count,
         "scored_on": {
-            "method": f"{len(parts)} outer folds" if len(parts) > 1 else "hold-out",
+            "method": method_name(folds),
             "rows": len(rows),
             "units": len(np.unique(table.units[rows])),
         },
@@ -103,17 +103,15 @@ def compare(
     return comparison
 
 
-def _search(
-    table: Table, train: np.ndarray, test: np.ndarray, settings: Settings, number: int, seconds: float, workers: Workers
-) -> Fit:
-    began, search = time.monotonic(), Search(table, train, settings, State(), number)
-    found: list[tuple[float, float]] = []
+def _search(table: Table, fold: OuterFold, settings: Settings, seconds: float, workers: Workers) -> Fit:
+    best_so_far: list[tuple[float, float]] = []
 
-    def on_result() -> None:
+    def on_result(search: Search) -> None:
         if search.state.population:
-            found.append((time.monotonic() - began, search.state.population[0].rank[0]))
+            best_so_far.append((time.monotonic() - search.began, search.state.population[0].rank[0]))
 
-    model, work = search.run(Budget(seconds=seconds), workers, on_result)
-    with single_blas_thread():
-        predictions = model.evaluate(table.values[test])
-    return Fit(predictions, len(model.inputs), model.n_weights, time.monotonic() - began, work.evaluations, found)
+    found = search_fold(table, fold, settings, Budget(seconds=seconds), workers, on_result=on_result)
+    model = found.model
+    return Fit(
+        found.predictions, len(model.inputs), model.n_weights, found.seconds, found.spent.evaluations, best_so_far
+    )

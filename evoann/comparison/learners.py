@@ -9,22 +9,22 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.cross_decomposition import PLSRegression
 
-from evoann.data.coding import Coding, fit_coding
-from evoann.data.folds import assign_folds
-from evoann.data.table import Table
-from evoann.metrics import log_loss, softmax
-from evoann.model import sharpen
+from evoann.model.activations import sharpen, softmax
+from evoann.model.coding import Coding, fit_coding
+from evoann.model.folds import assign_folds
+from evoann.model.table import Table
+from evoann.scoring.metrics import log_loss
 
-INNER_FOLDS, HOLD_OUT_ROWS, MOST_TUNING_ROWS = 4, 600, 20_000
-MOST_COMPONENTS = 20
-TREES, TUNING_TREES, MOST_ROWS_A_TREE = 300, 40, 20_000
+INNER_FOLDS, HOLD_OUT_ROWS, MAX_TUNING_ROWS = 4, 600, 20_000
+MAX_COMPONENTS = 20
+TREES, TUNING_TREES, MAX_ROWS_PER_TREE = 300, 40, 20_000
 ROUNDS = (50, 200, 800)
 
 Fitted = tuple[np.ndarray, int]  # predictions of the test rows, and the model's size
 
 
 @dataclass
-class Lesson:
+class FoldData:
     """Training rows, and the matrix to predict. `table.y` is class numbers from 0 with none absent, or standardised."""
 
     table: Table
@@ -45,7 +45,7 @@ class Lesson:
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         rng = np.random.default_rng(self.seed)
         assigned = assign_folds(self.table.units, self.table.y, INNER_FOLDS, rng)
-        rows = rng.permutation(len(assigned))[:MOST_TUNING_ROWS]
+        rows = rng.permutation(len(assigned))[:MAX_TUNING_ROWS]
         numbers = range(1 if len(rows) >= HOLD_OUT_ROWS else assigned.max() + 1)
         return [(rows[assigned[rows] != number], rows[assigned[rows] == number]) for number in numbers]
 
@@ -89,87 +89,90 @@ class Lesson:
         return probabilities
 
 
-def pls(lesson: Lesson) -> Fitted:
+def pls(data: FoldData) -> Fitted:
     """The number of components is tuned, and whether to autoscale, take logarithms first, or only centre."""
 
     def path(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The predictions with 0, 1, 2, … components, all from one fit."""
-        center, steps = x.mean(axis=0), np.zeros((MOST_COMPONENTS + 1, len(new), y.shape[1]))
+        center, steps = x.mean(axis=0), np.zeros((MAX_COMPONENTS + 1, len(new), y.shape[1]))
         gram = (x - center).T @ (x - center) if len(x) > x.shape[1] else (x - center) @ (x - center).T
-        if count := min(MOST_COMPONENTS, int(np.linalg.matrix_rank(gram, hermitian=True))):
+        if count := min(MAX_COMPONENTS, int(np.linalg.matrix_rank(gram, hermitian=True))):
             model = PLSRegression(count, scale=False, max_iter=30).fit(x, y)
             steps[1 : count + 1] = np.einsum("rk,ok->kro", (new - center) @ model.x_rotations_, model.y_loadings_)
         return y.mean(axis=0) + steps.cumsum(axis=0)
 
     def tuned(coding: str) -> tuple[float, int, np.ndarray, str]:
-        x = lesson.coded(coding)[0]
-        validated = lesson.cross_validate(lambda train, held: path(x[train], lesson.targets[train], x[held]))
-        best = int((errors := lesson.errors(validated)).argmin())
+        x = data.coded(coding)[0]
+        validated = data.cross_validate(lambda train, held: path(x[train], data.targets[train], x[held]))
+        best = int((errors := data.errors(validated)).argmin())
         return errors[best], best, validated[best], coding
 
     _, components, validated, coding = min(map(tuned, ("standard", "asinh", "raw")), key=lambda each: each[0])
-    x, test = lesson.coded(coding)
-    predictions = path(x, lesson.targets, test)[components]
-    if lesson.classify:
-        predictions = lesson.calibrated(softmax(2 * validated), softmax(2 * predictions))
+    x, test = data.coded(coding)
+    predictions = path(x, data.targets, test)[components]
+    if data.classify:
+        predictions = data.calibrated(softmax(2 * validated), softmax(2 * predictions))
     return predictions, (x.shape[1] + 1) * predictions.shape[1]
 
 
-def grow_forest(lesson: Lesson, x: np.ndarray, rows: np.ndarray, trees: int, **settings: Any) -> Any:
-    kind = ensemble.RandomForestClassifier if lesson.classify else ensemble.RandomForestRegressor
-    jobs = lesson.jobs if len(rows) * x.shape[1] > 10_000 else 1  # threads only slow the growth of tiny trees
-    model = kind(trees, max_samples=min(len(rows), MOST_ROWS_A_TREE), n_jobs=jobs, random_state=lesson.seed, **settings)
-    y = lesson.table.y[rows]
+def grow_forest(data: FoldData, x: np.ndarray, rows: np.ndarray, trees: int, **settings: Any) -> Any:
+    kind = ensemble.RandomForestClassifier if data.classify else ensemble.RandomForestRegressor
+    jobs = data.jobs if len(rows) * x.shape[1] > 10_000 else 1  # threads only slow the growth of tiny trees
+    model = kind(trees, max_samples=min(len(rows), MAX_ROWS_PER_TREE), n_jobs=jobs, random_state=data.seed, **settings)
+    y = data.table.y[rows]
     return model.fit(x[rows], y[:, 0] if y.shape[1:] == (1,) else y)
 
 
-def forest(lesson: Lesson) -> Fitted:
+def forest(data: FoldData) -> Fitted:
     """The inputs tried at each split, and the size of a leaf, are tuned."""
-    x, test = lesson.coded("raw")
+    x, test = data.coded("raw")
     width = x.shape[1]
     few, many = round(width**0.5), min(max(1, round(0.7 * width)), round(4 * width**0.5))
-    options = [{"max_features": few}, {"max_features": many, "min_samples_leaf": 3 if lesson.classify else 1}]
-    validated = lesson.cross_validate(
+    options = [{"max_features": few}, {"max_features": many, "min_samples_leaf": 3 if data.classify else 1}]
+    validated = data.cross_validate(
         lambda train, held: (
-            lesson.predict(grow_forest(lesson, x, train, TUNING_TREES, **option), x[held]) for option in options
+            data.predict(grow_forest(data, x, train, TUNING_TREES, **option), x[held]) for option in options
         )
     )
-    best = int(lesson.errors(validated).argmin())
-    model = grow_forest(lesson, x, np.arange(len(x)), TREES if len(x) < 5000 else TREES // 3, **options[best])
+    best = int(data.errors(validated).argmin())
+    model = grow_forest(data, x, np.arange(len(x)), TREES if len(x) < 5000 else TREES // 3, **options[best])
     nodes = sum(tree.tree_.node_count for tree in model.estimators_)
-    return lesson.calibrated(validated[best], lesson.predict(model, test)), nodes
+    return data.calibrated(validated[best], data.predict(model, test)), nodes
 
 
-def boosting(lesson: Lesson) -> Fitted:
+def boosting(data: FoldData) -> Fitted:
     """The number of rounds is tuned. Each of several targets gets its own trees."""
-    (x, test), y = lesson.coded("raw"), lesson.table.y
-    kind = ensemble.HistGradientBoostingClassifier if lesson.classify else ensemble.HistGradientBoostingRegressor
+    (x, test), y = data.coded("raw"), data.table.y
+    kind = ensemble.HistGradientBoostingClassifier if data.classify else ensemble.HistGradientBoostingRegressor
+    max_leaves = int(np.clip(len(x) // 60, 6, 31))
     settings = {
-        "max_leaf_nodes": int(np.clip(len(x) // 60, 6, 31)),
+        "max_leaf_nodes": max_leaves,
         "min_samples_leaf": int(np.clip(len(x) // 30, 2, 20)),
         "max_bins": int(np.clip(len(x) // 3, 16, 255)),
         "max_features": 0.5,
         "l2_regularization": 1.0,
         "early_stopping": False,  # its own split would ignore the groups
-        "random_state": lesson.seed,
+        "random_state": data.seed,
     }
 
     def fit(rows: np.ndarray, rounds: int) -> list[Any]:
         return [kind(max_iter=rounds, **settings).fit(x[rows], each[rows]) for each in np.atleast_2d(y.T)]
 
     def stages(model: Any, new: np.ndarray) -> list[np.ndarray]:
-        staged = model.staged_predict_proba(new) if lesson.classify else model.staged_predict(new)
-        return [lesson.predict(model, new, each) for each in list(staged)[4::5]]
+        staged = model.staged_predict_proba(new) if data.classify else model.staged_predict(new)
+        return [data.predict(model, new, each) for each in list(staged)[4::5]]
 
     def path(train: np.ndarray, held: np.ndarray) -> np.ndarray:
         return np.concatenate([stages(model, x[held]) for model in fit(train, rounds)], axis=2)
 
     for rounds in ROUNDS:  # noqa: B007
-        errors = lesson.errors(validated := lesson.cross_validate(path))
+        errors = data.errors(validated := data.cross_validate(path))
         if errors[-1] > 0.98 * errors[len(errors) * 2 // 3 - 1]:  # the last third gained next to nothing
             break
     best = int(errors.argmin())
     models = fit(np.arange(len(x)), 5 * (best + 1))
-    predictions = np.hstack([lesson.predict(model, test) for model in models])
-    nodes = sum(len(tree.nodes) for model in models for trees in model._predictors for tree in trees)
-    return lesson.calibrated(validated[best], predictions), nodes
+    predictions = np.hstack([data.predict(model, test) for model in models])
+    # scikit-learn does not say how many nodes its trees have, so this is the most that they can have.
+    trees = sum(model.n_iter_ * model.n_trees_per_iteration_ for model in models)
+    nodes = trees * (2 * max_leaves - 1)
+    return data.calibrated(validated[best], predictions), nodes

@@ -9,14 +9,14 @@ from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
-from evoann.comparison.learners import Fitted, Lesson
-from evoann.data.coding import SLOTS
-from evoann.data.schema import Schema
-from evoann.data.table import Table
-from evoann.experiment.baselines import baselines
-from evoann.settings import Settings
+from evoann.comparison.learners import Fitted, FoldData
+from evoann.model.coding import SLOTS
+from evoann.model.schema import Schema
+from evoann.model.table import Table
+from evoann.scoring.baselines import baselines
+from evoann.search.settings import Settings
 
-Learner = Callable[[Lesson], Fitted]
+Learner = Callable[[FoldData], Fitted]
 
 
 def ordinary_models(task: str) -> dict[str, Learner]:
@@ -40,56 +40,56 @@ def fit_predict(
     else:
         outputs, y = outputs.standardise(y)
     training = replace(table, outputs=outputs, values=table.values[train], y=y, units=table.units[train])
-    lesson = Lesson(training, test, settings.seed % 2**32, jobs)
+    data = FoldData(training, test, settings.seed % 2**32, jobs)
     threads = {"blas": 1, "openmp": jobs if training.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # about rare classes, constant targets and convergence
         if settings.max_features and settings.max_features < test.shape[1]:
             select = _by_importance if learner in (learners.forest, learners.boosting) else _by_elimination
-            lesson = _narrowed(lesson, np.sort(select(lesson, settings.max_features)))
-        predictions, size = learner(lesson)
+            data = _narrowed(data, np.sort(select(data, settings.max_features)))
+        predictions, size = learner(data)
     if classify:
         if settings.metric == "balanced_accuracy":
             predictions = predictions / counts / (predictions / counts).sum(axis=1, keepdims=True)
         # One imaginary row, shared by all classes: log loss would punish a probability of zero without bound.
         probabilities = np.full((len(test), table.outputs.count), 1 / table.outputs.count)
         probabilities[:, seen] += len(y) * predictions
-        return probabilities / (len(y) + 1), lesson.test.shape[1], size
-    return predictions * outputs.scale + outputs.center, lesson.test.shape[1], size
+        return probabilities / (len(y) + 1), data.test.shape[1], size
+    return predictions * outputs.scale + outputs.center, data.test.shape[1], size
 
 
-def _linear(lesson: Lesson) -> Fitted:
-    predictions = baselines(lesson.table, np.arange(len(lesson.table.y)), lesson.test)["linear"]
-    outputs = 1 if lesson.classify and predictions.shape[1] == 2 else predictions.shape[1]
-    return predictions, (len(_standardised(lesson)[1]) + 1) * outputs
+def _linear(data: FoldData) -> Fitted:
+    predictions = baselines(data.table, np.arange(len(data.table.y)), data.test)["linear"]
+    outputs = 1 if data.classify and predictions.shape[1] == 2 else predictions.shape[1]
+    return predictions, (len(_standardised(data)[1]) + 1) * outputs
 
 
-def _narrowed(lesson: Lesson, inputs: np.ndarray) -> Lesson:
-    table = lesson.table
+def _narrowed(data: FoldData, inputs: np.ndarray) -> FoldData:
+    table = data.table
     schema = Schema(tuple(table.schema.names[i] for i in inputs), tuple(table.schema.levels[i] for i in inputs))
     narrow = replace(table, schema=schema, values=table.values[:, inputs])
-    return replace(lesson, table=narrow, test=lesson.test[:, inputs])
+    return replace(data, table=narrow, test=data.test[:, inputs])
 
 
-def _standardised(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
+def _standardised(data: FoldData) -> tuple[np.ndarray, np.ndarray]:
     """The coded training rows, and the input that each column comes from."""
-    coding = lesson.coding("standard")
-    return coding.apply(lesson.table.values), coding.columns // SLOTS
+    coding = data.coding("standard")
+    return coding.apply(data.table.values), coding.columns // SLOTS
 
 
-def _by_importance(lesson: Lesson, count: int) -> np.ndarray:
-    x, sources = _standardised(lesson)
-    forest = learners.grow_forest(lesson, x, np.arange(len(x)), 100, max_features="sqrt")
-    return np.argsort(-np.bincount(sources, forest.feature_importances_, lesson.test.shape[1]), kind="stable")[:count]
+def _by_importance(data: FoldData, count: int) -> np.ndarray:
+    x, sources = _standardised(data)
+    forest = learners.grow_forest(data, x, np.arange(len(x)), 100, max_features="sqrt")
+    return np.argsort(-np.bincount(sources, forest.feature_importances_, data.test.shape[1]), kind="stable")[:count]
 
 
-def _by_elimination(lesson: Lesson, count: int) -> np.ndarray:
+def _by_elimination(data: FoldData, count: int) -> np.ndarray:
     """Recursive elimination: drop the tenth of the inputs that ridge regression leans on least, and repeat."""
-    x, sources = _standardised(lesson)
-    step, kept = 1 + len(x) // learners.MOST_TUNING_ROWS, np.arange(lesson.test.shape[1])
+    x, sources = _standardised(data)
+    step, kept = 1 + len(x) // learners.MAX_TUNING_ROWS, np.arange(data.test.shape[1])
     while len(kept) > count:
         columns = np.isin(sources, kept)
-        ridge = RidgeCV(np.logspace(-2, 4, 7)).fit(x[::step, columns], lesson.targets[::step])
-        weights = np.bincount(sources[columns], (np.atleast_2d(ridge.coef_) ** 2).sum(axis=0), lesson.test.shape[1])
+        ridge = RidgeCV(np.logspace(-2, 4, 7)).fit(x[::step, columns], data.targets[::step])
+        weights = np.bincount(sources[columns], (np.atleast_2d(ridge.coef_) ** 2).sum(axis=0), data.test.shape[1])
         kept = kept[np.argsort(-weights[kept], kind="stable")[: max(count, len(kept) * 9 // 10)]]
     return kept

@@ -9,11 +9,11 @@ import pandas as pd
 
 from evoann.comparison.standings import REFERENCE, STRATEGIES
 from evoann.errors import EvoANNError
-from evoann.metrics import HIGHER_IS_BETTER
 from evoann.plots import style
-from evoann.run.files import write_json
-from evoann.tables import write_table
-from evoann.wording import fitness_name
+from evoann.scoring.metrics import HIGHER_IS_BETTER, fitness_name
+from evoann.storage.files import write_json
+from evoann.storage.tables import write_table
+from evoann.wording import data_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +84,7 @@ class Comparison:
         return path
 
     def _title(self, rest: str) -> str:
-        return f"{style.label(self.result['data'])}{' (simulated)' * self.result['simulated']}: {rest}"
+        return f"{data_name(style.label(self.result['data']), self.result['simulated'])}: {rest}"
 
 
 def claim_folder(folder: str | PathLike[str]) -> Path:

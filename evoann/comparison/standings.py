@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from evoann.metrics import HIGHER_IS_BETTER, SCORES, task_of
-from evoann.scoring import intervals, resamples, scores
-from evoann.wording import some
+from evoann.scoring.intervals import intervals, resamples, scores
+from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES, task_of
+from evoann.wording import in_prose
 
 STRATEGIES = ("genetic", "optuna", "random")
 REFERENCE = STRATEGIES[0]
@@ -111,4 +111,4 @@ def curves(fits: dict[str, list[list[Fit]]], seconds: float) -> pd.DataFrame:
 
 
 def _listed(names: list[str]) -> str:
-    return some([{"optuna": "Optuna", "random": "random search"}.get(name, name) for name in names])
+    return in_prose([{"optuna": "Optuna", "random": "random search"}.get(name, name) for name in names])

@@ -6,23 +6,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evoann import report
 from evoann.errors import EvoANNError
-from evoann.experiment.outer import count_units
-from evoann.experiment.stages import Progress, Stages
-from evoann.experiment.subject import Subject
-from evoann.experiment.summary import outcome_name
-from evoann.genome import Genome
-from evoann.report import write_report
-from evoann.run import Run
+from evoann.experiment.data import ExternalTest, describe, load_external_test, reload_data
+from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages
+from evoann.model.genome import Genome
+from evoann.reading import Dataset, load_dataset
+from evoann.report import warm_up_report, write_report
+from evoann.runs import Run
+from evoann.runs.records import BudgetRecord
+from evoann.scoring.outer_folds import require_enough_units
 from evoann.search.search import default_evaluations
+from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.workers import Workers, make_workers
-from evoann.settings import Budget, Settings
-from evoann.tables import Dataset, load_dataset, load_test
 
 Folder = str | PathLike[str]
-REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # what a timed run sets aside for its report
+REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # a timed run sets aside the lesser of these for its report
+EARLIER_GENOMES = 8  # that --from takes: about as many as the default space starts with
 
 
 class Interrupted(KeyboardInterrupt):
@@ -69,31 +69,24 @@ def run_search(
     )
     if start_from is not None:
         settings = replace(settings, starts=_best_structures(Run(start_from), list(dataset.inputs.columns)))
-    test_dataset = None if test is None else load_test(test, dataset)
+    external = None if test is None else load_external_test(test, dataset)
+    if n_evaluations is None and time_budget is None:
+        n_evaluations = default_evaluations(len(dataset.rows))
     with make_workers(n_jobs, client) as workers:
         _warm_up(strategy)
         began = time.monotonic()
-        subject = Subject.of(dataset, test_dataset)
-        if test is None:
-            count_units(subject.table)
-        if n_evaluations is None and time_budget is None:
-            n_evaluations = default_evaluations(len(dataset.rows))
-        facts = {
-            "data": subject.facts(),
-            "settings": settings.to_dict(),
-            "budget": {
-                "evaluations": n_evaluations,
-                "seconds": time_budget,
-                "planned_seconds": time_budget,
-                "round": 0,
-                "work": None,
-            },
-            "space_name": None if search_space is None or isinstance(search_space, dict) else str(search_space),
-            "start_from": start_from and str(start_from),
-        }
-        run = Run.create(out, dataset.name, facts)
+        if external is None:
+            require_enough_units(dataset.table)
+        run = Run.create(
+            out,
+            data=describe(dataset, external),
+            settings=settings,
+            budget=BudgetRecord(evaluations=n_evaluations, seconds=time_budget, planned_seconds=time_budget),
+            space_name=None if search_space is None or isinstance(search_space, dict) else str(search_space),
+            start_from=None if start_from is None else str(start_from),
+        )
         with run.writing():
-            return _complete(run, subject, workers, began, time_budget, progress)
+            return _complete(run, dataset, external, workers, began, time_budget, progress)
 
 
 def resume(
@@ -110,22 +103,17 @@ def resume(
     run = Run(folder)
     with run.writing(), make_workers(n_jobs, client) as workers:
         run.verify()
-        subject, budget = Subject.of_run(run), run.info["budget"]
-        _warm_up(run.info["settings"]["strategy"])
+        dataset, test = reload_data(run)
+        budget = run.record.budget
+        _warm_up(run.record.settings.strategy)
         began = time.monotonic()
-        if time_budget or (
-            n_evaluations and (n_evaluations, None, None) != (budget["evaluations"], budget["seconds"], budget["work"])
-        ):
-            done = max((len(run.state(name).history) for name in run.searches()), default=0)
-            if n_evaluations and n_evaluations < done:
-                raise EvoANNError(
-                    f"--evaluations is each search's new total, and one has done {done} already. Give more than that."
-                )
-            changes = {"evaluations": n_evaluations, "seconds": time_budget, "round": budget["round"] + 1, "work": None}
-            run.update(status="unfinished", budget=budget | changes)
-        elif budget["seconds"]:
-            time_budget = max(budget["seconds"] - _seconds_spent(run), 1e-3)
-        return _complete(run, subject, workers, began, time_budget, progress)
+        same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work)
+        if time_budget or (n_evaluations and not same_budget):
+            _extend(run, n_evaluations, time_budget)
+        elif budget.seconds:
+            spent = sum(outcome.seconds for name in run.searches() if (outcome := run.outcome(name)))
+            time_budget = max(budget.seconds - spent, MIN_SEARCH_SECONDS)
+        return _complete(run, dataset, test, workers, began, time_budget, progress)
 
 
 def replay(
@@ -138,23 +126,42 @@ def replay(
 ) -> Run:
     """Do exactly the work that a finished run did, timed or not, into a new folder."""
     earlier = Run(folder)
-    budget = earlier.info["budget"] | {"seconds": None, "round": 0, "work": earlier.result["work"]}
-    facts = {key: earlier.info[key] for key in ("data", "settings", "space_name", "start_from")}
-    subject = Subject.of_run(earlier)
+    budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
+    dataset, test = reload_data(earlier)
     with make_workers(n_jobs, client) as workers:
-        _warm_up(facts["settings"]["strategy"])
-        run = Run.create(out, subject.dataset.name, facts | {"budget": budget})
+        _warm_up(earlier.record.settings.strategy)
+        run = Run.create(out, **dict(earlier.record) | {"budget": budget})
         with run.writing():
-            return _complete(run, subject, workers, time.monotonic(), None, progress)
+            return _complete(run, dataset, test, workers, time.monotonic(), None, progress)
+
+
+def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
+    """Begin a new round, in which every search carries on from where it ended."""
+    done = max((len(run.state(name).history) for name in run.searches()), default=0)
+    if evaluations and evaluations < done:
+        raise EvoANNError(
+            f"--evaluations is each search's new total, and one has done {done} already. Give more than that."
+        )
+    old = run.record.budget
+    new = BudgetRecord(
+        evaluations=evaluations, seconds=seconds, planned_seconds=old.planned_seconds, round=old.round + 1
+    )
+    run.update(status="unfinished", budget=new)
 
 
 def _complete(
-    run: Run, subject: Subject, workers: Workers, began: float, seconds: float | None, progress: Progress | None
+    run: Run,
+    dataset: Dataset,
+    test: ExternalTest | None,
+    workers: Workers,
+    began: float,
+    seconds: float | None,
+    progress: Progress | None,
 ) -> Run:
     end = None if seconds is None else began + seconds - min(REPORT_SECONDS, REPORT_SHARE * seconds)
     try:
         if not run.finished:
-            Stages(run, subject, workers, end, progress or (lambda *_: None)).complete()
+            Stages(run, dataset, test, workers, end, progress or (lambda *_: None)).complete()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:
         raise Interrupted(run) from None
@@ -165,19 +172,12 @@ def _complete(
 
 def _warm_up(strategy: str) -> None:
     warm_up(strategy)
-    report.warm_up()
-
-
-def _seconds_spent(run: Run) -> float:
-    """On the searches that the present budget has finished."""
-    names = [outcome_name(name) for name in run.searches()]
-    outcomes = [run.read(name)[0] for name in names if run.has(name)]
-    return sum(facts["seconds"] for facts in outcomes if facts["round"] == run.info["budget"]["round"])
+    warm_up_report()
 
 
 def _best_structures(earlier: Run, names: list[str]) -> tuple[Genome, ...]:
     """Its best genomes, with masks matched to this table by name."""
-    old_names, position = earlier.info["data"]["names"], {name: i for i, name in enumerate(names)}
+    old_names, position = earlier.record.data.names, {name: i for i, name in enumerate(names)}
 
     def moved(genome: Genome) -> Genome:
         mask = sorted(position[old_names[i]] for i in genome.mask or () if old_names[i] in position)
@@ -185,4 +185,4 @@ def _best_structures(earlier: Run, names: list[str]) -> tuple[Genome, ...]:
 
     if not (population := earlier.state().population):
         raise EvoANNError(f"{earlier.folder} has no genomes yet. Continue it with: evoann resume {earlier.folder}")
-    return tuple(moved(each.genome) for each in population[:8])
+    return tuple(moved(each.genome) for each in population[:EARLIER_GENOMES])

@@ -1,113 +1,86 @@
 """A run's result, from the outcomes of its searches."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
-from evoann.data.table import Outputs
-from evoann.experiment.outer import NEVER_TESTED
-from evoann.experiment.subject import Subject
-from evoann.genome import Evaluation
-from evoann.run import FINAL, HeldOut, Run
-from evoann.scoring import intervals, scores
-from evoann.tables import write_table
+from evoann.experiment.data import ExternalTest
+from evoann.reading import Dataset
+from evoann.runs import Run
+from evoann.runs.records import BestGenome, HeldOutPredictions, ScoredOn, SearchOutcome, SizeScore, Summary
+from evoann.scoring.intervals import intervals, scores
+from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
+from evoann.search.history import Evaluation, Population
 
-SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)
-
-
-def search_names(folds: np.ndarray) -> list[str]:
-    return [FINAL, *(f"outer-{fold + 1}" for fold in range(folds.max() + 1))]
-
-
-def outcome_name(search: str) -> str:
-    return f"searches/{search}/outcome"
-
-
-def size_ladder(population: Sequence[Evaluation], cap: int) -> dict[int, Evaluation]:
-    """For each round number of inputs, the best genome that needs no more."""
-    fitting = {size: [each for each in population if each.n_inputs <= size] for size in (*SIZES, cap) if size <= cap}
-    return {size: found[0] for size, found in fitting.items() if found}
-
-
-def summarise(run: Run, subject: Subject, folds: np.ndarray, hurried: bool) -> None:
-    outcomes = {name: run.read(outcome_name(name)) for name in search_names(folds)}
-    tested = [arrays for _, arrays in outcomes.values() if "predictions" in arrays]
-    if subject.test_table and subject.test_dataset and subject.test_positions is not None:
-        table, dataset, method = subject.test_table, subject.test_dataset, "test file"
-        rows, positions, folds = np.arange(len(table.y)), subject.test_positions, np.zeros(len(table.y), int)
-    else:
-        table, dataset = subject.table, subject.dataset
-        method = "hold-out" if NEVER_TESTED in folds else f"{len(tested)} outer folds"
-        rows = positions = np.flatnonzero(folds != NEVER_TESTED)
-    order = np.argsort(np.argsort(folds[rows], kind="stable"))  # from fold after fold, back to the table's order
-
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([arrays[name] for arrays in tested])[order]
-
-    ids = np.zeros(0, str) if dataset.ids is None else np.array(dataset.ids.iloc[positions].fillna("").tolist(), str)
-    held = HeldOut(dataset.rows[positions], ids, folds[rows], table.units[rows], table.y[rows], joined("predictions"))
-    data, settings, state, model = run.info["data"], run.info["settings"], run.state(), run.model()
-    draws = 100 if hurried else None
-    result: dict[str, Any] = {key: data[key] for key in ("task", "rows", "features", "targets", "simulated")} | {
-        "data": data["name"],
-        "evaluations": len(state.history),
-        "test": scores(held.y, held.predictions),
-        "intervals": intervals(held.y, held.predictions, held.units, draws),
-        "baselines": {name: scores(held.y, each[order]) for name, each in run.read("baselines")[1].items()},
-        "scored_on": {"method": method, "rows": len(rows), "units": len(np.unique(held.units))},
-        "best": {"metric": settings["metric"], **state.population[0].to_record()},
-        "inputs": model.inputs,
-        "networks": len(model.members),
-        "weights": model.n_weights,
-        "chosen_by_outer_folds": _selection(
-            table.schema.names, [a["support"] for n, (_, a) in outcomes.items() if n != FINAL]
-        ),
-        "work": {name: facts["work"] for name, (facts, _) in outcomes.items()},
-        "notes": data["notes"] + ([_SEEDED] if settings["starts"] else []),
-    }
-    if "majority" in result["baselines"]:  # it ranks nothing; pooling the folds' class shares would only add noise
-        result["baselines"]["majority"]["auc"] = 0.5
-    if table.outputs.classes is None and table.outputs.count > 1:
-        names = enumerate(table.outputs.names)
-        result["by_target"] = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in names}
-    if settings["objective"] == "size":
-        cap = min(settings["max_features"] or data["features"], data["features"])
-        result["sizes"] = [
-            {
-                "inputs": size,
-                "genome": each.id,
-                "names": [data["names"][i] for i in each.genome.inputs(data["features"])],
-            }
-            | {"test": scores(held.y, joined(f"size{size}"))}
-            for size, each in size_ladder(state.population, cap).items()
-            if all(f"size{size}" in arrays for arrays in tested)
-        ]
-    write_table(_readable(held, table.outputs), run.folder / "heldout.csv")
-    run.write_result(result, held)
-
-
+SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)  # round numbers of inputs, for the size objective's table
+HURRIED_RESAMPLES = 100
 _SEEDED = (
     "An earlier run's best structures seeded the final search only. The outer searches started afresh, "
     "since those structures were chosen on their test rows."
 )
 
 
-def _selection(names: Sequence[str], supports: list[np.ndarray]) -> dict[str, int]:
-    counts = np.sum(supports, axis=0) if supports else []
-    return {name: int(count) for name, count in zip(names, counts, strict=False) if count}
+def best_within_sizes(population: Population, max_inputs: int) -> dict[int, Evaluation]:
+    """For each round number of inputs, the best genome that needs no more."""
+    sizes = [size for size in (*SIZES, max_inputs) if size <= max_inputs]
+    fitting = {size: [each for each in population if each.n_inputs <= size] for size in sizes}
+    return {size: found[0] for size, found in fitting.items() if found}
 
 
-def _readable(held: HeldOut, outputs: Outputs) -> pd.DataFrame:
-    columns: dict[str, Any] = (
-        {"row": held.rows} | ({"id": held.ids} if len(held.ids) else {}) | {"fold": held.folds + 1}
+def summarise(run: Run, tested: Dataset | ExternalTest, folds: list[OuterFold], hurried: bool) -> None:
+    """Score the searches' predictions of the `tested` rows, and finish the run."""
+    outcomes = {fold.name: outcome for fold in folds if (outcome := run.outcome(fold.name))}
+    scored = [fold for fold in folds if len(fold.test)]
+    order = np.argsort(tested_rows(scored))  # from fold after fold, back to the table's order
+    held = _held_out(tested, scored, order, [outcomes[fold.name] for fold in scored])
+    data, settings, state, model = run.record.data, run.record.settings, run.state(), run.model()
+    outputs = tested.table.outputs
+    baselines = {name: scores(held.y, each[order]) for name, each in run.baselines().items()}
+    if "majority" in baselines:  # it ranks nothing; pooling the folds' class shares would only add noise
+        baselines["majority"]["auc"] = 0.5
+    times_chosen = sum((each.support for name, each in outcomes.items() if name != FINAL), np.zeros(data.features, int))
+    summary = Summary(
+        task=data.task,
+        rows=data.rows,
+        features=data.features,
+        targets=data.targets,
+        simulated=data.simulated,
+        data=data.name,
+        evaluations=len(state.history),
+        test=scores(held.y, held.predictions),
+        intervals=intervals(held.y, held.predictions, held.units, HURRIED_RESAMPLES if hurried else None),
+        baselines=baselines,
+        scored_on=ScoredOn(method=method_name(scored), rows=len(held.y), units=len(np.unique(held.units))),
+        best=BestGenome(run.record.metric, state.population[0]),
+        inputs=model.inputs,
+        networks=len(model.members),
+        weights=model.n_weights,
+        chosen_by_outer_folds={name: int(count) for name, count in zip(data.names, times_chosen, strict=True) if count},
+        work={name: each.spent for name, each in outcomes.items()},
+        notes=[*data.notes, _SEEDED] if settings.starts else data.notes,
     )
-    if outputs.classes is not None:
-        columns |= {"measured": outputs.classes[held.y], "prediction": outputs.classes[held.predictions.argmax(axis=1)]}
-        columns |= {f"probability_{label}": held.predictions[:, i] for i, label in enumerate(outputs.classes)}
-    else:
-        for i, name in enumerate(outputs.names):
-            suffix = f"_{name}" if outputs.count > 1 else ""
-            columns |= {f"measured{suffix}": held.y[:, i], f"prediction{suffix}": held.predictions[:, i]}
-    return pd.DataFrame(columns)
+    if len(outputs.names) > 1:
+        targets = enumerate(outputs.names)
+        summary.by_target = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in targets}
+    if settings.objective == "size":
+        by_size = [outcomes[fold.name].predictions_by_size for fold in scored]
+        max_inputs = min(settings.max_features or data.features, data.features)
+        summary.sizes = [
+            SizeScore(
+                inputs=size,
+                genome=best.id,
+                names=[data.names[i] for i in best.genome.inputs(data.features)],
+                test=scores(held.y, np.concatenate([each[size] for each in by_size])[order]),
+            )
+            for size, best in best_within_sizes(state.population, max_inputs).items()
+            if all(size in each for each in by_size)
+        ]
+    run.finish(summary, held, outputs)
+
+
+def _held_out(
+    tested: Dataset | ExternalTest, folds: list[OuterFold], order: np.ndarray, outcomes: list[SearchOutcome]
+) -> HeldOutPredictions:
+    table, rows = tested.table, tested_rows(folds)[order]
+    fold_numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])[order]
+    predictions = np.concatenate([np.asarray(each.predictions) for each in outcomes])[order]
+    ids = np.zeros(0, str) if tested.ids is None else np.array(tested.ids.iloc[rows].fillna("").tolist(), str)
+    return HeldOutPredictions(tested.rows[rows], ids, fold_numbers, table.units[rows], table.y[rows], predictions)

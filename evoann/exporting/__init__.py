@@ -1,4 +1,4 @@
-"""A model as a file that works without evoann."""
+"""A model as a file that works without evoann, and a search as an Optuna study."""
 
 from evoann.exporting.formats import export
 

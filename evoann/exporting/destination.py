@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evoann.errors import EvoANNError
-from evoann.run import Run
+from evoann.runs import Run
 
 
 def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Iterable[Path] = ()) -> None:
@@ -15,8 +15,8 @@ def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Itera
         return
     kept = list(inputs)
     if run:
-        data = run.info["data"]
-        kept += [Path(path) for path in (data["source"]["path"], data["test"]) if path]
+        data = run.record.data
+        kept += [Path(path) for path in (data.source["path"], data.test) if path]
         kept += [path for path in run.folder.rglob("*") if _is_record(path)]
     if any(path.exists() and out.samefile(path) for path in kept):
         raise EvoANNError(f"{out} holds the data or part of the run, and would be lost. Give --out another name.")

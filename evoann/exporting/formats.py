@@ -5,15 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import evoann
+from evoann import __version__
 from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
 from evoann.exporting.weights import weight_table
-from evoann.model import Model
-from evoann.run import Run
-from evoann.run.files import replacing
-from evoann.tables import write_table
+from evoann.model.ensemble import Model
+from evoann.runs import Run, open_run
+from evoann.storage.files import write_bytes
+from evoann.storage.tables import write_table
 
 SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv", "optuna": ".db"}
 
@@ -30,18 +30,17 @@ def export(
     format = format_of(format, out)
     if format == "optuna":
         return _add_study(source, out, genome)
-    run = Run(source) if isinstance(source, str | PathLike) else source if isinstance(source, Run) else None
+    run = open_run(source) if isinstance(source, Run | str | PathLike) else None
     model = run.model(genome) if run else _own_model(source, genome)
     check_destination(out, overwrite, run)
-    about = {"evoann": evoann.__version__} | (
-        {key: run.info["data"][key] for key in ("name", "simulated")} if run else {}
-    )
+    about: dict[str, Any] = {"evoann": __version__}
+    if run:
+        about |= {"name": run.record.data.name, "simulated": run.record.data.simulated}
     if format == "csv":
         write_table(weight_table(model), out)
         return out
     content = script(model, about).encode() if format == "python" else _onnx(model, about)
-    with replacing(out) as file:
-        file.write(content)
+    write_bytes(out, content)
     return out
 
 
@@ -68,7 +67,9 @@ def _own_model(source: Any, genome: int | str | None) -> Model:
 def _add_study(source: Any, out: Path, genome: int | str | None) -> Path:
     if genome is not None:
         raise EvoANNError("An Optuna study holds every genome of the search. Leave --genome out.")
-    evoann.to_optuna(source, out)
+    from evoann.exporting.study import to_optuna  # importing Optuna takes a second
+
+    to_optuna(source, out)
     return out
 
 

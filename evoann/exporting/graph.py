@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from evoann.data.coding import Coding
-from evoann.model import Member, Model
+from evoann.model.coding import Coding
+from evoann.model.ensemble import Member, Model
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # what runtimes have read since 2022
 Operand = str | float | np.ndarray  # a value's name, or a constant
@@ -44,7 +44,7 @@ def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
     numeric, categorical = (np.flatnonzero(model.support_ & (schema.categorical == kind)) for kind in (False, True))
     position = np.zeros(len(schema.names), np.int64)
     position[np.concatenate([numeric, categorical])] = np.arange(len(numeric) + len(categorical))
-    parts = ["numbers"] * bool(len(numeric))
+    parts = ["numbers"] if len(numeric) else []
     parts += [_level_numbers(graph, column, schema.levels[i] or ()) for column, i in enumerate(categorical)]
     values = graph("Concat", *parts, axis=1)
     coded = {coding: _code(graph, coding, values, position) for coding in model.codings}

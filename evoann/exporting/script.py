@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evoann.model import Model
+from evoann.model.ensemble import Model
 
 BLANKS = 'FACTS: dict[str, Any] = {}\nARRAYS = """"""\n'
 

@@ -55,7 +55,7 @@ def _evaluate(X: Any) -> np.ndarray:
 
 
 def _code(values: np.ndarray, number: int) -> np.ndarray:
-    """Fill, bend, scale and soften the numeric inputs; project or bin them; then add a flag for each level."""
+    """Fill gaps, apply asinh, scale, clip outliers, and project or bin. Then add a 0 or 1 for each level."""
     facts, coding = FACTS["codings"][number], _arrays()[f"coding{number}"]
     z, bent = values[:, coding["numeric"]], coding["knee"] > 0
     z = np.where(np.isnan(z), coding["fill"], np.where(z == -np.inf, coding["floor"], z))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.model import Member, Model
+from evoann.model.ensemble import Member, Model
 
 COLUMNS = {
     "network": "Int64",
@@ -22,12 +22,11 @@ Rows = dict[str, Any]  # for each column, one cell that all the rows share, or o
 
 
 def weight_table(model: Model) -> pd.DataFrame:
-    outputs = model.outputs
-    results = [str(name) for name in (outputs.names if outputs.classes is None else outputs.classes)]
+    outputs, results = model.outputs, model.outputs.labels
     parts = [
         part | {"network": number, "genome": member.genome}
         for number, member in enumerate(model.members, 1)
-        for part in _network(member, model, results)
+        for part in _network(member, model)
     ]
     if outputs.classes is None:
         parts += [_rows("output scale", outputs.scale, to=results), _rows("output center", outputs.center, to=results)]
@@ -36,7 +35,7 @@ def weight_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame({name: _column(parts, name, kind) for name, kind in COLUMNS.items()})
 
 
-def _network(member: Member, model: Model, results: list[str]) -> Iterator[Rows]:
+def _network(member: Member, model: Model) -> Iterator[Rows]:
     coding, names = member.coding, np.array(model.schema.names, object)
     inputs, labels = names[coding.numeric], coding.labels(model.schema.names, model.schema.levels)
     each_input = {"fill": coding.fill, "non-detect": coding.floor, "knee": coding.knee, "center": coding.center}
@@ -50,13 +49,11 @@ def _network(member: Member, model: Model, results: list[str]) -> Iterator[Rows]
     for step, values in (("bin middle", coding.bin_middle), ("bin slope", coding.bin_slope)):
         yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:flags_start])
     yield _rows("flag", np.ones(len(coding.flag_input)), names[coding.flag_input], labels[flags_start:])
-    for depth, layer in enumerate(member.weights.layers):
-        hidden = depth < len(member.activations)
-        units = [f"unit {depth + 1}.{unit + 1}" for unit in range(len(layer))] if hidden else results
-        where = {"layer": depth + 1, "activation": member.activations[depth] if hidden else "linear"}
-        yield _matrix("weight", layer[:, :-1], labels, units) | where
-        yield _rows("bias", layer[:, -1], to=units) | where
-        labels = units
+    layers = zip(model.layer_tables(member, "unit {layer}.{unit}"), (*member.activations, "linear"), strict=True)
+    for number, (table, activation) in enumerate(layers, 1):
+        weights, units, where = table.to_numpy(), list(table.index), {"layer": number, "activation": activation}
+        yield _matrix("weight", weights[:, :-1], list(table.columns[:-1]), units) | where
+        yield _rows("bias", weights[:, -1], to=units) | where
     yield _rows("share", [member.share])
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.coding import filled
 from evoann.errors import EvoANNError, suggest
 from evoann.grading.clusters import MAX_LINKAGE_ROWS, average_linkage, kmeans, principal_components, require_distinct
 from evoann.grading.indicators import choose, from_file, from_memory, one_row_a_sample
+from evoann.model.coding import filled
 from evoann.wording import listed
 
 METHODS = ("kmeans", "linkage")

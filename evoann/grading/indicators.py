@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.coding import filled
 from evoann.errors import EvoANNError, suggest
-from evoann.tables import load_dataset
-from evoann.tables.roles import names_samples
-from evoann.tables.spelling import Spellings
+from evoann.model.coding import filled
+from evoann.reading import load_dataset
+from evoann.reading.roles import names_samples
+from evoann.reading.spelling import Spellings
 from evoann.wording import listed
 
 
@@ -70,7 +70,9 @@ def choose(frame: pd.DataFrame, score: Any, columns: Any, score_alone: bool, not
         names = list(frame)
     if text := [name for name in names if name not in numeric]:
         notes.append(f"Not an indicator, being text: {listed(text)}.")
-    indicators = [name for name in names if name in numeric and name != score] or [score] * (score is not None)
+    indicators = [name for name in names if name in numeric and name != score]
+    if not indicators and score is not None:
+        indicators = [score]
     if not indicators:
         raise EvoANNError("Grading needs at least one column of numbers, and none was found.")
     return indicators, indicators[0] if score is None and len(indicators) == 1 else score

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,16 +11,16 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
-from evoann.run import Run
+from evoann.runs import Run, RunOrFolder, open_run
 
 if TYPE_CHECKING:
     from evoann.plots.style import Figure
 
 Drawings = dict[str, Callable[[], "Figure"]]
-MOST_TARGETS, MOST_CLASSES = 6, 12
+MAX_TARGETS, MAX_CLASSES = 6, 12
 
 
-def figure(run: Run | str | PathLike[str], name: str, genome: int | str = "best") -> "Figure":
+def figure(run: RunOrFolder, name: str, genome: int | str = "best") -> "Figure":
     """One of `figures(run)`. `genome` is the one that "network" and "family" show."""
     drawings = figures(run, genome)
     if name not in drawings:
@@ -29,10 +28,10 @@ def figure(run: Run | str | PathLike[str], name: str, genome: int | str = "best"
     return drawings[name]()
 
 
-def figures(run: Findings | Run | str | PathLike[str], genome: int | str = "best") -> Drawings:
+def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings:
     """For each name, the function that draws it; the most telling first. An unfinished run has only the search's."""
     if not isinstance(run, Findings):
-        run = run if isinstance(run, Run) else Run(run)
+        run = open_run(run)
         if not run.finished:
             return _of_search(Genomes(run), genome)
         run = Findings(run)
@@ -53,14 +52,14 @@ def figures(run: Findings | Run | str | PathLike[str], genome: int | str = "best
 
 def _title(run: Run) -> str:
     """A figure may be printed on its own, so each says when its data is simulated."""
-    return "Simulated data" if run.info["data"]["simulated"] else ""
+    return "Simulated data" if run.record.data.simulated else ""
 
 
 def _curves(findings: Findings) -> pd.DataFrame:
     """Of as many outputs as can be read. Several targets get a row of panels each."""
-    targets, classes = findings.result["targets"], findings.model.classes_
+    targets, classes = findings.summary.targets, findings.model.classes_
     curves = findings.response_curves(6 if len(targets) == 1 else 3)
-    outputs = targets[:MOST_TARGETS] if classes is None else classes[_commonest(findings)].tolist()
+    outputs = targets[:MAX_TARGETS] if classes is None else classes[_commonest(findings)].tolist()
     shown = pd.concat([curves[curves["output"] == output] for output in outputs])
     shown.attrs = curves.attrs
     return shown
@@ -68,7 +67,7 @@ def _curves(findings: Findings) -> pd.DataFrame:
 
 def _commonest(findings: Findings) -> np.ndarray:
     counts = np.bincount(findings.held.y, minlength=findings.model.outputs.count)
-    return np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
+    return np.sort(np.argsort(-counts, kind="stable")[:MAX_CLASSES])
 
 
 def _of_classes(findings: Findings, title: str) -> Drawings:
@@ -88,12 +87,12 @@ def _of_classes(findings: Findings, title: str) -> Drawings:
 def _of_targets(findings: Findings, title: str) -> Drawings:
     from evoann import plots
 
-    held, names = findings.held, findings.result["targets"]
+    held, names = findings.held, findings.summary.targets
     return {
-        kind + f"-{i + 1}" * (len(names) > 1): partial(
+        f"{kind}-{i + 1}" if len(names) > 1 else kind: partial(
             draw, held.y[:, i], held.predictions[:, i], name=name, title=title
         )
-        for i, name in enumerate(names[:MOST_TARGETS])
+        for i, name in enumerate(names[:MAX_TARGETS])
         for kind, draw in (("predicted", plots.predicted_against_measured), ("residuals", plots.residuals))
     }
 
@@ -102,7 +101,7 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
     from evoann import plots
 
     found, fitness, title = genomes.genome(genome), genomes.fitness_name, _title(genomes.run)
-    size = "inputs" if genomes.run.info["settings"]["objective"] == "size" else "weights"
+    size = "inputs" if genomes.run.record.settings.objective == "size" else "weights"
     return {
         "network": lambda: plots.network(genomes.weights(genome), found["activations"], title=title),
         "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),

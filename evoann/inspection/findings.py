@@ -3,23 +3,20 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann import explain
 from evoann.errors import EvoANNError
+from evoann.inspection import explain
 from evoann.inspection.genomes import Genomes
-from evoann.metrics import SCORES, r2
-from evoann.model import Model
-from evoann.run import Run
-from evoann.run.files import read_json
-from evoann.scoring import resamples
-from evoann.wording import headline_metric
+from evoann.model.ensemble import Model
+from evoann.runs import RunOrFolder, open_run
+from evoann.scoring.intervals import resamples
+from evoann.scoring.metrics import SCORES, r2
 
-TIED_R2 = 0.98
+COLLINEAR_R2 = 0.98
 
 
 class Findings:
@@ -28,11 +25,11 @@ class Findings:
     Work that is still going on at `deadline`, by time.monotonic(), raises TimeoutError.
     """
 
-    def __init__(self, run: Run | str | PathLike[str], deadline: float = np.inf) -> None:
-        self.run = run if isinstance(run, Run) else Run(run)
-        self.result, self.held, self.deadline = self.run.result, self.run.held_out(), deadline
+    def __init__(self, run: RunOrFolder, deadline: float = np.inf) -> None:
+        self.run = open_run(run)
+        self.summary, self.held, self.deadline = self.run.summary, self.run.held_out(), deadline
         self.model = self.run.model()
-        self.metric = headline_metric(self.run.info)
+        self.metric = self.run.record.headline_metric
 
     @cached_property
     def genomes(self) -> Genomes:
@@ -40,15 +37,15 @@ class Findings:
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
-        bounds = pd.DataFrame(self.result["intervals"], index=["low", "high"]).T
-        table = pd.DataFrame({"evoann": self.result["test"], **bounds, **self.result["baselines"]})
+        bounds = pd.DataFrame(self.summary.intervals, index=["low", "high"]).T
+        table = pd.DataFrame({"evoann": self.summary.test, **bounds, **self.summary.baselines})
         return table.rename_axis("metric").reset_index()
 
     def lead(self) -> tuple[float, float, float]:
         """The headline score minus the linear baseline's, and its 95% interval from the same resampled rows."""
-        held, score = self.held, SCORES[self.result["task"]][self.metric]
+        held, score = self.held, SCORES[self.summary.task][self.metric]
         linear = np.empty_like(held.predictions)
-        linear[np.argsort(held.folds, kind="stable")] = self.run.read("baselines")[1]["linear"]
+        linear[np.argsort(held.folds, kind="stable")] = self.run.baselines()["linear"]
 
         def difference(rows: Any) -> float:
             _check(self.deadline)
@@ -98,7 +95,7 @@ class Findings:
 
         With `ranked`, also the final model's sensitivity to it, the most sensitive first.
         """
-        used, chosen = set(self.result["inputs"]), self.result["chosen_by_outer_folds"]
+        used, chosen = set(self.summary.inputs), self.summary.chosen_by_outer_folds
         rows = [(name, name in used, chosen.get(name, 0)) for name in self.model.schema.names]
         table = pd.DataFrame([row for row in rows if any(row[1:])], columns=["input", "used", "outer_folds"])
         if ranked:
@@ -111,38 +108,32 @@ class Findings:
         if not (names := self.free_inputs[:count]):
             raise EvoANNError("The inputs move together, so none has a response curve. Read their sensitivity instead.")
         targets = self.model.outputs.names if self.model.classes_ is None else None
-        return explain.response_curves(self._asked, self._sample, names, points=17, rows=24, outputs=targets)
-
-    def validation(self) -> dict[str, Any] | None:
-        """What `evoann validate` found, unless the run has been extended since."""
-        path = self.run.folder / "validation.json"
-        found = read_json(path) if path.exists() else {}
-        return found if found.get("round") == self.run.info["budget"]["round"] else None
+        return explain.response_curves(self._timed_model, self._sample, names, points=17, rows=24, outputs=targets)
 
     @cached_property
     def free_inputs(self) -> list[str]:
         """Those of the 12 most sensitive inputs that can vary alone. Sweeping one wavelength makes no real spectrum."""
         known = self._sample.replace(-np.inf, np.nan).dropna(axis=1, how="all")
-        names = [name for name in self._sensitivity["input"][: explain.MOST_CURVES] if name in known]
-        tied = _tied(known.select_dtypes("number"), names)
-        return [name for name in names if name not in tied]
+        names = [name for name in self._sensitivity["input"][: explain.MAX_CURVES] if name in known]
+        collinear = _collinear(known.select_dtypes("number"), names)
+        return [name for name in names if name not in collinear]
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
         _check(self.deadline)
-        return self.model.schema.frame(self.run.sample())[self.model.inputs]
+        return self.model.schema.frame(self.run.sample().values)[self.model.inputs]
 
     @cached_property
-    def _asked(self) -> "_Asked":
-        return _Asked(self.model, self.deadline)
+    def _timed_model(self) -> "_ModelWithDeadline":
+        return _ModelWithDeadline(self.model, self.deadline)
 
     @cached_property
     def _sensitivity(self) -> pd.DataFrame:
-        return explain.sensitivity(self._asked, self._sample)
+        return explain.sensitivity(self._timed_model, self._sample)
 
 
 @dataclass
-class _Asked:
+class _ModelWithDeadline:
     """A model that looks at the clock as it predicts."""
 
     model: Model
@@ -162,7 +153,7 @@ class _Asked:
     predict_proba = predict
 
 
-def _tied(numbers: pd.DataFrame, names: list[str]) -> list[str]:
+def _collinear(numbers: pd.DataFrame, names: list[str]) -> list[str]:
     """The named columns that their closest correlates, one for every ten rows, all but determine."""
     values = numbers.to_numpy(float)[:: 1 + len(numbers) // 1000]
     known = np.isfinite(values)
@@ -174,7 +165,7 @@ def _tied(numbers: pd.DataFrame, names: list[str]) -> list[str]:
         others = values[:, closest[closest != at][: min(30, len(values) // 10)]]
         return float(values[:, at] @ others @ np.linalg.lstsq(others, values[:, at])[0])
 
-    return [name for name in names if name in numbers and explained(numbers.columns.get_loc(name)) > TIED_R2]
+    return [name for name in names if name in numbers and explained(numbers.columns.get_loc(name)) > COLLINEAR_R2]
 
 
 def _check(deadline: float) -> None:

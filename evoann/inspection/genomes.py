@@ -3,18 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.genome import Evaluation
-from evoann.history import front
-from evoann.model import Model
-from evoann.run import Run
-from evoann.wording import fitness_words
+from evoann.runs import RunOrFolder, open_run
+from evoann.search.history import Evaluation, front
 
 COLUMNS = (
     *("id", "fitness", "inputs", "weights", "coding", "layers"),
@@ -25,11 +21,11 @@ COLUMNS = (
 class Genomes:
     """Of a finished or unfinished run. A `genome` is an id, or "best"."""
 
-    def __init__(self, run: Run | str | PathLike[str]) -> None:
-        self.run = run if isinstance(run, Run) else Run(run)
+    def __init__(self, run: RunOrFolder) -> None:
+        self.run = open_run(run)
         self.history = self.run.state().history
-        self.fitness_name = fitness_words(self.run.info)
-        self.generation_size = self.run.info["settings"]["space"]["population"]
+        self.fitness_name = self.run.record.fitness_words
+        self.generation_size = self.run.record.settings.space.population
 
     def top(self, count: int | None = 10) -> pd.DataFrame:
         """The best first; for None, all that were scored. `share` is of the final model; `kept`, of its weights."""
@@ -54,7 +50,7 @@ class Genomes:
 
     def genome(self, genome: int | str = "best") -> pd.Series:
         """All its genes, its inputs by name, and how it fared."""
-        found, names = self._find(genome), self.run.info["data"]["names"]
+        found, names = self._find(genome), self.run.record.data.names
         genes = {gene: value for gene, value in found.genome.genes().items() if gene != "mask"}
         inputs = [names[i] for i in found.genome.inputs(len(names))]
         facts = {"input_names": inputs, "fold_losses": found.fold_losses, "error": found.error}
@@ -62,19 +58,10 @@ class Genomes:
 
     def weights(self, genome: int | str = "best", fold: int = 1) -> list[pd.DataFrame]:
         """Each layer of the network trained for an inner fold: a row for each unit, a column for what feeds it."""
-        id = self._find(genome).id
-        # Run.model names the genomes that were kept, but reads the whole history again.
-        model = Model.from_arrays(*self.run.read(f"genomes/{id}")) if id in self._kept else self.run.model(id)
+        model = self.run.model(self._find(genome).id)
         if not 1 <= fold <= len(model.members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(model.members)}.")
-        member, outputs = model.members[fold - 1], model.outputs
-        layers = member.weights.layers
-        names = [
-            member.coding.labels(model.schema.names, model.schema.levels),
-            *([f"h{depth}.{unit + 1}" for unit in range(len(each))] for depth, each in enumerate(layers[:-1], 1)),
-            [str(name) for name in (outputs.names if outputs.classes is None else outputs.classes)],
-        ]
-        return [pd.DataFrame(layer, names[i + 1], [*names[i], "(bias)"]) for i, layer in enumerate(layers)]
+        return model.layer_tables(model.members[fold - 1])
 
     def generations(self) -> pd.DataFrame:
         """A row for each population's worth of evaluations.
@@ -122,7 +109,7 @@ class Genomes:
     @cached_property
     def _shares(self) -> dict[int, float]:
         shares: dict[int, float] = {}
-        for member in self.run.model().members if self.run.has("model") else ():
+        for member in self.run.model().members if self.run.has_model else ():
             shares[member.genome] = shares.get(member.genome, 0) + member.share
         return shares
 
@@ -138,7 +125,7 @@ class Genomes:
 
     def _row(self, each: Evaluation) -> dict[str, Any]:
         values = (
-            *(each.id, each.fitness, len(each.genome.inputs(self.run.info["data"]["features"])), each.n_weights),
+            *(each.id, each.fitness, len(each.genome.inputs(self.run.record.data.features)), each.n_weights),
             *(each.genome.coding, each.genome.structure, each.operator, each.parents, each.inherited, each.status),
             *(self._shares.get(each.id, 0.0), each.id in self._kept),
         )

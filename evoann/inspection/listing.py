@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.run import Run
-from evoann.wording import headline_metric
+from evoann.runs import Run
 
 COLUMNS = (
     *("run", "created", "data", "simulated", "target", "rows", "inputs"),
@@ -30,13 +29,13 @@ def _describe(folder: Path) -> dict[str, Any]:
     row: dict[str, Any] = {"run": str(folder)}
     try:
         run = Run(folder)
-        data, metric = run.info["data"], headline_metric(run.info)
-        row |= {key: run.info[key] for key in ("created", "status")}
-        row |= {"data": data["name"], "simulated": data["simulated"], "target": ", ".join(data["targets"])}
-        row |= {"rows": data["rows"], "inputs": data["features"]}
+        data, metric = run.record.data, run.record.headline_metric
+        row |= {"created": run.record.created, "status": run.record.status}
+        row |= {"data": data.name, "simulated": data.simulated, "target": ", ".join(data.targets)}
+        row |= {"rows": data.rows, "inputs": data.features}
         if run.finished:
-            low, high = run.result["intervals"][metric]
-            row |= {"metric": metric, "score": run.result["test"][metric], "low": low, "high": high}
+            low, high = run.summary.intervals[metric]
+            row |= {"metric": metric, "score": run.summary.test[metric], "low": low, "high": high}
     except EvoANNError as error:
         row |= {"status": "unreadable", "problem": str(error)}
     except (LookupError, TypeError, ValueError):

@@ -22,5 +22,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def routine(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. It allocates nothing, so it needs no reference counts."""
+    """Compile a function that only kernels call. It allocates nothing, so it needs no reference counts.
+
+    `_nrt` is private to numba, and is the only way to leave those counts out. They would be atomic operations at
+    every call. tests/test_network.py checks that the option still works.
+    """
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)

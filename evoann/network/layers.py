@@ -67,7 +67,7 @@ def activate(
     values: Pointer, slopes: Pointer, bias: Pointer, units: int, width: int, kind: int, dropout: float, random: Pointer
 ) -> None:
     """Add the bias and apply the activation in place, keeping its derivative for the backward pass."""
-    state, bar, boost = load(random, 0), splat(2 * dropout - 1), splat(1 / (1 - dropout))
+    state, threshold, boost = load(random, 0), splat(2 * dropout - 1), splat(1 / (1 - dropout))
     for unit in range(units):
         for i in range(unit * width, (unit + 1) * width, LANES):
             z = load(values, i) + bias[unit]
@@ -85,7 +85,7 @@ def activate(
                     value, slope = z * gate, gate + z * slope
             if dropout > 0:
                 state = advance(state)
-                kept = if_above(uniform(state), bar, boost, 0)
+                kept = if_above(uniform(state), threshold, boost, 0)
                 value, slope = value * kept, slope * kept
             store(values, i, value)
             store(slopes, i, slope)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.genome import Weights
-from evoann.metrics import softmax
-from evoann.model import ACTIVATIONS
+from evoann.model.activations import ACTIVATIONS, softmax
+from evoann.model.genome import Weights
 from evoann.network.descent import Epochs
 from evoann.network.net import Net
 
-MOST_CELLS = 50_000_000  # of the Jacobian
+MAX_CELLS = 50_000_000  # of the Jacobian
 
 
 def levenberg_marquardt(
@@ -20,9 +19,9 @@ def levenberg_marquardt(
     """Under softmax, the Gauss-Newton step for cross-entropy. `penalty` is the L2 weight beside the summed loss."""
     from scipy.linalg.lapack import dposv
 
-    if (cells := len(rows) * net.sizes[-1] * net.n_weights) > MOST_CELLS:
+    if (cells := len(rows) * net.sizes[-1] * net.n_weights) > MAX_CELLS:
         raise EvoANNError(
-            f"Levenberg-Marquardt is limited to {MOST_CELLS:,} rows × outputs × weights, and this network needs "
+            f"Levenberg-Marquardt is limited to {MAX_CELLS:,} rows × outputs × weights, and this network needs "
             f"{cells:,}. Use a smaller network, or the adam trainer."
         )
     inputs, targets = np.ascontiguousarray(x[rows, : net.sizes[0]].T, np.float64), y[rows].T.astype(np.float64)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numba.core.event import Event, Listener, install_listener
 
-from evoann.data.coding import Coding
+from evoann.model.coding import Coding
 from evoann.network import kernel, layers
 from evoann.network.simd import LANES
 

@@ -1,6 +1,10 @@
 """A float32 vector type for numba, as wide as the CPU's registers. LLVM lowers it for whatever CPU it finds.
 
 Arithmetic works between vectors and with plain numbers. Memory is reached through raw pointers, unchecked.
+
+numba has no public vector type. Its extension interface (`intrinsic`, `register_model`) is public, but two things here
+are not: `cgutils`, the helpers that its own manual uses to write intrinsics, and `get_host_cpu_features`, the only way
+to learn which instructions it will compile for. tests/test_network.py checks the results against NumPy.
 """
 
 import operator
@@ -103,8 +107,8 @@ lane_numbers = _operation(_VECTOR)(lambda b: ir.Constant(_FLOATS, list(range(LAN
 
 
 @_operation(_VECTOR, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
-def if_above(b: ir.IRBuilder, x: ir.Value, bar: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
-    return b.select(b.fcmp_ordered(">", x, bar), then, otherwise)
+def if_above(b: ir.IRBuilder, x: ir.Value, threshold: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+    return b.select(b.fcmp_ordered(">", x, threshold), then, otherwise)
 
 
 @_operation(types.float32, _VECTOR)

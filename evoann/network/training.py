@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from evoann.genome import Genome
+from evoann.model.genome import Genome
 from evoann.network import descent
 from evoann.network.marquardt import levenberg_marquardt
 from evoann.network.net import Net

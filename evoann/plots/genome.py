@@ -15,12 +15,12 @@ from evoann.plots.style import COLOURS, GREY, INK, Figure, label, styled
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_UNITS, MOST_LINKS, MOST_ANCESTORS = 14, 70, 14  # drawn: in a layer, between two layers, in a tree
+MAX_UNITS, MAX_LINKS, MAX_ANCESTORS = 14, 70, 14  # drawn: in a layer, between two layers, in a tree
 ROW = 0.23  # inches
 FAINT = "#666666"
 
 
-class _Sheet:
+class _Canvas:
     """A figure without axes, which cost more than all the rest. Places are in inches from the top left."""
 
     def __init__(self, width: float, height: float, title: str) -> None:
@@ -47,36 +47,40 @@ def network(layers: Sequence["pd.DataFrame"], activations: Sequence[str] = (), *
     matrices = [layer.to_numpy()[:, :-1] for layer in layers]
     into, out_of = ([np.linalg.norm(matrix, axis=axis) for matrix in matrices] for axis in (1, 0))
     strengths = [np.multiply(a, b) for a, b in zip([1, *into], [*out_of, 1], strict=True)]
-    shown = [np.sort(np.argsort(-each, kind="stable")[:MOST_UNITS]) for each in strengths]
+    shown = [np.sort(np.argsort(-each, kind="stable")[:MAX_UNITS]) for each in strengths]
     inputs, outputs = [label(n) for n in layers[0].columns[shown[0]]], [label(n) for n in layers[-1].index[shown[-1]]]
     left, right = (max(0.7, style.text_width(names) + 0.25) for names in (inputs, outputs))
     span, height = max(3.2, 1.1 * len(layers)), ROW * max(6, *map(len, shown))
-    sheet = _Sheet(left + span + right, height + 0.65, title)
+    canvas = _Canvas(left + span + right, height + 0.65, title)
     xs = np.linspace(left, left + span, len(shown))
     ys = [0.1 + height / 2 + (np.arange(n) - (n - 1) / 2) * min(0.55, height / n) for n in map(len, shown)]
     for i, matrix in enumerate(matrices):
         weights = matrix[np.ix_(shown[i + 1], shown[i])]
-        drawn = np.unravel_index(np.argsort(np.abs(weights), axis=None)[-MOST_LINKS:], weights.shape)
+        drawn = np.unravel_index(np.argsort(np.abs(weights), axis=None)[-MAX_LINKS:], weights.shape)
         sizes = np.abs(weights[drawn]) / (np.abs(weights).max() or 1)
         colours = to_rgba_array([COLOURS[int(weight < 0)] for weight in weights[drawn]], 0.15 + 0.75 * sizes)
         links = [[(xs[i], ys[i][source]), (xs[i + 1], ys[i + 1][unit])] for unit, source in zip(*drawn, strict=True)]
-        sheet.lines(links, colors=colours, linewidths=0.2 + 2.2 * sizes**1.5)
-    kinds = ["coded inputs", *(activations or ["hidden"] * (len(layers) - 1)), "output" + "s" * (len(layers[-1]) > 1)]
+        canvas.lines(links, colors=colours, linewidths=0.2 + 2.2 * sizes**1.5)
+    kinds = [
+        "coded inputs",
+        *(activations or ["hidden"] * (len(layers) - 1)),
+        "outputs" if len(layers[-1]) > 1 else "output",
+    ]
     for x, y, kind, units in zip(xs, ys, kinds, strengths, strict=True):
-        sheet.dots([x] * len(y), y, ms=8, mfc="white", mec=INK)
+        canvas.dots([x] * len(y), y, ms=8, mfc="white", mec=INK)
         count = f"{len(y)} of {len(units):,}" if len(y) < len(units) else str(len(y))
-        sheet.text(x, height + 0.3, count, ha="center", color=FAINT)
-        sheet.text(x, height + 0.47, kind, ha="center", color=FAINT)
+        canvas.text(x, height + 0.3, count, ha="center", color=FAINT)
+        canvas.text(x, height + 0.47, kind, ha="center", color=FAINT)
     for names, x, places, side in ((inputs, xs[0] - 0.13, ys[0], "right"), (outputs, xs[-1] + 0.13, ys[-1], "left")):
         for name, y in zip(names, places, strict=True):
-            sheet.text(x, y, name, ha=side)
-    return sheet.figure
+            canvas.text(x, y, name, ha=side)
+    return canvas.figure
 
 
 @styled()
 def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
     """A genome above its latest ancestors. A solid line passed on weights; a dashed one, only genes."""
-    family = list(ancestry.head(MOST_ANCESTORS).itertuples())
+    family = list(ancestry.head(MAX_ANCESTORS).itertuples())
     rows = {each.id: 0.45 + ROW * row for row, each in enumerate(family)}
     lanes, links = _lanes(family)
     columns = {
@@ -90,13 +94,13 @@ def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: st
     widths = [style.text_width([heading, *cells]) + 0.18 for heading, cells in columns.items()]
     edges = np.cumsum([0.42 + 0.16 * max(lane for *_, lane in [(0,), *links]), *widths])
     earlier, bottom = len(ancestry) - len(family), 0.45 + ROW * len(family)
-    sheet = _Sheet(edges[-1], bottom + 0.2 * bool(earlier), title)
+    canvas = _Canvas(edges[-1], bottom + 0.2 if earlier else bottom, title)
     for x, (heading, cells) in zip(edges, columns.items(), strict=False):
-        sheet.text(x, 0.18, heading, color=FAINT)
+        canvas.text(x, 0.18, heading, color=FAINT)
         for y, cell in zip(rows.values(), cells, strict=True):
-            sheet.text(x, y, cell)
+            canvas.text(x, y, cell)
     if earlier:
-        sheet.text(edges[0], bottom, f"and {earlier:,} earlier", color=FAINT)
+        canvas.text(edges[0], bottom, f"and {earlier:,} earlier", color=FAINT)
     x = 0.2 + 0.16 * np.arange(2 * len(family) + 1)
     paths = []
     for child, parent, lane in links:
@@ -105,10 +109,10 @@ def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: st
         paths.append([(x[lanes[child.id]], start), *bends, (x[lanes.get(parent, lane)], end)])
     dashes = ["-" if child.inherited else (0, (2, 1.5)) for child, _, _ in links]
     if paths:
-        sheet.lines(paths, colors=GREY, linewidths=1.2, linestyles=dashes)
-    sheet.dots(x[list(lanes.values())], list(rows.values()), ms=6, color=COLOURS[0])
-    sheet.dots(x[:1], [0.45], ms=8, color=COLOURS[1])
-    return sheet.figure
+        canvas.lines(paths, colors=GREY, linewidths=1.2, linestyles=dashes)
+    canvas.dots(x[list(lanes.values())], list(rows.values()), ms=6, color=COLOURS[0])
+    canvas.dots(x[:1], [0.45], ms=8, color=COLOURS[1])
+    return canvas.figure
 
 
 def _lanes(family: Sequence[Any]) -> tuple[dict[int, int], list[tuple[Any, int, int]]]:

@@ -9,13 +9,13 @@ from matplotlib.lines import Line2D
 
 from evoann.errors import EvoANNError
 from evoann.plots import style
-from evoann.plots.scores import MOST_POINTS, heat_map
+from evoann.plots.scores import MAX_POINTS, heat_map
 from evoann.plots.style import GREY, GUIDE, Figure, Margins, label, new_figure, styled
 
 if TYPE_CHECKING:
     from evoann.grading import Grading
 
-MOST_NAMED = 60
+MAX_NAMED = 60
 NAME_SIZE = 7
 SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
@@ -31,14 +31,14 @@ def components(grading: "Grading", *, title: str = "") -> Figure:
         x, y = samples["score"].rank(ascending=False, method="first").to_numpy(), samples["score"].to_numpy()
         titles = ["Rank", label(grading.score_name)]
     figure, (axes,) = new_figure(size=(4.2, 3.4), margins=Margins(legend=style.legend_width(names)))
-    many = len(samples) > MOST_POINTS
+    many = len(samples) > MAX_POINTS
     handles = []
     for index in range(len(names)):
         members = samples["grade"].to_numpy() == index + 1
         look = style.point_style(index, ms=5 if members.sum() < 300 else 2, rasterized=many)
         handles += axes.plot(x[members], y[members], zorder=3 - members.mean(), **look)  # small grades on top
     axes.margins(0.08)
-    if len(samples) <= MOST_NAMED:
+    if len(samples) <= MAX_NAMED:
         _name_points(axes, [label(name) for name in samples["id"]], np.column_stack([x, y]))
     axes.set(xlabel=titles[0], ylabel=titles[1], title=title)
     style.legend(axes, handles, names)
@@ -78,7 +78,7 @@ def dendrogram(grading: "Grading", *, title: str = "") -> Figure:
     grades = grading.samples["grade"].tolist()  # of every node; 0 where it joins several
     for first, second in children:
         grades.append(grades[first] if grades[first] == grades[second] else 0)
-    leaves = _leaves(children, grading.samples["score"].tolist(), max(MOST_NAMED, len(names)))
+    leaves = _leaves(children, grading.samples["score"].tolist(), max(MAX_NAMED, len(names)))
     ids = grading.samples["id"].tolist()
     ticks = [label(ids[node]) if node < count else f"({tree[node - count, 3]:.0f} samples)" for node in leaves]
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from numpy.typing import ArrayLike
 
 from evoann.errors import EvoANNError
@@ -11,9 +13,10 @@ from evoann.plots import style
 from evoann.plots.style import COLOURS, GUIDE, Figure, Margins, label, new_figure, styled
 
 SQUARE = (2.9, 2.9)
-MOST_POINTS = 2000  # past this, points are drawn as an image, so that vector files stay small
-MOST_NUMBERED_CELLS = 225
-MOST_TICKS = 40
+MAX_POINTS = 2000  # past this, points are drawn as an image, so that vector files stay small
+MAX_NUMBERED_CELLS = 225
+MAX_TICKS = 40
+LUMINANCE = (0.3, 0.59, 0.11)  # how bright red, green and blue look
 
 
 @styled()
@@ -32,19 +35,19 @@ def heat_map(
     numbers = np.asarray(values)
     tones = np.asarray(numbers if shades is None else shades, dtype=float)
     down, across = [label(row) for row in rows], [label(column) for column in columns]
-    numbered = numbers.size <= MOST_NUMBERED_CELLS
+    numbered = numbers.size <= MAX_NUMBERED_CELLS
     texts = {
         at: format(number, number_format) for at, number in np.ndenumerate(numbers) if numbered and number == number
     }
     cell = max(0.2, style.text_width(texts.values()) + 0.14)
     size = (
-        max(2.2, cell * min(len(across), MOST_TICKS)),
-        max(2.2, (0.3 if numbered else 0.2) * min(len(down), MOST_TICKS)),
+        max(2.2, cell * min(len(across), MAX_TICKS)),
+        max(2.2, (0.3 if numbered else 0.2) * min(len(down), MAX_TICKS)),
     )
-    widest = style.text_width(across[:: 1 + len(across) // MOST_TICKS])
-    upright = widest + 0.05 > size[0] / len(across[:: 1 + len(across) // MOST_TICKS])
+    widest = style.text_width(across[:: 1 + len(across) // MAX_TICKS])
+    upright = widest + 0.05 > size[0] / len(across[:: 1 + len(across) // MAX_TICKS])
     margins = Margins(
-        left=style.text_width(down[:: 1 + len(down) // MOST_TICKS]) + 0.45,
+        left=style.text_width(down[:: 1 + len(down) // MAX_TICKS]) + 0.45,
         bottom=0.45 + (widest if upright else 0.1),
         right=max(0.2 if numbered else 0.95, 1.15 * style.text_width([title]) - size[0]),
     )
@@ -53,22 +56,31 @@ def heat_map(
     signed = low < 0 < high
     if signed:
         low, high = -max(-low, high), max(-low, high)
-    mesh = axes.pcolormesh(
-        tones, cmap="RdBu" if signed else "Blues", vmin=low, vmax=high, rasterized=tones.size > MOST_POINTS
-    )
-    dark = mesh.to_rgba(tones)[..., :3] @ [0.3, 0.59, 0.11] < 0.5
-    for (row, column), text in texts.items():
-        colour = "white" if dark[row, column] else style.INK
-        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
+    mesh = draw_cells(axes, tones, texts, cmap="RdBu" if signed else "Blues", vmin=low, vmax=high)
     if not numbered and shades is None:
         figure.colorbar(mesh, cax=axes.inset_axes((1 + 0.12 / size[0], 0, 0.12 / size[0], 1)))
-    for axis, names, turn in ((axes.xaxis, across, 90 * upright), (axes.yaxis, down, 0)):
-        step = 1 + len(names) // MOST_TICKS
+    for axis, names, turn in ((axes.xaxis, across, 90 if upright else 0), (axes.yaxis, down, 0)):
+        step = 1 + len(names) // MAX_TICKS
         axis.set_ticks(np.arange(len(names))[::step] + 0.5, names[::step], rotation=turn)
-    axes.set(xlabel=xlabel, ylabel=ylabel, title=title, ylim=(len(down), 0))
+    axes.set(xlabel=xlabel, ylabel=ylabel, title=title)
+    return figure
+
+
+def draw_cells(
+    axes: Axes, tones: np.ndarray, texts: Mapping[Any, str], text_size: float = style.FONT_SIZE, **colours: Any
+) -> QuadMesh:
+    """A heat map's cells, the first row on top, with each `(row, column): text` in a colour that shows on its cell."""
+    mesh = axes.pcolormesh(tones, rasterized=tones.size > MAX_POINTS, **colours)
+    dark = mesh.to_rgba(tones)[..., :3] @ LUMINANCE < 0.5
+    for (row, column), text in texts.items():
+        colour = "white" if dark[row, column] else style.INK
+        axes.text(
+            column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=text_size, in_layout=False
+        )
+    axes.set_ylim(len(tones), 0)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    return figure
+    return mesh
 
 
 def confusion_matrix(
@@ -168,7 +180,7 @@ def residuals(
 
 def _scatter(x: np.ndarray, y: np.ndarray, **texts: str) -> tuple[Figure, Any]:
     figure, (axes,) = new_figure(size=SQUARE, margins=Margins(left=0.9, right=0.3))
-    many = len(x) > MOST_POINTS
+    many = len(x) > MAX_POINTS
     opacity = float(np.clip(12 / len(x) ** 0.5, 0.1, 0.85))
     axes.plot(x, y, "o", color=COLOURS[0], alpha=opacity, markeredgewidth=0, ms=2.5 if many else 4.5, rasterized=many)
     style.name_axes(axes, **texts)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from evoann.plots import style
 from evoann.plots.explain import bars
-from evoann.plots.scores import MOST_POINTS
+from evoann.plots.scores import MAX_POINTS
 from evoann.plots.style import COLOURS, GREY, Figure, Margins, new_figure, styled
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fit
     edge = order[np.diff(np.minimum.accumulate(y[order]), prepend=np.inf) < 0]
     # A few hopeless genomes would flatten all the rest.
     shown = y <= max(y[edge].max(), np.median(y) + 4 * (np.median(y) - y.min()))
-    chosen, many = genomes["share"].to_numpy() > 0, len(x) > MOST_POINTS
+    chosen, many = genomes["share"].to_numpy() > 0, len(x) > MAX_POINTS
     figure, (axes,) = new_figure(size=(3.9, 2.9), margins=Margins(left=0.85, top=0.5 if title else 0.32))
     cloud: dict[str, Any] = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
     axes.plot(x[shown], y[shown], "o", label="genome", **cloud)

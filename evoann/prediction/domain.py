@@ -10,9 +10,9 @@ from evoann.prediction.conformal import bound
 INSIDE = -1  # in place of an input to blame
 FOLDS = 5
 DISTANCE_CONFIDENCE, EXCESS_CONFIDENCE = 0.97, 0.98
-LEAST_EXCESS, CONSTANT_EXCESS = 0.1, 10.0  # in widths of the training range; a constant has none
+MIN_EXCESS, CONSTANT_EXCESS = 0.1, 10.0  # in widths of the training range; a constant has none
 SHRINKAGE = 0.1
-MOST_RANK = 250  # of the correlations, which take its cube to fit
+MAX_RANK = 250  # of the correlations, which take its cube to fit
 SKEW_ROWS = 500
 HUGE = 1e100  # its square is still a float
 BLOCK_CELLS = 2**16
@@ -30,8 +30,8 @@ def blame(
         found = _Domain.fit(training[:, numeric], units).blame(values, numeric)
         blamed = np.where(found == INSIDE, INSIDE, numeric[found])
     gaps, usual = np.isnan(values), np.isnan(training)
-    if (hollow := gaps.sum(axis=1) > max(values.shape[1] / 2, usual.sum(axis=1).max())).any():
-        blamed[hollow] = (gaps[hollow] * (2 - usual.mean(axis=0))).argmax(axis=1)
+    if (mostly_gaps := gaps.sum(axis=1) > max(values.shape[1] / 2, usual.sum(axis=1).max())).any():
+        blamed[mostly_gaps] = (gaps[mostly_gaps] * (2 - usual.mean(axis=0))).argmax(axis=1)
     novel = unseen.any(axis=1)
     blamed[novel] = unseen[novel].argmax(axis=1)
     return blamed
@@ -82,8 +82,8 @@ class _Cloud:
     @classmethod
     def fit(cls, values: np.ndarray) -> "_Cloud":
         center, gain, z = _standardise(values)
-        if min(z.shape) > MOST_RANK:
-            z = _thinned(z, MOST_RANK)
+        if min(z.shape) > MAX_RANK:
+            z = _thinned(z, MAX_RANK)
         z *= np.sqrt((1 - SHRINKAGE) / len(z))
         if z.shape[1] > len(z):
             variances, vectors = np.linalg.eigh(z @ z.T)
@@ -137,8 +137,8 @@ class _Domain:
 
     scales: _Scales
     shape: _Shape
-    most_excess: float
-    most_distance: float
+    max_excess: float
+    max_distance: float
 
     @classmethod
     def fit(cls, training: np.ndarray, units: np.ndarray) -> "_Domain":
@@ -152,15 +152,15 @@ class _Domain:
             excess, distances[out], _ = _Shape.fit(plain[~out], logs[~out]).measure(plain[out], logs[out])
             excesses[out] = excess.max(axis=1)
         # In a small table the first bound is the largest excess, and one wild training value would hide all others.
-        most_excess = max(min(bound(excesses, units, EXCESS_CONFIDENCE), 3 * bound(excesses, units, 0.9)), LEAST_EXCESS)
-        return cls(scales, _Shape.fit(plain, logs), most_excess, bound(distances, units, DISTANCE_CONFIDENCE))
+        max_excess = max(min(bound(excesses, units, EXCESS_CONFIDENCE), 3 * bound(excesses, units, 0.9)), MIN_EXCESS)
+        return cls(scales, _Shape.fit(plain, logs), max_excess, bound(distances, units, DISTANCE_CONFIDENCE))
 
     def blame(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         blamed, step = np.full(len(values), INSIDE), max(16, BLOCK_CELLS // len(columns))
         for start in range(0, len(values), step):
             block = slice(start, start + step)
             excess, distances, parts = self.shape.measure(*self.scales.apply(values[block, columns]))
-            far, beyond = distances > self.most_distance, (excess > self.most_excess).any(axis=1)
+            far, beyond = distances > self.max_distance, (excess > self.max_excess).any(axis=1)
             blamed[block][far], blamed[block][beyond] = parts[far].argmax(axis=1), excess[beyond].argmax(axis=1)
         return blamed
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
-from evoann.model import Model
+from evoann.model.ensemble import Model
+from evoann.model.table import Outputs
 from evoann.prediction import conformal, domain
-from evoann.run import HeldOut, Run
-from evoann.tables import read_samples
+from evoann.reading import read_samples
+from evoann.runs import Run, RunOrFolder, open_run
+from evoann.runs.records import HeldOutPredictions
 from evoann.wording import counted
 
 CONFIDENCE = 0.9
@@ -19,7 +20,7 @@ SET_SEPARATOR = " | "
 
 
 def predict(
-    run: Run | str | PathLike[str],
+    run: RunOrFolder,
     samples: pd.DataFrame | str | PathLike[str],
     *,
     confidence: float | None = CONFIDENCE,
@@ -39,17 +40,17 @@ def predict(
     """
     if confidence is not None:
         conformal.check_confidence(confidence)
-    run = run if isinstance(run, Run) else Run(run)
-    model, data = run.model(genome), run.info["data"]
-    notes = ["The model was trained on simulated data."] if data["simulated"] else []
+    run = open_run(run)
+    model, data = run.model(genome), run.record.data
+    notes = ["The model was trained on simulated data."] if data.simulated else []
     held = None if confidence is None else _calibration_rows(run, genome, confidence, notes)
     if isinstance(samples, pd.DataFrame):
         if only:
             raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
-        inputs, ids = samples, _frame_ids(samples, id, data["reading"]["id"], model.inputs)
+        inputs, ids = samples, _frame_ids(samples, id, data.reading.id, model.inputs)
     elif isinstance(samples, str | PathLike):
         options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
-        read = read_samples(samples, data["reading"], model.inputs, only, **options)
+        read = read_samples(samples, data.reading, model.inputs, only, **options)
         inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
         notes += read.notes
     else:
@@ -69,9 +70,11 @@ def predict(
     return frame
 
 
-def _calibration_rows(run: Run, genome: int | str | None, confidence: float, notes: list[str]) -> HeldOut | None:
+def _calibration_rows(
+    run: Run, genome: int | str | None, confidence: float, notes: list[str]
+) -> HeldOutPredictions | None:
     """The held-out predictions, if they can vouch for this model at this confidence."""
-    grouped, classify = run.info["data"]["grouped"], run.info["data"]["task"] == "classification"
+    grouped, classify = run.record.data.grouped, run.record.data.task == "classification"
     none = f"No {'class sets' if classify else 'intervals'}"
     if genome is not None:
         notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
@@ -101,7 +104,7 @@ def _frame_ids(samples: pd.DataFrame, asked: str | None, trained: str | None, ne
 
 
 def _by_target(prefix: str, outputs: Outputs, values: np.ndarray) -> dict[str, Any]:
-    return {prefix + f"_{name}" * (outputs.count > 1): values[:, i] for i, name in enumerate(outputs.names)}
+    return {outputs.column(prefix, name): values[:, i] for i, name in enumerate(outputs.names)}
 
 
 def _predictions(outputs: Outputs, predicted: np.ndarray) -> dict[str, Any]:
@@ -111,7 +114,9 @@ def _predictions(outputs: Outputs, predicted: np.ndarray) -> dict[str, Any]:
     return {"prediction": labels} | {f"probability_{name}": predicted[:, i] for i, name in enumerate(outputs.classes)}
 
 
-def _uncertainty(outputs: Outputs, predicted: np.ndarray, held: HeldOut, confidence: float) -> dict[str, Any]:
+def _uncertainty(
+    outputs: Outputs, predicted: np.ndarray, held: HeldOutPredictions, confidence: float
+) -> dict[str, Any]:
     if outputs.classes is None:
         half = conformal.half_widths(held.y, held.predictions, held.units, confidence)
         return _by_target("lower", outputs, predicted - half) | _by_target("upper", outputs, predicted + half)
@@ -125,12 +130,12 @@ def _uncertainty(outputs: Outputs, predicted: np.ndarray, held: HeldOut, confide
 
 
 def _domain(run: Run, model: Model, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]) -> dict[str, Any]:
-    sample, names, categorical = run.read("sample")[1], model.inputs, model.schema.categorical[model.support_]
+    sample, names, categorical = run.sample(), model.inputs, model.schema.categorical[model.support_]
     values = values if model.support_.all() else values[:, model.support_]
     unseen = np.zeros(values.shape, bool, order="F")
     for i in np.flatnonzero(categorical):
         unseen[:, i] = np.isnan(values[:, i]) & inputs.rename(columns=str)[names[i]].notna().to_numpy()
-    blamed = domain.blame(sample["values"][:, model.support_], sample["units"], values, categorical, unseen)
+    blamed = domain.blame(sample.values[:, model.support_], sample.units, values, categorical, unseen)
     if (outside := blamed != domain.INSIDE).any():
         counts = np.bincount(blamed[outside])
         notes.append(

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from functools import cache
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,16 +12,15 @@ import pandas as pd
 
 from evoann import plots, wording
 from evoann.inspection import Findings, figures
-from evoann.inspection.drawings import MOST_CLASSES, MOST_TARGETS
-from evoann.metrics import HIGHER_IS_BETTER
+from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
 from evoann.report import methods
-from evoann.run import Run
-from evoann.run.files import replacing
+from evoann.runs import RunOrFolder
+from evoann.scoring.metrics import HIGHER_IS_BETTER, metric_words
 
 T = TypeVar("T")
 
-MOST_GENOMES = 100  # listed, besides the front and the ensemble
-MOST_INPUTS = 2000
+MAX_GENOMES = 100  # listed, besides the front and the ensemble
+MAX_INPUTS = 2000
 WRITING_SECONDS = 0.06
 # Generous guesses, since a figure cannot be stopped once begun.
 DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4}
@@ -34,26 +32,26 @@ class Drawn(NamedTuple):
     width: int  # in CSS pixels
 
 
-def warm_up() -> None:
+def warm_up_report() -> None:
     """Load the template and the fonts, so that a timed run does not pay for them."""
     _template()
     plots.svg(plots.bars(["a"], [1]))
 
 
-def write_report(run: Run | str | PathLike[str], deadline: float | None = None) -> Path:
+def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     """Write report.html and figures/*.svg. Whatever would end after `deadline`, by time.monotonic(), is left out."""
     findings = Findings(run, math.inf if deadline is None else deadline - WRITING_SECONDS)
     run, genomes, template = findings.run, findings.genomes, _template()
     front = genomes.front()
-    listed = pd.concat([genomes.top(MOST_GENOMES), front, genomes.ensemble()]).drop_duplicates("id")
+    listed = pd.concat([genomes.top(MAX_GENOMES), front, genomes.ensemble()]).drop_duplicates("id")
     facts = {
-        "info": run.info,
-        "result": findings.result,
+        "record": run.record,
+        "summary": findings.summary,
         "metric": findings.metric,
         "classes": findings.model.classes_,
         "errors": findings.errors(),
         "worst": findings.worst(),
-        "validation": findings.validation(),
+        "validation": run.permutation_test(),
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
@@ -66,10 +64,9 @@ def write_report(run: Run | str | PathLike[str], deadline: float | None = None) 
     if (ranked := _in_time(findings.inputs)) is not None:
         facts["inputs"] = ranked
     facts["lead"] = _in_time(findings.lead)
-    facts["tied"] = _in_time(lambda: not findings.free_inputs)
+    facts["collinear"] = _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
-    _write(path := run.folder / "report.html", template.render(facts))
-    return path
+    return run.write_page(template.render(facts))
 
 
 def _in_time(work: Callable[[], T]) -> T | None:
@@ -83,20 +80,15 @@ def _draw(findings: Findings) -> tuple[dict[str, Drawn], bool]:
     """The figures that there was time for, and whether that was all of them."""
     drawings, drawn, pace = figures(findings), {}, 1.0
     for name, draw in drawings.items():
-        path, began = findings.run.folder / "figures" / f"{name}.svg", time.monotonic()
+        began = time.monotonic()
         guess = DRAWING_SECONDS.get(name, USUAL_SECONDS)
         if began + pace * guess < findings.deadline and (figure := _in_time(draw)):
             drawn[name] = Drawn(plots.svg(figure), round(96 * figure.get_figwidth()))
-            _write(path, drawn[name].svg)
+            findings.run.write_figure(name, drawn[name].svg)
             pace = max(pace, 1.5 * (time.monotonic() - began) / guess)
         else:
-            path.unlink(missing_ok=True)  # it would show the run as it was before it was extended
+            findings.run.write_figure(name, None)  # an old one would show the run as it was before it was extended
     return drawn, len(drawn) == len(drawings)
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode("utf-8", "backslashreplace"))
 
 
 @cache
@@ -109,10 +101,10 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"cell": _cell, "number": wording.number, "words": wording.metric_words}
-    environment.filters |= {"counted": wording.counted, "some": wording.some, "differences": _differences}
-    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MOST_CLASSES": MOST_CLASSES}
-    environment.globals |= {"MOST_GENOMES": MOST_GENOMES, "MOST_INPUTS": MOST_INPUTS, "MOST_TARGETS": MOST_TARGETS}
+    environment.filters |= {"cell": _cell, "number": wording.number, "words": metric_words}
+    environment.filters |= {"counted": wording.counted, "in_prose": wording.in_prose, "differences": _differences}
+    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES}
+    environment.globals |= {"MAX_GENOMES": MAX_GENOMES, "MAX_INPUTS": MAX_INPUTS, "MAX_TARGETS": MAX_TARGETS}
     for name in environment.list_templates():
         environment.get_template(name)
     return environment.get_template("report.html")

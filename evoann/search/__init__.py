@@ -1,1 +1,1 @@
-"""The search: one loop and one evaluator for every strategy."""
+"""The search: one loop and one evaluator for every strategy. `search.py` is the way in."""

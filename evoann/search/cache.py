@@ -8,17 +8,23 @@ from typing import Any, TypeVar
 import numpy as np
 
 Value = TypeVar("Value")
-USUAL_BYTES, MOST_BYTES, FEWEST_ENTRIES = 80e6, 450e6, 16
+
+USUAL_BYTES = 80e6  # holds every coding of every fold of a small table
+MAX_BYTES = 450e6  # for a large table, where coding the rows again would cost more than training on them
+MIN_ENTRIES = 16  # up to this many entries may fill MAX_BYTES: about what the candidates in flight need
+ENTRY_OVERHEAD_BYTES = 20_000  # counted for each entry, so that tiny ones cannot pile up without bound
 
 
 class Cache:
-    """Of arrays, or objects made of them. The least recently used go first, and none travels to a cluster's workers."""
+    """Holds arrays, or objects made of arrays. The least recently used are evicted first."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._lock, self._bytes = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._bytes = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """A cache that is sent to a cluster's workers arrives empty."""
         return Cache, ()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
@@ -28,11 +34,12 @@ class Cache:
                 return self._entries[key][0]
         value = make()  # outside the lock: two threads making one value cost less than one waiting for the other
         parts = [value] if isinstance(value, np.ndarray) else vars(value).values()
-        size = 20_000 + sum(getattr(part, "nbytes", 0) for part in parts)
+        size = ENTRY_OVERHEAD_BYTES + sum(getattr(part, "nbytes", 0) for part in parts)
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = value, size
                 self._bytes += size
-            while self._bytes > (USUAL_BYTES if len(self._entries) > FEWEST_ENTRIES else max(MOST_BYTES, size)):
-                self._bytes -= self._entries.popitem(last=False)[1][1]
+            while self._bytes > (USUAL_BYTES if len(self._entries) > MIN_ENTRIES else max(MAX_BYTES, size)):
+                _, (_, freed) = self._entries.popitem(last=False)
+                self._bytes -= freed
         return value

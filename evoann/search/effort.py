@@ -1,67 +1,65 @@
-"""How much arithmetic a candidate may use. Counted from its genes, never from the clock, so results repeat."""
+"""How much arithmetic a candidate may use. It is estimated from its genes, never from the clock, so results repeat.
+
+Costs are in estimated seconds. The constants of `epoch_cost` approximate the kernel's times on one core.
+"""
 
 import math
 from dataclasses import replace
 from itertools import pairwise
 
-from evoann.data.coding import parse_coding
-from evoann.genome import Genome
+from evoann.model.genome import Genome
 from evoann.search.problem import Problem
-from evoann.space import SearchSpace, Start
+from evoann.search.space import SearchSpace
 
-_SECONDS_A_PRODUCT = 4e-11  # one weight on one row, forward and back; costs are in seconds of a nominal core
-_FEWEST_STEPS = 100
+# The unit of arithmetic is the product: one weight on one row, forward and back.
+SECONDS_PER_PRODUCT = 4e-11
+PADDING_INPUTS = 8  # a unit's inputs are filled up to whole vectors
+ACTIVATION_PRODUCTS = 12  # one unit's activation on one row
+ROW_PRODUCTS = 100  # gathering one row and comparing its outputs
+UPDATE_PRODUCTS = 12  # updating one weight
+STEP_PRODUCTS = 3000  # the fixed cost of one minibatch
+GRADIENT_CALL_PRODUCTS = 4e5  # the Python around one full-batch gradient
+LINE_SEARCH_GRADIENTS = 3  # that an epoch of conjugate gradients takes
+MUTATIONS_PER_EPOCH = 12  # tried without gradients: eight rounds, half of which also try the mirrored step
+FORWARD_SPEEDUP = 2.5  # of a forward pass alone, over one that also goes back
+LOSS_CALL_PRODUCTS = 2e5  # the Python around one forward pass
+JACOBIAN_PRODUCTS = 40  # filling one cell of Levenberg-Marquardt's Jacobian
+MARQUARDT_CALL_PRODUCTS = 3e6  # the NumPy around one of its steps
 
+# The first candidate's allowance grows with the root of the rows: more rows need fewer passes over them.
+SMALL_TABLE_SECONDS_PER_ROOT_ROW = 0.00015
+LARGE_TABLE_SECONDS_PER_ROOT_ROW = 0.001  # few evaluations fit in any budget, so each must count
+MIN_ALLOWANCE_ROWS = 100  # even a tiny table needs a few hundred steps
+# Each time that this many candidates have been tried, the first allowance is added again.
+SMALL_TABLE_GROWTH_EVALUATIONS = 50
+LARGE_TABLE_GROWTH_EVALUATIONS = 8
+MAX_GROWTH = 12  # past this, more candidates pay better than costlier ones
 
-def fit_space(space: SearchSpace, problem: Problem, cap: int) -> SearchSpace:
-    """The part of the space that makes sense for a table of this size."""
-    rows = len(problem.folds[0].train)
-    batch = (space.clamp("batch_size", rows // 100), space.clamp("batch_size", max(32, rows // 4)))
-    fewest = space.clamp("epochs", math.ceil(_FEWEST_STEPS / math.ceil(rows / batch[0])))
-    share = cap / problem.n_inputs
-
-    def suits(coding: str) -> bool:
-        kind, count = parse_coding(coding)
-        width = problem.coded_width(coding, None) * share
-        if kind == "bins":
-            return count <= max(24, rows / 100) and width <= 1600 and width * rows <= 6e7
-        if kind in ("pca", "whiten"):
-            return 1.5 * count < cap and min(cap, rows) ** 2 * cap <= 3e8
-        return True
-
-    codings = tuple(filter(suits, space.codings)) or space.codings[:1]
-    usable = (start for start in space.start if start.coding in codings or start.coding not in space.codings)
-    starts = [_eased(start, rows, math.ceil(rows / batch[0])) for start in usable]
-    narrowed = {"batch_size": batch, "epochs": (fewest, space.epochs[1]), "codings": codings, "start": tuple(starts)}
-    return space.model_copy(update=narrowed)
-
-
-def _eased(start: Start, rows: int, steps: int) -> Start:
-    """More rows need less holding back, and a linear model settles within a few thousand steps."""
-    ease = min(1.0, (1500 / rows) ** 0.5)
-    powers = {"weight_decay": 1, "sparsity": 2, "dropout": 1, "noise": 1}
-    genes = {gene: float(f"{getattr(start, gene) * ease**power:.3g}") for gene, power in powers.items()}
-    if not start.hidden and start.trainer == "adam" and rows > 1500:
-        genes["epochs"] = min(start.epochs, math.ceil(3000 / steps))
-    return start.model_copy(update=genes)
+ENOUGH_STEPS = 200  # with fewer updates a network is undertrained, and a narrower one does better
+FULL_BATCH_STEP_WORTH = 8  # a full-batch epoch gets about as far as this many minibatch steps
+NARROWING = 0.8  # of each width at a time: small enough steps to land near the allowance
+MIN_NARROWED_WIDTH = 8  # a narrower layer still fills one vector, so it saves nothing
 
 
 def epoch_cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
     """Of one epoch on one fold."""
-    rows = len(problem.folds[0].train)
+    rows = problem.training_rows
     sizes = (problem.coded_width(genome.coding, genome.mask), *genome.hidden, problem.outputs.count)
-    weights = sum(units * (inputs + 8) for inputs, units in pairwise(sizes))
-    row = weights + 12 * sum(sizes) + 100
+    padded_weights = sum(units * (inputs + PADDING_INPUTS) for inputs, units in pairwise(sizes))
+    one_pass = rows * (padded_weights + ACTIVATION_PRODUCTS * sum(sizes) + ROW_PRODUCTS)
     if space.weights == "evolved":
-        products = 12 * (rows * row / 2.5 + 2e5)
+        products = MUTATIONS_PER_EPOCH * (one_pass / FORWARD_SPEEDUP + LOSS_CALL_PRODUCTS)
     elif genome.trainer == "lm":
-        small, large = sorted((sum(u * (i + 1) for i, u in pairwise(sizes)), rows * sizes[-1]))
-        products = small * large * (small / 3 + 40) + small**3 / 2 + 3e6
-    elif genome.trainer in ("gdx", "cgf"):
-        products = (rows * row + 4e5) * (3 if genome.trainer == "cgf" else 1)
+        weights = sum(units * (inputs + 1) for inputs, units in pairwise(sizes))
+        short, long = sorted((weights, rows * sizes[-1]))  # the Jacobian's sides; the shorter sets the system solved
+        products = short * long * (short / 3 + JACOBIAN_PRODUCTS) + short**3 / 2 + MARQUARDT_CALL_PRODUCTS
+    elif genome.trainer == "cgf":
+        products = (one_pass + GRADIENT_CALL_PRODUCTS) * LINE_SEARCH_GRADIENTS
+    elif genome.trainer == "gdx":
+        products = one_pass + GRADIENT_CALL_PRODUCTS
     else:
-        products = rows * row + math.ceil(rows / genome.batch_size) * (12 * weights + 3000)
-    return products * _SECONDS_A_PRODUCT
+        products = one_pass + math.ceil(rows / genome.batch_size) * (UPDATE_PRODUCTS * padded_weights + STEP_PRODUCTS)
+    return products * SECONDS_PER_PRODUCT
 
 
 def cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
@@ -70,22 +68,27 @@ def cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
 
 
 def allowance(number: int, problem: Problem, space: SearchSpace) -> float:
-    """For one fold of candidate `number`. It grows as the search goes on, so any budget is spent well."""
-    rows = len(problem.folds[0].train)
-    if problem.large:  # few evaluations fit in any budget, so each must count
-        first, doubling = 0.001 * rows**0.5, 8
+    """What candidate `number` may cost on one fold. It grows as the search goes on, so any budget is spent well."""
+    if problem.large:
+        first = LARGE_TABLE_SECONDS_PER_ROOT_ROW * problem.training_rows**0.5
+        growth = number / LARGE_TABLE_GROWTH_EVALUATIONS
     else:
-        first, doubling = 0.00015 * max(rows, 100) ** 0.5, 50
-    return space.effort * first * min(1 + number / doubling, 12)
+        first = SMALL_TABLE_SECONDS_PER_ROOT_ROW * max(problem.training_rows, MIN_ALLOWANCE_ROWS) ** 0.5
+        growth = number / SMALL_TABLE_GROWTH_EVALUATIONS
+    return space.effort * first * min(1 + growth, MAX_GROWTH)
 
 
-def afford(genome: Genome, limit: float, problem: Problem, space: SearchSpace) -> Genome:
-    """Cut the epochs to fit the limit; once too few would be left to learn from, narrow the layers."""
-    minibatch = genome.trainer in ("adam", "sgd")
-    steps = math.ceil(len(problem.folds[0].train) / genome.batch_size) if minibatch else 8
-    enough = space.clamp("epochs", min(genome.epochs, math.ceil(2 * _FEWEST_STEPS / steps)))
-    while (epochs := int(limit / epoch_cost(genome, problem, space))) < enough:
-        narrower = tuple(space.clamp("width", max(int(width * 0.8), min(width, 8))) for width in genome.hidden)
+def cut_to_fit(genome: Genome, limit: float, problem: Problem, space: SearchSpace) -> Genome:
+    """Cut the epochs to fit the limit. Once too few would be left to learn from, narrow the layers."""
+    if genome.trainer in ("adam", "sgd"):
+        steps_per_epoch = math.ceil(problem.training_rows / genome.batch_size)
+    else:
+        steps_per_epoch = FULL_BATCH_STEP_WORTH
+    enough_epochs = space.clamp("epochs", min(genome.epochs, math.ceil(ENOUGH_STEPS / steps_per_epoch)))
+    while (epochs := int(limit / epoch_cost(genome, problem, space))) < enough_epochs:
+        narrower = tuple(
+            space.clamp("width", max(int(width * NARROWING), min(width, MIN_NARROWED_WIDTH))) for width in genome.hidden
+        )
         if narrower == genome.hidden:
             break
         genome = replace(genome, hidden=narrower)

@@ -1,33 +1,63 @@
 """The evaluator: train a candidate on each fold, and score it on the rows that the fold held back."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evoann import metrics
-from evoann.data.coding import Coding
 from evoann.errors import EvoANNError
-from evoann.genome import Evaluation, Genome, Weights
+from evoann.model.activations import softmax
+from evoann.model.coding import Coding
+from evoann.model.genome import Genome, Weights
 from evoann.network.net import Net
 from evoann.network.starting import random_start
 from evoann.network.training import train
+from evoann.scoring import metrics
+from evoann.search.deadline import Check
+from evoann.search.history import Evaluation
 from evoann.search.problem import Problem
 
-Check = Callable[[], None]
+DIVERGENCE_LIMIT = 1e8  # inputs and targets are near 1, so a larger weight or output means that training diverged
+_DIVERGED = "training diverged. Lower the learning rate, or use a coding that scales the inputs"
 
 
-class Stopped(Exception):
-    """Raised by a check, to abandon work in hand."""
+class FittedNetwork(NamedTuple):
+    net: Net
+    coding: Coding
+    x: np.ndarray  # all the search's rows in that coding
+    starting: Weights
+    trained: Weights
+
+
+def fit_network(
+    problem: Problem,
+    genome: Genome,
+    fold: int | None,
+    rows: np.ndarray,
+    parent: Weights | None,
+    weight_mode: str,
+    rng: np.random.Generator,
+    check: Check,
+) -> FittedNetwork:
+    """Train on these rows, in the fold's coding, from the parent's weights or from random ones."""
+    coding, x = problem.coded(genome, fold, check)
+    units = (*genome.hidden, problem.outputs.count)
+    net = Net((len(coding.columns), *units), genome.activations, problem.loss)
+    start = random_start(net.sizes, rng) if parent is None else parent.aligned(coding.columns).flat()
+    gradient_free = weight_mode == "evolved"
+    trained = train(net, genome, start.copy(), x, problem.targets, rows, rng, check=check, gradient_free=gradient_free)
+    _refuse_divergence(trained.weights)
+    before, after = (Weights.from_flat(coding.columns, units, flat) for flat in (start, trained.weights))
+    return FittedNetwork(net, coding, x, before, after)
 
 
 @dataclass(frozen=True)
-class Job:
+class EvaluationTask:
     candidate: Evaluation
-    mode: str  # the space's `weights`
+    weight_mode: str  # the space's `weights`
     seed: tuple[int, ...]
-    bars: tuple[float, ...] = ()  # give up when the losses so far add up to more than the fold's bar
+    drop_thresholds: tuple[float, ...] = ()  # give up after fold k if the losses so far add up to more than the k-th
 
     def __call__(self, problem: Problem, check: Check) -> Evaluation:
         began = time.perf_counter()
@@ -35,77 +65,50 @@ class Job:
             with np.errstate(all="ignore"):
                 result = self._evaluate(problem, check)
         except EvoANNError as error:
-            result = replace(self.candidate.light(), status="failed", error=str(error))
+            result = replace(self.candidate.without_arrays(), status="failed", error=str(error))
         return replace(result, seconds=round(time.perf_counter() - began, 5))
 
     def _evaluate(self, problem: Problem, check: Check) -> Evaluation:
         genome, rng = self.candidate.genome, np.random.default_rng(self.seed)
-        starts, networks, predictions, losses = [], [], [], []
+        fold_loss = metrics.log_loss if problem.classify else metrics.rmse
+        starting, trained, predictions, losses = [], [], [], []
         for number, fold in enumerate(problem.folds):
-            coding, x = problem.coded(genome, number, check)
             parent = genome.weights[number] if genome.weights else None
-            net, start, network = fit_network(problem, genome, coding, x, fold.train, parent, self.mode, rng, check)
-            outputs = net.predict(network.flat(), x, fold.validation)
-            if not np.all(np.abs(outputs) < 1e8):
-                raise EvoANNError(_DIVERGED)
-            predicted = metrics.softmax(outputs) if problem.classify else outputs
-            losses.append(
-                round(
-                    (metrics.log_loss if problem.classify else metrics.rmse)(problem.y[fold.validation], predicted), 6
-                )
-            )
-            starts.append(start)
-            networks.append(network)
-            predictions.append(predicted)
-            if number < len(self.bars) and sum(losses) > self.bars[number]:
+            fitted = fit_network(problem, genome, number, fold.train, parent, self.weight_mode, rng, check)
+            outputs = fitted.net.predict(fitted.trained.flat(), fitted.x, fold.validation)
+            _refuse_divergence(outputs)
+            starting.append(fitted.starting)
+            trained.append(fitted.trained)
+            predictions.append(softmax(outputs) if problem.classify else outputs)
+            losses.append(round(fold_loss(problem.y[fold.validation], predictions[-1]), 6))
+            if number < len(self.drop_thresholds) and sum(losses) > self.drop_thresholds[number]:
                 break
-        sizes = {"n_inputs": len(genome.inputs(problem.n_inputs)), "n_weights": networks[0].size}
+        n_inputs = len(genome.inputs(problem.n_inputs))
+        result = replace(self.candidate, fold_losses=tuple(losses), n_inputs=n_inputs, n_weights=trained[0].size)
         if len(losses) < len(problem.folds):
-            return replace(self.candidate.light(), status="dropped", fold_losses=tuple(losses), **sizes)  # type: ignore[arg-type]
+            return replace(result.without_arrays(), status="dropped")
         pooled = np.concatenate(predictions)
-        try:
-            fitness = problem.fitness(pooled)
-        except Exception as error:  # a user's metric may raise anything
-            raise EvoANNError(f"the metric raised {error!r}") from error
-        if not np.isfinite(fitness):
-            raise EvoANNError(f"the metric gave {fitness}")
+        heritable = starting if self.weight_mode == "initial" else trained
         return replace(
-            self.candidate,
-            genome=replace(genome, weights=tuple(starts if self.mode == "initial" else networks)),
+            result,
+            genome=replace(genome, weights=tuple(heritable)),
             status="ok",
-            fitness=fitness,
-            fold_losses=tuple(losses),
-            networks=tuple(networks),
+            fitness=_checked_fitness(problem, pooled),
+            networks=tuple(trained),
             predictions=np.ascontiguousarray(pooled, np.float32),
-            **sizes,  # type: ignore[arg-type]
         )
 
 
-_DIVERGED = "training diverged. Lower the learning rate, or use a coding that scales the inputs"
-
-
-def fit_network(
-    problem: Problem,
-    genome: Genome,
-    coding: Coding,
-    x: np.ndarray,
-    rows: np.ndarray,
-    parent: Weights | None,
-    mode: str,
-    rng: np.random.Generator,
-    check: Check,
-) -> tuple[Net, Weights, Weights]:
-    """Train on these rows, from the parent's weights or afresh. Gives the starting and the trained weights."""
-    units = (*genome.hidden, problem.outputs.count)
-    net = Net((len(coding.columns), *units), genome.activations, problem.loss)
-    start = random_start(net.sizes, rng) if parent is None else parent.aligned(coding.columns).flat()
-    trained = train(
-        net, genome, start.copy(), x, problem.targets, rows, rng, check=check, gradient_free=mode == "evolved"
-    )
-    if not np.abs(trained.weights).max() < 1e8:
+def _refuse_divergence(values: np.ndarray) -> None:
+    if not np.all(np.abs(values) < DIVERGENCE_LIMIT):  # NaN fails this too
         raise EvoANNError(_DIVERGED)
-    return (
-        net,
-        Weights.from_flat(coding.columns, units, start),
-        Weights.from_flat(coding.columns, units, trained.weights),
-    )
+
+
+def _checked_fitness(problem: Problem, predictions: np.ndarray) -> float:
+    try:
+        fitness = problem.fitness(predictions)
+    except Exception as error:  # a user's metric may raise anything
+        raise EvoANNError(f"the metric raised {error!r}") from error
+    if not np.isfinite(fitness):
+        raise EvoANNError(f"the metric gave {fitness}")
+    return fitness

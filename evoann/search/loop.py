@@ -11,122 +11,141 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.genome import Evaluation, Genome
+from evoann.model.genome import Genome
 from evoann.search import effort
-from evoann.search.fitness import Job, Stopped
-from evoann.search.masks import Masks
-from evoann.search.population import Population, bars, survivors
+from evoann.search.deadline import Stopped, never_stop
+from evoann.search.fitness import EvaluationTask
+from evoann.search.history import Evaluation, Population, State
+from evoann.search.operators.dense import Variation, resized
+from evoann.search.operators.masks import Masks
 from evoann.search.problem import Problem
-from evoann.search.strategies import Proposal, make_strategy
-from evoann.search.variation import Variation, resized
+from evoann.search.selection import drop_thresholds
+from evoann.search.settings import Settings, Stream
+from evoann.search.space import SearchSpace
+from evoann.search.strategies import strategy_class
+from evoann.search.strategies.base import Proposal
+from evoann.search.strategies.genetic import survivors
 from evoann.search.workers import Submit
-from evoann.settings import Settings
-from evoann.state import State
 
-ASK, TRAIN = range(2)
+STARTS_FOR_EACH_MASK = 2  # the space's first starting genomes, a linear and a hidden-layer one, try every mask
+STARTING_SIZES = 6  # of masks under the size objective, from one input upwards on a log scale
+
+OPTIMISM = 0.7  # a candidate is begun if this share of its expected time is left, since many are dropped early
+PACE_SMOOTHING = 0.2  # so that about the last five evaluations set the expected time
+MAX_PACE = 3  # one stalled evaluation must not end the search
+
+FALLBACK = Genome(learning_rate=0.02, weight_decay=0.3)  # linear, and safe on any table
+FALLBACK_ROW_VISITS = 4000  # about a millisecond of training
+MAX_FALLBACK_EPOCHS = 30  # a tiny table's linear model has settled by then
 
 
 class Loop:
-    def __init__(self, problem: Problem, settings: Settings, seed: tuple[int, ...], state: State) -> None:
-        self.problem, self.settings, self.seed, self.state = problem, settings, seed, state
-        self.cap = min(settings.max_features or problem.n_inputs, problem.n_inputs)
-        self.space = space = effort.fit_space(settings.space, problem, self.cap)
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings,
+        space: SearchSpace,
+        masks: Masks,
+        seed: tuple[int, ...],
+        state: State,
+    ) -> None:
+        self.problem, self.settings, self.space, self.seed, self.state = problem, settings, space, seed, state
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
-        self.masks = Masks(problem.n_inputs, self.cap, state.rankings, settings.objective == "size")
-        self.consensus = self.masks.top()
-        self.strategy = make_strategy(
-            settings.strategy, Variation(space, self.masks, min(len(problem.validation_y), len(problem.rows)))
-        )
-        self.starts = [] if settings.strategy == "grid" else self._starting_genomes()
+        self.consensus = masks.top()
+        scored_rows = min(len(problem.validation_y), len(problem.rows))
+        self.strategy = strategy_class(settings.strategy)(Variation(space, masks), scored_rows)
+        self.starts = [] if settings.strategy == "grid" else starting_genomes(space, masks, settings.starts)
         # Poor first folds say nothing about a small genome's place on the front, or about a user's own metric.
-        self.races = space.drop_early and settings.objective == "loss" and not callable(settings.metric)
-        self.told = 0
-        self.pace = 1.0  # real seconds for each nominal one
-
-    def _starting_genomes(self) -> list[Genome]:
-        genomes = [replace(start.genome(), mask=self.consensus) for start in self.space.start]
-        if self.masks.any_size:
-            sizes = sorted({self.masks.size_at(step / 6) for step in range(6)}, reverse=True)
-            genomes += [replace(genome, mask=self.masks.top(0, size)) for genome in genomes[:2] for size in sizes]
-        elif self.masks.rankings:
-            genomes += [
-                replace(genome, mask=self.masks.top(i))
-                for genome in genomes[:2]
-                for i in range(1, len(self.masks.rankings))
-            ]
-        earlier = [genome for genome in self.settings.starts if len(genome.inputs(self.masks.count)) <= self.cap]
-        return list(dict.fromkeys(map(self.space.admit, earlier + genomes)))
+        self.drops_early = space.drop_early and settings.objective == "loss" and not callable(settings.metric)
+        self.told = 0  # how many evaluations the strategy knows of
+        self.pace = 1.0  # real seconds for each estimated one
 
     def run(
-        self, submit: Submit, ahead: bool, limit: float, deadline: Callable[[], float], on_result: Callable[[], None]
+        self, submit: Submit, workers: int, limit: float, deadline: Callable[[], float], on_result: Callable[[], object]
     ) -> None:
         """Until the history holds `limit` evaluations, or the next would pass the deadline."""
-        history, flying = self.state.history, deque[tuple[Callable[[], Evaluation], float]]()
+        history, in_flight = self.state.history, deque[tuple[Callable[[], Evaluation], float]]()
+        capacity = self.window if workers > 1 else 1
         began = time.monotonic() - (history[-1].elapsed if history else 0)
         while True:
-            while len(flying) < (self.window if ahead else 1) and (number := len(history) + len(flying)) < limit:
-                job = self._job(number)
-                nominal = (
-                    len(self.problem.folds) * effort.cost(job.candidate.genome, self.problem, self.space) if job else 0
-                )
-                if job and time.monotonic() + 0.7 * self.pace * nominal < deadline():
-                    flying.append((submit(job, nominal, deadline()), nominal))
+            while len(in_flight) < capacity and (number := len(history) + len(in_flight)) < limit:
+                task = self.ask(number)
+                seconds = self._estimated_seconds(task.candidate.genome) if task else 0
+                if task and time.monotonic() + OPTIMISM * self.pace * seconds < deadline():
+                    in_flight.append((submit(task, seconds, deadline()), seconds))
                 else:
                     limit = number
-            if not flying:
+            if not in_flight:
                 return
-            wait, nominal = flying.popleft()
+            wait, seconds = in_flight.popleft()
             try:
                 evaluation = wait()
             except Stopped:
                 return
             if evaluation.status == "ok":
-                self.pace += 0.2 * (min(evaluation.seconds / nominal, 3) - self.pace)
+                self.pace += PACE_SMOOTHING * (min(evaluation.seconds / seconds, MAX_PACE) - self.pace)
             self.record(replace(evaluation, elapsed=round(time.monotonic() - began, 4)))
             on_result()
+
+    def ask(self, number: int) -> EvaluationTask | None:
+        """The task that evaluates candidate `number`, or None when the space is used up."""
+        population = self._catch_up(known=number - self.window + 1)
+        rng = np.random.default_rng((*self.seed, Stream.ASK, number))
+        if (proposal := self._propose(number, population, rng)) is None:
+            return None
+        genome, operator, parents = proposal
+        if operator != "grid":
+            limit = effort.allowance(number, self.problem, self.space)
+            genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
+        inherited = bool(genome.weights)
+        founder = self.state.history[parents[0]].lineage if inherited else None
+        candidate = Evaluation(number, parents, operator, inherited, resized(genome, rng), founder=founder)
+        thresholds = drop_thresholds(population) if self.drops_early and operator not in ("start", "grid") else ()
+        return EvaluationTask(candidate, self.space.weights, (*self.seed, Stream.TRAIN, number), thresholds)
 
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            population = survivors(
-                (*population, evaluation), self.space.population, self.settings.objective, self.consensus
-            )
-        # One statement, so that Ctrl-C cannot fall between the two.
-        state.history[len(state.history) :], state.populations = (
-            [evaluation.light()],
-            [*state.populations, population][-self.window :],
-        )
+            size, objective = self.space.population, self.settings.objective
+            population = survivors(population, evaluation, size, objective, self.consensus)
+        entry, populations = evaluation.without_arrays(), [*state.populations, population][-self.window :]
+        # One statement with no call in it, so that Ctrl-C cannot fall between the two changes.
+        state.history[evaluation.id :], state.populations = [entry], populations
 
-    def _job(self, number: int) -> Job | None:
-        state, known = self.state, number - self.window + 1
+    def fall_back(self) -> None:
+        """Score the quickest model there is, whatever the clock says."""
+        epochs = int(np.clip(FALLBACK_ROW_VISITS // self.problem.training_rows, 1, MAX_FALLBACK_EPOCHS))
+        candidate = Evaluation(0, (), "fallback", False, replace(FALLBACK, mask=self.consensus, epochs=epochs))
+        self.record(EvaluationTask(candidate, "inherited", (*self.seed, Stream.TRAIN, 0))(self.problem, never_stop))
+
+    def _catch_up(self, known: int) -> Population:
+        """Tell the strategy of the first `known` evaluations, and give the population as it was after them."""
+        state = self.state
         while self.told < known:
             self.strategy.tell(state.history[self.told])
             self.told += 1
-        population = state.populations[known - len(state.history) - 1] if known > 0 else ()
-        rng = np.random.default_rng((*self.seed, ASK, number))
-        if (proposal := self._propose(number, population, rng)) is None:
-            return None
-        genome, limit = proposal.genome, effort.allowance(number, self.problem, self.space)
-        if proposal.operator != "grid":
-            genome = effort.afford(genome, limit, self.problem, self.space)
-        founder = state.history[proposal.parents[0]].lineage if genome.weights else None
-        candidate = Evaluation(
-            number, proposal.parents, proposal.operator, bool(genome.weights), resized(genome, rng), founder=founder
-        )
-        racing = self.races and proposal.operator not in ("start", "grid")
-        return Job(candidate, self.space.weights, (*self.seed, TRAIN, number), bars(population) if racing else ())
+        return state.populations[known - len(state.history) - 1] if known > 0 else ()
 
     def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        if self.state.history and self.state.history[0].operator == "fallback":
+        if self.state.began_with_fallback:
             number -= 1
         if number < len(self.starts):
             return Proposal(self.starts[number], "start")
         return self.strategy.ask(number, population, rng)
 
-    def fall_back(self) -> None:
-        """Score the quickest model there is, whatever the clock says."""
-        rows = len(self.problem.folds[0].train)
-        genome = Genome(self.consensus, epochs=int(np.clip(4000 // rows, 1, 30)), learning_rate=0.02, weight_decay=0.3)
-        job = Job(Evaluation(0, (), "fallback", False, genome), "inherited", (*self.seed, TRAIN, 0))
-        self.record(job(self.problem, lambda: None))
+    def _estimated_seconds(self, genome: Genome) -> float:
+        return len(self.problem.folds) * effort.cost(genome, self.problem, self.space)
+
+
+def starting_genomes(space: SearchSpace, masks: Masks, earlier: tuple[Genome, ...]) -> list[Genome]:
+    """Those of an `earlier` run, then the space's own, then the first of those with screening's other masks."""
+    genomes = [replace(start.genome(), mask=masks.top()) for start in space.start]
+    if masks.any_size:
+        sizes = sorted({masks.size_at(step / STARTING_SIZES) for step in range(STARTING_SIZES)}, reverse=True)
+        other_masks = [masks.top(0, size) for size in sizes]
+    else:
+        other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
+    genomes += [replace(genome, mask=mask) for genome in genomes[:STARTS_FOR_EACH_MASK] for mask in other_masks]
+    within_cap = [genome for genome in earlier if len(genome.inputs(masks.count)) <= masks.cap]
+    return list(dict.fromkeys(map(space.admit, within_cap + genomes)))

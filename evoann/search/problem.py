@@ -1,24 +1,28 @@
 """What a search is asked to learn: rows, inner folds, and their coded inputs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from evoann import metrics
-from evoann.data.coding import MOST_LEVELS, Coding, fit_coding, parse_coding
-from evoann.data.folds import assign_folds
-from evoann.data.schema import Schema
-from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
-from evoann.genome import Genome
+from evoann.model.coding import MAX_LEVELS, Coding, fit_coding, parse_coding
+from evoann.model.folds import assign_folds
+from evoann.model.genome import Genome
+from evoann.model.schema import Schema
+from evoann.model.table import Outputs, Table
 from evoann.network.net import coded_rows
+from evoann.scoring import metrics
 from evoann.search.cache import Cache
-from evoann.settings import Metric
+from evoann.search.deadline import Check, never_stop
+from evoann.search.settings import Metric
 
-FEWEST_SCORED_ROWS, MOST_REPEATS, MOST_REPEATED_CELLS = 300, 3, 300_000
-LARGE_ROWS, ENOUGH_SCORED_UNITS, MOST_FOLD_ROWS = 2500, 1200, 20_000
+MIN_SCORED_ROWS = 300  # a fitness from fewer predictions is too noisy, so a small table is split again
+MAX_REPEATS = 3  # of the splitting: further ones mostly repeat the same errors
+MAX_REPEATED_CELLS = 300_000  # a wide table is too costly to split again
+LARGE_ROWS = 2500  # from here on, training costs so much that a search affords few evaluations
+ENOUGH_SCORED_UNITS = 1200  # to rank candidates, so a large table skips its remaining folds
+MAX_FOLD_ROWS = 20_000  # more validation rows would be better spent on training
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,12 @@ class Fold:
 def inner_folds(
     units: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator
 ) -> tuple[Fold, ...]:
-    """As many folds as score well: a small table is dealt more than once, and a large one uses only its first few."""
+    """As many folds as score well: a small table is split more than once, and a large one uses only its first few."""
     folds: list[Fold] = []
-    scored, repeats = 0, min(round(FEWEST_SCORED_ROWS / len(y)), MOST_REPEATED_CELLS // (len(y) * inputs), MOST_REPEATS)
+    scored = 0
+    repeats = min(round(MIN_SCORED_ROWS / len(y)), MAX_REPEATED_CELLS // (len(y) * inputs), MAX_REPEATS)
     for _ in range(max(repeats, 1)):
-        assigned = assign_folds(units, y, max(count, len(y) // MOST_FOLD_ROWS), rng)
+        assigned = assign_folds(units, y, max(count, len(y) // MAX_FOLD_ROWS), rng)
         for number in range(assigned.max() + 1):
             folds.append(Fold(np.flatnonzero(assigned != number), np.flatnonzero(assigned == number)))
             scored += len(np.unique(units[folds[-1].validation]))
@@ -79,12 +84,20 @@ class Problem:
         return len(self.rows) >= LARGE_ROWS
 
     @property
+    def training_rows(self) -> int:
+        """How many rows a fold trains on."""
+        return len(self.folds[0].train)
+
+    @property
     def n_inputs(self) -> int:
         return len(self.schema.names)
 
     @property
     def loss(self) -> str:
-        return "softmax" if self.classify else "absolute" if self.metric == "mae" else "squared"
+        """What the kernel minimises."""
+        if self.classify:
+            return "softmax"
+        return "absolute" if self.metric == "mae" else "squared"
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -104,6 +117,13 @@ class Problem:
         """In the order of an evaluation's predictions."""
         return self.y[np.concatenate([fold.validation for fold in self.folds])]
 
+    def fold_of_each_row(self) -> np.ndarray:
+        """The last fold that validates on each row, or -1 where none does."""
+        numbers = np.full(len(self.rows), -1, np.int8)
+        for number, fold in enumerate(self.folds):
+            numbers[fold.validation] = number
+        return numbers
+
     def fitness(self, predictions: np.ndarray) -> float:
         """Lower is better. One target is scored in its own units; several are standardised, to count equally."""
         y = self.validation_y
@@ -119,7 +139,8 @@ class Problem:
 
     @cached_property
     def _flags(self) -> np.ndarray:
-        return np.array([min(len(levels or ()), MOST_LEVELS) for levels in self.schema.levels])
+        """For each input, how many columns its levels take: 0 for a numeric one."""
+        return np.array([min(len(levels or ()), MAX_LEVELS) for levels in self.schema.levels])
 
     def coded_width(self, coding: str, mask: tuple[int, ...] | None) -> int:
         """About how many columns the coding gives, without fitting it."""
@@ -141,12 +162,10 @@ class Problem:
         return self._codings.get((genome.coding, genome.mask, fold), fit)
 
     def release(self) -> None:
-        """Free the coded rows now, not when the garbage collector gets round to it."""
+        """Free the coded rows now, without waiting for the garbage collector."""
         self._coded = Cache()
 
-    def coded(
-        self, genome: Genome, fold: int | None, check: Callable[[], None] = lambda: None
-    ) -> tuple[Coding, np.ndarray]:
+    def coded(self, genome: Genome, fold: int | None, check: Check = never_stop) -> tuple[Coding, np.ndarray]:
         """That coding, and every row coded by it."""
         coding, key = self.coding(genome, fold), (genome.coding, genome.mask, fold)
         return coding, self._coded.get(key, lambda: coded_rows(coding, self.values, self.rows, check))

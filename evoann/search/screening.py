@@ -5,14 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.genome import Genome, Weights
-from evoann.search.effort import afford, allowance
-from evoann.search.fitness import Check, fit_network
-from evoann.search.masks import input_strengths
+from evoann.model.genome import Genome, Weights
+from evoann.search.deadline import Check
+from evoann.search.effort import allowance, cut_to_fit
+from evoann.search.fitness import fit_network
+from evoann.search.operators.masks import input_strengths
 from evoann.search.problem import Problem
-from evoann.space import load_space
+from evoann.search.space import load_space
 
 Rankings = tuple[tuple[int, ...], ...]
+
+PROBE_ALLOWANCES = 3  # a probe sees every input at first, so it may cost more than a first candidate
+PROBE_BATCHES = 50  # in an epoch, within the range of sizes below
+PROBE_BATCH_SIZES = (32, 512)
+MANY_INPUTS = 200  # above this, most inputs are noise, and each round can drop more of them
+KEPT_OF_MANY, KEPT_OF_FEW = 0.5, 0.75
+CORRELATION_ROWS = 5000  # plenty for a first ranking
+RANK_OFFSET = 2  # added before taking logs, so that one probe's first place cannot outvote the others
 
 # One for straight effects, one for curved ones, one for interactions.
 PROBES = (
@@ -38,23 +47,24 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
     orders = list(np.tile(_by_correlation(problem), (len(PROBES), 1)))
     yield _with_consensus(orders)
     kept = count
+    batch_size = int(np.clip(len(problem.rows) // PROBE_BATCHES, *PROBE_BATCH_SIZES))
     while kept > 1:
         for order, probe in zip(orders, PROBES, strict=True):
             mask = np.sort(order[:kept])
-            probe = replace(probe, mask=tuple(mask.tolist()), batch_size=int(np.clip(len(problem.rows) // 50, 32, 512)))
-            probe = afford(probe, 3 * allowance(0, problem, space), problem, space)
-            networks = []
-            for number, fold in enumerate(problem.folds):
-                coding, x = problem.coded(probe, number, check)
-                networks.append(fit_network(problem, probe, coding, x, fold.train, None, "inherited", rng, check)[2])
+            probe = replace(probe, mask=tuple(mask.tolist()), batch_size=batch_size)
+            probe = cut_to_fit(probe, PROBE_ALLOWANCES * allowance(0, problem, space), problem, space)
+            networks = [
+                fit_network(problem, probe, number, fold.train, None, "inherited", rng, check).trained
+                for number, fold in enumerate(problem.folds)
+            ]
             order[:kept] = mask[np.argsort(-input_strengths(networks, count)[mask], kind="stable")]
         yield _with_consensus(orders)
-        kept = int(kept * (0.5 if kept > 200 else 0.75))
+        kept = int(kept * (KEPT_OF_MANY if kept > MANY_INPUTS else KEPT_OF_FEW))
 
 
 def _by_correlation(problem: Problem) -> np.ndarray:
     coding, x = problem.coded(Genome(coding="robust"), 0)
-    step = 1 + len(x) // 5000
+    step = 1 + len(x) // CORRELATION_ROWS
     x, y = x[::step, : len(coding.columns)], problem.targets[::step]
     effects = (y - y.mean(axis=0)).T @ x / (x.std(axis=0) + 1e-6)
     linear = Weights(coding.columns, (np.pad(effects, ((0, 0), (0, 1))),))
@@ -62,6 +72,7 @@ def _by_correlation(problem: Problem) -> np.ndarray:
 
 
 def _with_consensus(orders: list[np.ndarray]) -> Rankings:
+    """The orders, after their consensus: the order by geometric mean of places."""
     places = np.array([np.argsort(order) for order in orders])
-    consensus = np.argsort(np.log(places + 2).mean(axis=0), kind="stable")
+    consensus = np.argsort(np.log(places + RANK_OFFSET).mean(axis=0), kind="stable")
     return tuple(tuple(order.tolist()) for order in (consensus, *orders))

@@ -4,117 +4,160 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from evoann.data.table import Table
 from evoann.errors import EvoANNError
-from evoann.genome import Evaluation
-from evoann.model import Member, Model
+from evoann.model.coding import Coding
+from evoann.model.ensemble import Member, Model
+from evoann.model.table import Table
 from evoann.search import effort, ensemble
-from evoann.search.fitness import Stopped
+from evoann.search.blas import single_blas_thread
+from evoann.search.deadline import Stopped, until
+from evoann.search.ensemble import PlannedMember
+from evoann.search.history import Evaluation, Population, State
 from evoann.search.loop import Loop
+from evoann.search.narrowing import narrow_space
+from evoann.search.operators.masks import Masks
 from evoann.search.problem import LARGE_ROWS, Problem
 from evoann.search.screening import screen
-from evoann.search.workers import Submit, Workers, single_blas_thread, until
-from evoann.settings import Budget, Settings, Work
-from evoann.state import State
+from evoann.search.settings import Budget, Settings, SpentBudget, Stream
+from evoann.search.workers import Submit, Workers
 
-FOLDS, SCREENING, ENSEMBLE, REFIT = range(2, 6)  # streams of randomness, after the loop's two
-SCREENING_SHARE, REFIT_SHARE = 0.4, 0.25  # the most of a time budget that each may take
+# The default budgets take a few seconds, and more gains little accuracy.
+SMALL_TABLE_EVALUATIONS, LARGE_TABLE_EVALUATIONS = 150, 40
+
+# How a time budget is divided.
+MAX_SCREENING_SHARE = 0.4  # evolution must keep the larger part
+MAX_REFIT_SHARE = 0.25  # a network that misses its refit is still usable
+REFIT_LEADERS = 6  # whose times stand for those of the ensemble's members
+REFIT_ROW_FACTOR = 1.25  # a refit trains on all rows, where a fold has four fifths
+# Putting the model together takes a fixed time and a little more for a longer search, but never much of a short one.
+ASSEMBLY_SECONDS, ASSEMBLY_SHARE, MAX_ASSEMBLY_SHARE = 0.01, 0.005, 0.2
+
+# A timed search takes no more rows than it can code and train on, with some evaluations to compare.
+ROWS_PER_SECOND, CELLS_PER_SECOND = 40_000, 2e6
+GRACE_SECONDS = 0.05  # added for that sum alone, so that a tiny budget still learns from most of a small table
+MIN_SAMPLED_ROWS = 60  # fewer would make no usable model
+
+Observer = Callable[["Search"], object]
 
 
 def default_evaluations(rows: int) -> int:
-    return 150 if rows < LARGE_ROWS else 40
+    return SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS
 
 
-@dataclass
 class Search:
-    """A search of some `rows` of a table. `number` tells it from the run's other searches, in its seeds."""
+    """A search of some `rows` of a table. Its clock starts, and its inner folds are fixed, when it is made.
 
-    table: Table
-    rows: np.ndarray
-    settings: Settings
-    state: State
-    number: int = 0
+    It carries on from `state`, if there is one. Given the SpentBudget of an earlier search, it repeats that exactly.
+    `number` goes into its seeds, to tell it from the other searches of a run.
+    """
 
-    def run(
-        self, budget: Budget | Work, workers: Workers, on_result: Callable[[], None] = lambda: None
-    ) -> tuple[Model, Work]:
-        """Carry on from `state`. Given the Work that an earlier search returned, repeat that search exactly."""
-        began, state = time.monotonic(), self.state
-        replay = budget if isinstance(budget, Work) else None
-        seconds = budget.seconds if isinstance(budget, Budget) and budget.seconds else math.inf
-        limit = budget.evaluations or (math.inf if seconds < math.inf else default_evaluations(len(self.rows)))
-        if not state.history:
-            state.rows = replay.rows if replay else self._affordable_rows(seconds)
-        with single_blas_thread():
-            self._set_up()
-            if not state.history:
-                self._screen(replay.screening_rounds if replay else None, began + SCREENING_SHARE * seconds)
-            self.loop = loop = Loop(self.problem, self.settings, self._seed(), state)
-            if replay and replay.fallback and not state.history:
-                loop.fall_back()
-            end = began + seconds - min(0.01 + 0.005 * seconds, 0.2 * seconds) if seconds < math.inf else math.inf
-            parallel = min(workers.count, loop.window)
-            with workers.on(self.problem) as submit:
-                most = REFIT_SHARE * seconds
-                loop.run(
-                    submit,
-                    workers.count > 1,
-                    limit,
-                    lambda: end - min(self._refit_seconds() / parallel, most),
-                    on_result,
-                )
-                if not state.history:
-                    loop.fall_back()
-                    on_result()
-                seats, sharpness = self._seats(self._candidates())
-                members = self._refit(seats[: replay.refits] if replay else seats, submit, end)
-            self.problem.release()
-            model = self._model(members, seats[len(members) :], sharpness)
-        fallback = state.history[0].operator == "fallback"
-        return model, Work(state.rows, state.screening_rounds, len(state.history), len(members), fallback)
+    def __init__(
+        self,
+        table: Table,
+        rows: np.ndarray,
+        settings: Settings,
+        budget: Budget | SpentBudget,
+        state: State | None = None,
+        number: int = 0,
+    ) -> None:
+        self.began = time.monotonic()
+        self.settings, self.state, self.seed = settings, state or State(), (settings.seed, number)
+        self.replayed = budget if isinstance(budget, SpentBudget) else None
+        self.seconds = (budget.seconds if isinstance(budget, Budget) else None) or math.inf
+        self.max_evaluations = budget.evaluations or (math.inf if self.timed else default_evaluations(len(rows)))
+        n_inputs = len(table.schema.names)
+        if not self.state.history:
+            affordable = self.replayed.rows if self.replayed else _affordable_rows(self.seconds, n_inputs)
+            self.state.rows = int(min(len(rows), affordable))
+        rng = np.random.default_rng((*self.seed, Stream.FOLDS))
+        if self.state.rows < len(rows):
+            rows = np.sort(rng.choice(rows, self.state.rows, replace=False))
+        self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
+        self.max_inputs = min(settings.max_features or n_inputs, n_inputs)
+        self.space = narrow_space(settings.space, self.problem, self.max_inputs)
 
     @property
-    def ready(self) -> bool:
-        """Whether `run` has come far enough for the methods below."""
-        return hasattr(self, "loop")
+    def timed(self) -> bool:
+        return self.seconds < math.inf
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is used up."""
+        by_count = len(self.state.history) / self.max_evaluations
+        return min(max(by_count, (time.monotonic() - self.began) / self.seconds), 1)
+
+    @property
+    def masks(self) -> Masks:
+        return Masks(self.problem.n_inputs, self.max_inputs, self.state.rankings, self.settings.objective == "size")
+
+    def run(
+        self, workers: Workers, on_result: Observer | None = None, on_interrupt: Observer | None = None
+    ) -> tuple[Model, SpentBudget]:
+        """`on_result` follows each evaluation. `on_interrupt` follows Ctrl-C, if there is a `model_so_far` by then."""
+        state, end = self.state, self._end()
+        try:
+            with single_blas_thread():
+                self._screen()
+                with workers.on(self.problem) as submit:
+                    self._evolve(submit, workers.count, end, lambda: on_result(self) if on_result else None)
+                    planned, sharpness = self._plan_ensemble()
+                    refitted = self._refit(planned[: self.replayed.refits] if self.replayed else planned, submit, end)
+                self.problem.release()
+                model = self._model(refitted, planned[len(refitted) :], sharpness)
+        except KeyboardInterrupt:
+            if on_interrupt and state.population:
+                on_interrupt(self)
+            raise
+        evaluations, fallback = len(state.history), state.began_with_fallback
+        return model, SpentBudget(state.rows, state.screening_rounds, evaluations, len(refitted), fallback)
 
     def model_so_far(self) -> Model:
         """The ensemble of the networks as they were validated. It trains nothing."""
-        return self._model([], *self._seats(self._candidates()))
+        return self._model([], *self._plan_ensemble())
 
     def genome_model(self, evaluation: Evaluation) -> Model:
         """One genome alone: the mean of its folds' networks."""
         folds = len(evaluation.networks)
-        return self._model([], [ensemble.Seat(evaluation, fold, 1 / folds) for fold in range(folds)], 1.0)
+        return self._model([], [PlannedMember(evaluation, fold, 1 / folds) for fold in range(folds)], 1.0)
 
-    def _seed(self, *stream: int) -> tuple[int, ...]:
-        return (self.settings.seed, self.number, *stream)
+    def _end(self) -> float:
+        """When training must be over, by `time.monotonic()`."""
+        if not self.timed:
+            return math.inf
+        assembly = min(ASSEMBLY_SECONDS + ASSEMBLY_SHARE * self.seconds, MAX_ASSEMBLY_SHARE * self.seconds)
+        return self.began + self.seconds - assembly
 
-    def _affordable_rows(self, seconds: float) -> int:
-        rows = (seconds + 0.05) * min(40_000, 2e6 / len(self.table.schema.names))
-        return int(min(len(self.rows), max(rows, 60)))
+    def _screen(self) -> None:
+        """Rank the inputs where the search must choose among them, unless it did so before it was stopped."""
+        must_choose = self.settings.objective == "size" or self.max_inputs < self.problem.n_inputs
+        if self.state.history or not must_choose:
+            return
+        check = until(self.began + MAX_SCREENING_SHARE * self.seconds)
+        rounds = screen(self.problem, (*self.seed, Stream.SCREENING), check)
+        with suppress(Stopped):
+            for done, rankings in enumerate(islice(rounds, self.replayed.screening_rounds if self.replayed else None)):
+                self.state.screening_rounds, self.state.rankings = done + 1, rankings
 
-    def _set_up(self) -> None:
-        rows, rng = self.rows, np.random.default_rng(self._seed(FOLDS))
-        if self.state.rows < len(rows):
-            rows = np.sort(rng.choice(rows, self.state.rows, replace=False))
-        self.problem = Problem.build(self.table, rows, self.settings.metric, self.settings.space.folds, rng)
+    def _evolve(self, submit: Submit, workers: int, end: float, on_result: Callable[[], object]) -> None:
+        loop = Loop(self.problem, self.settings, self.space, self.masks, self.seed, self.state)
 
-    def _screen(self, rounds: int | None, deadline: float) -> None:
-        count = self.problem.n_inputs
-        if self.settings.objective == "size" or (self.settings.max_features or count) < count:
-            with suppress(Stopped):
-                for done, rankings in enumerate(
-                    islice(screen(self.problem, self._seed(SCREENING), until(deadline)), rounds)
-                ):
-                    self.state.screening_rounds, self.state.rankings = done + 1, rankings
+        def deadline() -> float:
+            return end - min(self._refit_seconds() / min(workers, loop.window), MAX_REFIT_SHARE * self.seconds)
 
-    def _candidates(self) -> tuple[Evaluation, ...]:
+        if self.replayed and self.replayed.fallback and not self.state.history:
+            loop.fall_back()
+        loop.run(submit, workers, self.max_evaluations, deadline, on_result)
+        if not self.state.history:
+            loop.fall_back()
+            on_result()
+
+    def _eligible(self) -> Population:
+        """The genomes that the ensemble may draw on."""
         population = self.state.population
         if not population:
             raise EvoANNError(f"No candidate could be scored: {self.state.history[0].error.rstrip('.')}.")
@@ -122,45 +165,59 @@ class Search:
         if self.settings.objective == "size":
             return (min(good, key=lambda each: (each.n_inputs, each.n_weights)),)
         # A mask that wins by less than the noise would differ from fold to fold, so screening's own is preferred.
-        consensus = self.loop.consensus
+        consensus = self.masks.top()
         if self.state.rankings and any(each.genome.mask == consensus for each in good):
             population = tuple(each for each in population if each.genome.mask == consensus)
-        if self.settings.space.ensemble == 1:
+        if self.space.ensemble == 1:
             return population[:1]
-        return ensemble.within_cap(population, self.loop.cap, self.problem.n_inputs)
+        return ensemble.within_cap(population, self.max_inputs, self.problem.n_inputs)
 
-    def _seats(self, population: tuple[Evaluation, ...]) -> tuple[list[ensemble.Seat], float]:
-        problem = self.problem
-        shares = ensemble.choose_shares(population, problem, np.random.default_rng(self._seed(ENSEMBLE)))
-        size = 1 if self.settings.objective == "size" else self.settings.space.ensemble
-        seats = ensemble.seat(population, shares, size, len(problem.folds))
+    def _plan_ensemble(self) -> tuple[list[PlannedMember], float]:
+        """Its members, and the sharpness of its probabilities."""
+        problem, eligible = self.problem, self._eligible()
+        shares = ensemble.choose_shares(eligible, problem, np.random.default_rng((*self.seed, Stream.ENSEMBLE)))
+        size = 1 if self.settings.objective == "size" else self.space.ensemble
+        planned = ensemble.plan_members(eligible, shares, size, len(problem.folds))
         if not problem.classify:
-            return seats, 1.0
-        sharpness = ensemble.choose_sharpness(sum(seat.share * seat.evaluation.predictions for seat in seats), problem)  # type: ignore
+            return planned, 1.0
+        probabilities = np.asarray(sum(each.share * np.asarray(each.evaluation.predictions) for each in planned))
+        sharpness = ensemble.choose_sharpness(probabilities, problem)
         # Screening saw the validation rows, which flatters them: they may argue for less confidence, never more.
-        return seats, min(sharpness, 1.0) if self.state.rankings else sharpness
+        return planned, min(sharpness, 1.0) if self.state.rankings else sharpness
 
     def _refit_seconds(self) -> float:
-        leaders, folds = self.state.population[:6], len(self.problem.folds)
-        seats = min(self.settings.space.ensemble, len(leaders) * folds)
-        return 1.25 * seats * sum(each.seconds for each in leaders) / max(len(leaders), 1) / folds
+        """What refitting the ensemble would take on one worker."""
+        leaders, folds = self.state.population[:REFIT_LEADERS], len(self.problem.folds)
+        members = min(self.space.ensemble, len(leaders) * folds)
+        seconds_per_fold = sum(each.seconds for each in leaders) / max(len(leaders), 1) / folds
+        return REFIT_ROW_FACTOR * members * seconds_per_fold
 
-    def _refit(self, seats: Sequence[ensemble.Seat], submit: Submit, deadline: float) -> list[Member]:
+    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[Member]:
         """As many as time allows, in order."""
-        space, members, waits = self.loop.space, [], []
-        for i, seat in enumerate(seats):
-            nominal = effort.cost(seat.evaluation.genome, self.problem, space)
-            waits.append(submit(ensemble.Refit(seat, space.weights, self._seed(REFIT, i)), nominal, deadline))
+        members, waits = [], []
+        for place, each in enumerate(planned):
+            task = ensemble.RefitTask(each, self.space.weights, (*self.seed, Stream.REFIT, place))
+            waits.append(submit(task, effort.cost(each.evaluation.genome, self.problem, self.space), deadline))
         with suppress(Stopped):
             for wait in waits:
                 members.append(wait())
         return members
 
-    def _model(self, refitted: list[Member], seats: Sequence[ensemble.Seat], sharpness: float) -> Model:
-        members = refitted + [seat.member(self.problem) for seat in seats]
-        codings: dict[object, Member] = {}
-        for i, member in enumerate(members):  # equal codings from different workers become one
-            coding = member.coding
-            key = (coding.name, *(array.tobytes() for array in vars(coding).values() if isinstance(array, np.ndarray)))
-            members[i] = replace(member, coding=codings.setdefault(key, member).coding)
-        return Model(self.problem.schema, self.problem.outputs, tuple(members), sharpness)
+    def _model(self, refitted: list[Member], others: Sequence[PlannedMember], sharpness: float) -> Model:
+        members = refitted + [each.as_validated(self.problem) for each in others]
+        return Model(self.problem.schema, self.problem.outputs, _sharing_codings(members), sharpness)
+
+
+def _affordable_rows(seconds: float, n_inputs: int) -> float:
+    return max((seconds + GRACE_SECONDS) * min(ROWS_PER_SECOND, CELLS_PER_SECOND / n_inputs), MIN_SAMPLED_ROWS)
+
+
+def _sharing_codings(members: list[Member]) -> tuple[Member, ...]:
+    """Equal codings from different workers become one, so that prediction applies each once."""
+    shared: dict[object, Coding] = {}
+
+    def canonical(coding: Coding) -> Coding:
+        arrays = (array.tobytes() for array in vars(coding).values() if isinstance(array, np.ndarray))
+        return shared.setdefault((coding.name, *arrays), coding)
+
+    return tuple(replace(member, coding=canonical(member.coding)) for member in members)

@@ -1,14 +1,12 @@
 """One-time costs, paid before any budget starts."""
 
-from importlib import import_module
-
 from evoann.network.net import compile_kernel
-from evoann.search.workers import single_blas_thread
+from evoann.search.blas import single_blas_thread
+from evoann.search.strategies import strategy_class
 
 
 def warm_up(strategy: str = "genetic") -> None:
     compile_kernel()
-    if strategy == "optuna":
-        import_module("evoann.search.strategies.tpe")
-    with single_blas_thread():
+    strategy_class(strategy)  # importing Optuna is slow
+    with single_blas_thread():  # its first use looks for the BLAS libraries
         pass

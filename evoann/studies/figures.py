@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from evoann.plots import style
+from evoann.plots.scores import draw_cells
 from evoann.plots.style import COLOURS, GUIDE, Figure, Margins, label, new_figure, styled
 
 SMALL = (1.9, 1.45)
@@ -86,30 +87,26 @@ def weights(matrices: Mapping[str, pd.DataFrame], title: str = "") -> Figure:
     width = min(0.5 * shapes[:, 1].max(), 12)
     widest = style.text_width(label(name) for name in next(iter(matrices.values())))
     upright = widest * shapes[0, 1] > width
-    figure = Figure((width + 1, heights.sum() + 0.6 * len(heights) + 0.4 + widest * upright), layout="constrained")
+    figure = Figure(
+        (width + 1, heights.sum() + 0.6 * len(heights) + 0.4 + (widest if upright else 0)), layout="constrained"
+    )
     grid = figure.subplots(len(matrices), height_ratios=heights, squeeze=False)[:, 0]
     for axes, (name, matrix) in zip(grid, matrices.items(), strict=True):
         limit = np.abs(matrix.to_numpy()).max()
         _matrix(axes, matrix, ".2f" if matrix.shape[1] <= 26 else "", cmap="RdBu", vmin=-limit, vmax=limit)
         axes.set(title=name, ylabel="Unit")
-    grid[0].tick_params(axis="x", labelrotation=90 * upright)
+    grid[0].tick_params(axis="x", labelrotation=90 if upright else 0)
     figure.suptitle(title)
     return figure
 
 
 def _matrix(axes: Axes, table: pd.DataFrame, number_format: str, **colours: Any) -> None:
     values = table.to_numpy(float)
-    mesh = axes.pcolormesh(values, **colours)
-    dark = mesh.to_rgba(values)[..., :3] @ [0.3, 0.59, 0.11] < 0.5
-    for row, column in np.argwhere(~np.isnan(values)) if number_format else ():
-        look: dict[str, Any] = {"color": "white" if dark[row, column] else style.INK, "size": 7.5, "in_layout": False}
-        axes.text(column + 0.5, row + 0.5, format(values[row, column], number_format), ha="center", va="center", **look)
+    known = ((at, value) for at, value in np.ndenumerate(values) if number_format and not np.isnan(value))
+    draw_cells(axes, values, {at: format(value, number_format) for at, value in known}, 7.5, **colours)
     for axis, names in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
         step = 1 + len(names) // 60
         axis.set_ticks(np.arange(0, len(names), step) + 0.5, [label(name) for name in names[::step]])
-    axes.invert_yaxis()
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
 
 
 @styled()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann import metrics
 from evoann.errors import EvoANNError
+from evoann.scoring import metrics
 from evoann.studies import figures
 from evoann.studies.script import Study
 from evoann.studies.splits import Metric, Splits
@@ -76,13 +76,10 @@ def compare_regressors(
 
 def weight_matrices(estimator: Any) -> dict[str, pd.DataFrame]:
     """Each layer of the model's first network: a row for each unit, a column for each coded input, and the bias."""
-    schema, network = estimator.model_.schema, estimator.model_.members[0]
-    sources, matrices = network.coding.labels(schema.names, schema.levels), {}
-    for number, layer in enumerate(network.weights.layers, 1):
-        units = [str(unit + 1) for unit in range(len(layer))]
-        name = "output layer" if number == len(network.weights.layers) else f"hidden layer {number}"
-        matrices[name], sources = pd.DataFrame(layer, units, [*sources, "bias"]), units
-    return matrices
+    *hidden, output = estimator.model_.layer_tables(estimator.model_.members[0], "{unit}")
+    matrices = {f"hidden layer {number}": table for number, table in enumerate(hidden, 1)}
+    matrices["output layer"] = output.set_axis([str(unit + 1) for unit in range(len(output))])
+    return {name: table.rename(columns={"(bias)": "bias"}) for name, table in matrices.items()}
 
 
 def least_input(curve: pd.DataFrame, wanted: float) -> float:

@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from evoann import plots
 from evoann.errors import EvoANNError
-from evoann.tables import Dataset, Source, load_dataset, write_table
-from evoann.tables.source import OPTIONS
+from evoann.reading import Dataset, Source, load_dataset
+from evoann.reading.source import OPTIONS
+from evoann.storage.tables import write_table
 from evoann.wording import counted
 
 ABOUT = "about.txt"
@@ -46,7 +47,7 @@ class Study:
             source = Source.of(default, **options)
         else:
             write_table(default, path := self._path(f"simulated-{self.name}.csv"))
-            source = Source(path, simulated=True).with_options(**options)
+            source = Source(path=path, simulated=True).with_options(**options)
         name = source.name
         self._data_name = f"{name} (simulated)" if source.simulated and "simulated" not in name else name
         return source.with_options(**{option: getattr(self.options, option) for option in OPTIONS})

@@ -11,11 +11,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from evoann import metrics, scoring
-from evoann.data.folds import find_units
-from evoann.data.schema import Schema
-from evoann.errors import EvoANNError
-from evoann.settings import whole_number
+from evoann.errors import EvoANNError, whole_number
+from evoann.model.folds import find_units
+from evoann.model.schema import Schema
+from evoann.scoring import intervals, metrics
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
@@ -78,7 +77,7 @@ class Splits:
 
     @cached_property
     def resamples(self) -> list[np.ndarray]:
-        return list(scoring.resamples(self.units))
+        return list(intervals.resamples(self.units))
 
     def with_inputs(self, X: Any) -> "Splits":
         """The same splits of the same rows, described by other inputs."""
@@ -125,7 +124,7 @@ class HeldOut:
         """The bootstrap collapses near a perfect score, so the interval is at least as wide as Wilson's."""
         right = (self.predicted == self.splits.y).mean(axis=0)
         value, low, high = self._bootstrap(lambda rows: right[rows].mean())
-        least = scoring.wilson(value, self.splits.units.max() + 1)
+        least = intervals.wilson(value, self.splits.units.max() + 1)
         return Score(value, min(low, least[0]), max(high, least[1]))
 
     def training_accuracy(self) -> list[float]:

@@ -1,33 +1,14 @@
 """Ways to choose the next candidate. A strategy neither trains nor reads or writes anything."""
 
-from importlib import import_module
-from typing import NamedTuple, Protocol
-
-import numpy as np
-
-from evoann.genome import Evaluation, Genome
-from evoann.search.population import Population
-from evoann.search.variation import Variation
-
-_HOMES = {"genetic": "genetic.Genetic", "optuna": "tpe.TPE", "random": "plain.Random", "grid": "plain.Grid"}
+from evoann.search.strategies.base import Strategy
+from evoann.search.strategies.genetic import Genetic
+from evoann.search.strategies.plain import GridSearch, RandomSearch
 
 
-class Proposal(NamedTuple):
-    genome: Genome
-    operator: str
-    parents: tuple[int, ...] = ()
+def strategy_class(name: str) -> type[Strategy]:
+    if name == "optuna":  # imported only when asked for, since that takes a second
+        from evoann.search.strategies.tpe import TPE
 
-
-class Strategy(Protocol):
-    """Its answers depend only on its arguments and on what it was told, so a journal is enough to resume it."""
-
-    def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        """Candidate `number`, or None when the space is used up."""
-
-    def tell(self, evaluation: Evaluation) -> None:
-        """Called in id order, with evaluations that have no weights."""
-
-
-def make_strategy(name: str, variation: Variation) -> Strategy:
-    module, kind = _HOMES[name].split(".")
-    return getattr(import_module(f"{__name__}.{module}"), kind)(variation)
+        return TPE
+    classes: dict[str, type[Strategy]] = {"genetic": Genetic, "random": RandomSearch, "grid": GridSearch}
+    return classes[name]

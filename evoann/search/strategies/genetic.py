@@ -1,17 +1,15 @@
-"""The genetic algorithm: steady state, with parents from the best of each niche."""
-
-import math
-from bisect import bisect
-from itertools import accumulate
+"""The genetic algorithm, in steady state: each step breeds one child, which competes for a place once it is scored."""
 
 import numpy as np
 
-from evoann.genome import Evaluation, Genome
-from evoann.search.population import Population, niche
-from evoann.search.strategies import Proposal
-from evoann.search.variation import T, Variation
+from evoann.search.history import Evaluation, Population
+from evoann.search.operators.dense import Variation, can_inherit, can_share_units
+from evoann.search.operators.masks import Mask
+from evoann.search.selection import best_first, choose_parent, keep_by_loss_and_size, keep_by_niche, roulette
+from evoann.search.strategies.base import Proposal
 
-OPERATORS = {  # and their odds
+# The operators and their odds. Crossover and the training genes lead, since they keep a structure that works.
+OPERATORS = {
     "training": 4,
     "units": 2,
     "layers": 1.5,
@@ -22,76 +20,90 @@ OPERATORS = {  # and their odds
     "crossover": 5,
     "random": 0.7,
 }
+INPUT_ODDS_UNDER_CAP, INPUT_ODDS_FOR_SIZE = 1, 6  # the choice of inputs is then part of what the user asked for
+SIDE_MUTATION_CHANCE = 0.15  # for each training gene after any mutation: a new structure may want new settings
+CONSENSUS_PLACES_DIVISOR = 3  # a third of the population again is kept for screening's mask, to make an ensemble of
+
+# Continuing from a parent's weights helps on clean signal and overfits noise, so its chance follows its success.
+RECENT_CHILDREN = 30  # a child's success is the share of these that it beats
+SUCCESS_SMOOTHING = 0.1  # so that about the last ten children of each kind count
+INHERITANCE_GAIN = 2  # a lead of a fifth in success takes the chance to its bound
+MIN_INHERITANCE, MAX_INHERITANCE = 0.1, 0.9  # neither kind of child may die out, or its success would be unknown
 
 
 class Genetic:
-    def __init__(self, variation: Variation) -> None:
-        self.variation, space = variation, variation.space
-        odds = dict(OPERATORS)
-        if variation.masks.rankings:
-            odds["inputs"] = 6 if variation.masks.any_size else 1
-        idle = {
-            "inputs": not (space.select_inputs or variation.masks.rankings),
-            "coding": len(space.codings) == 1,
-            "activation": len(space.activations) == 1,
-            "layers": space.depth[0] == space.depth[1],
-        }
-        self.operators = [name for name in odds if not idle.get(name)]
-        self.odds = [odds[name] for name in self.operators]
-        self.standing = {True: 0.5, False: 0.5}  # how well inheriting children, and fresh ones, have lately ranked
-        self.recent: list[float] = []
-
-    def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        operator = _draw(self.operators, self.odds, rng)
-        if operator == "random" or not population:
-            return Proposal(self.variation.sample(rng), "random")
-        parent = self._parent(population, rng)
-        inherit, others = self._inherits(operator, rng), tuple(each for each in population if each is not parent)
-        if operator == "crossover" and others:
-            kin = tuple(each for each in others if inherit and _can_share_units(parent.genome, each.genome))
-            mate = self._parent(kin or others, rng)
-            first, second = (each.genome if kin else each.genome.afresh() for each in (parent, mate))
-            return Proposal(self.variation.crossover(first, second, rng), operator, (parent.id, mate.id))
-        operator = "training" if operator == "crossover" else operator
-        genome = parent.genome if inherit or operator == "inputs" else parent.genome.afresh()
-        child = self.variation.training(getattr(self.variation, operator)(genome, rng), rng, 0.15)
-        return Proposal(child if inherit and _can_inherit(genome, child) else child.afresh(), operator, (parent.id,))
+    def __init__(self, variation: Variation, scored_rows: int) -> None:
+        self.variation, self.scored_rows = variation, scored_rows
+        self.odds = _operator_odds(variation)
+        self.success = {True: 0.5, False: 0.5}  # of children that inherited weights, and of those that did not
+        self.recent_fitness: list[float] = []
 
     def tell(self, evaluation: Evaluation) -> None:
         if evaluation.parents:
-            fitness = evaluation.rank[0]
-            beaten = sum(fitness < other for other in self.recent) / len(self.recent) if self.recent else 0.5
-            self.standing[evaluation.inherited] += 0.1 * (beaten - self.standing[evaluation.inherited])
-            self.recent = [*self.recent[-29:], fitness]
+            fitness, recent = evaluation.rank[0], self.recent_fitness
+            beaten = sum(fitness < other for other in recent) / len(recent) if recent else 0.5
+            self.success[evaluation.inherited] += SUCCESS_SMOOTHING * (beaten - self.success[evaluation.inherited])
+            self.recent_fitness = [*recent, fitness][-RECENT_CHILDREN:]
 
     def _inherits(self, operator: str, rng: np.random.Generator) -> bool:
-        """Continuing helps on clean signal and overfits noise, so its chance follows how it has fared here."""
-        chance = 0.5 + 2 * (self.standing[True] - self.standing[False])
-        chance = min(max(chance, 0.1), 0.9) if self.variation.space.weights == "inherited" else 0.9
+        chance = MAX_INHERITANCE
+        if self.variation.space.weights == "inherited":
+            lead = self.success[True] - self.success[False]
+            chance = min(max(0.5 + INHERITANCE_GAIN * lead, MIN_INHERITANCE), MAX_INHERITANCE)
         return operator == "weights" or rng.random() < chance
 
     def _parent(self, population: Population, rng: np.random.Generator) -> Evaluation:
-        if self.variation.masks.any_size and rng.random() < 0.6:
-            return population[rng.integers(len(population))]
-        families: dict[tuple[str, int], list[Evaluation]] = {}
-        for each in population:
-            families.setdefault(niche(each), []).append(each)
-        # The more rows scored them, the surer it is that a niche behind the best really is worse.
-        losses = [family[0].rank[1] + 1e-9 for family in families.values()]
-        behind = [math.log(loss / min(losses)) ** 2 * self.variation.rows / 4 for loss in losses]
-        family = _draw(list(families.values()), [0.7**place / (1 + gap) for place, gap in enumerate(behind)], rng)
-        return family[(rng.geometric(0.6) - 1) % len(family)]
+        return choose_parent(population, self.scored_rows, self.variation.masks.any_size, rng)
+
+    def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
+        """The first half of a step: choose an operator and its parents, and breed a child."""
+        operator = roulette(list(self.odds), list(self.odds.values()), rng)
+        if operator == "random" or not population:
+            return Proposal(self.variation.sample(rng), "random")
+        parent, inherit = self._parent(population, rng), self._inherits(operator, rng)
+        if operator == "crossover":
+            if others := tuple(each for each in population if each is not parent):
+                compatible = tuple(each for each in others if inherit and can_share_units(parent.genome, each.genome))
+                mate = self._parent(compatible or others, rng)
+                first, second = (
+                    each.genome if compatible else each.genome.without_weights() for each in (parent, mate)
+                )
+                return Proposal(self.variation.crossover(first, second, rng), operator, (parent.id, mate.id))
+            operator = "training"
+        # The mask's mutation reads the parent's weights, even for a child that will not keep them.
+        genome = parent.genome if inherit or operator == "inputs" else parent.genome.without_weights()
+        child = getattr(self.variation, operator)(genome, rng)
+        child = self.variation.training(child, rng, SIDE_MUTATION_CHANCE)
+        if not (inherit and can_inherit(genome, child)):
+            child = child.without_weights()
+        return Proposal(child, operator, (parent.id,))
 
 
-def _draw(choices: list[T], odds: list[float], rng: np.random.Generator) -> T:
-    return choices[bisect(list(accumulate(odds[:-1])), rng.random() * sum(odds))]
+def survivors(population: Population, child: Evaluation, size: int, objective: str, consensus: Mask) -> Population:
+    """The second half: about `size` of the population and its scored child stay, the best always among them.
+
+    The other strategies keep their populations by this rule too, so that all choose their ensembles alike.
+    """
+    ranked = best_first((*population, child))
+    if objective == "size":
+        kept = keep_by_loss_and_size(ranked, size)
+    else:
+        kept = keep_by_niche(ranked, size)
+        if consensus is not None:  # the final model may fall back on screening's own mask
+            kept += [each for each in ranked if each.genome.mask == consensus][: size // CONSENSUS_PLACES_DIVISOR]
+    ids = {each.id for each in kept}
+    return tuple(each for each in ranked if each.id in ids)
 
 
-def _can_inherit(parent: Genome, child: Genome) -> bool:
-    """Components mean something else under another mask or coding, so their weights cannot carry over."""
-    projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
-    return not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
-
-
-def _can_share_units(first: Genome, second: Genome) -> bool:
-    return len(first.hidden) == len(second.hidden) and first.coding == second.coding and _can_inherit(first, second)
+def _operator_odds(variation: Variation) -> dict[str, float]:
+    """Without the operators that can change nothing in this space."""
+    space, masks, odds = variation.space, variation.masks, dict(OPERATORS)
+    if masks.rankings:
+        odds["inputs"] = INPUT_ODDS_FOR_SIZE if masks.any_size else INPUT_ODDS_UNDER_CAP
+    useless = {
+        "inputs": not (space.select_inputs or masks.rankings),
+        "coding": len(space.codings) == 1,
+        "activation": len(space.activations) == 1,
+        "layers": space.depth[0] == space.depth[1],
+    }
+    return {name: each for name, each in odds.items() if not useless.get(name)}

@@ -6,15 +6,19 @@ from itertools import product
 
 import numpy as np
 
-from evoann.genome import Evaluation, Genome
-from evoann.search.population import Population
-from evoann.search.strategies import Proposal
-from evoann.search.variation import Variation
+from evoann.model.genome import Genome
+from evoann.search.history import Evaluation, Population
+from evoann.search.operators.dense import Variation
+from evoann.search.strategies.base import Proposal
+
+MAX_GRID_WIDTHS = 20  # a range of up to this many widths is tried whole
+SPARSE_GRID_WIDTHS = 5  # a longer one is tried at this many, evenly spaced on a log scale
 
 
 @dataclass
-class Random:
+class RandomSearch:
     variation: Variation
+    scored_rows: int
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         return Proposal(self.variation.sample(rng), "random")
@@ -23,7 +27,7 @@ class Random:
         pass
 
 
-class Grid(Random):
+class GridSearch(RandomSearch):
     """Every coding, trainer, activation, depth and width once. Other genes come from the first starting genome."""
 
     @cached_property
@@ -33,7 +37,9 @@ class Grid(Random):
             space.admit(space.start[0].genome() if space.start else Genome()), mask=self.variation.masks.top()
         )
         low, high = space.width
-        widths = range(low, high + 1) if high - low < 20 else [space.value("width", step / 4) for step in range(5)]
+        widths = list(range(low, high + 1))
+        if len(widths) > MAX_GRID_WIDTHS:
+            widths = [space.value("width", position) for position in np.linspace(0, 1, SPARSE_GRID_WIDTHS).tolist()]
         depths = range(space.depth[0], space.depth[1] + 1)
         points = product(space.trainers, space.activations, depths, widths, space.codings)
         genomes = (

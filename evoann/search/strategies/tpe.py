@@ -1,22 +1,25 @@
 """Optuna's tree-structured Parzen estimator, on the same scales that the other strategies sample."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from evoann.genome import Evaluation, Genome
-from evoann.search.population import Population
-from evoann.search.strategies import Proposal
-from evoann.search.variation import Variation
-from evoann.space import NUMERIC_GENES
+from evoann.model.genome import Genome
+from evoann.search.history import Evaluation, Population
+from evoann.search.operators.dense import Variation
+from evoann.search.optuna_log import quiet_optuna
+from evoann.search.space import NUMERIC_GENES
+from evoann.search.strategies.base import Proposal
+
+UNSCORED_FITNESS = 1e300  # TPE ignores a failed trial, so it is told a finite value that is worse than any other
 
 
 class TPE:
-    def __init__(self, variation: Variation) -> None:
-        self.space, self.masks = space, masks = variation.space, variation.masks
+    def __init__(self, variation: Variation, scored_rows: int) -> None:
+        space, masks = variation.space, variation.masks
+        self.space, self.masks = space, masks
         self.scaled = [gene for gene in ("width", *NUMERIC_GENES) if len(set(getattr(space, gene))) > 1]
         self.distributions: dict[str, BaseDistribution] = {
             "coding": CategoricalDistribution(space.codings),
@@ -28,18 +31,14 @@ class TPE:
         if masks.rankings:
             self.distributions["ranking"] = CategoricalDistribution(range(len(masks.rankings)))
             self.distributions["inputs"] = IntDistribution(1, masks.cap, log=masks.any_size)
-        level = optuna.logging.get_verbosity()  # it announces each new study on stderr
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self.study = optuna.create_study(direction="minimize")
-        optuna.logging.set_verbosity(level)
+        with quiet_optuna():
+            self.study = optuna.create_study(direction="minimize")
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         # A sampler seeded for each candidate has no state to save. The asked trial is withdrawn, and
         # `tell` adds what was really trained, which may have been cut down to fit its allowance.
         seed = int(rng.integers(2**31))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)  # before Optuna 5
-            self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
+        self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
         trial = self.study.ask(self.distributions)
         chosen, space = trial.params, self.space
         self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
@@ -63,5 +62,5 @@ class TPE:
             size = len(genome.inputs(self.masks.count))
             matches = [self.masks.top(ranking, size) == genome.mask for ranking in range(len(self.masks.rankings))]
             chosen |= {"inputs": size, "ranking": int(np.argmax(matches))}
-        value = 1e300 if evaluation.fitness is None else evaluation.fitness  # TPE would ignore a failed trial
+        value = UNSCORED_FITNESS if evaluation.fitness is None else evaluation.fitness
         self.study.add_trial(optuna.trial.create_trial(params=chosen, distributions=self.distributions, value=value))

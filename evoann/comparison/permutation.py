@@ -1,0 +1,148 @@
+"""The permutation test: could the whole search have scored this well on labels that mean nothing?"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evoann.errors import whole_number
+from evoann.experiment.data import reload_data
+from evoann.experiment.fold_search import search_fold
+from evoann.model.table import Table
+from evoann.report import write_report
+from evoann.runs import Run, RunOrFolder, open_run
+from evoann.runs.records import PermutationTest
+from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES
+from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds, tested_rows
+from evoann.search.settings import Budget, Settings, SpentBudget, Stream
+from evoann.search.warmup import warm_up
+from evoann.search.workers import Workers, make_workers
+
+MIN_EXCHANGING_UNITS = 5  # among fewer, many shuffles would leave the labels where they were
+
+
+def validate(
+    run: RunOrFolder,
+    permutations: int = 99,
+    *,
+    n_evaluations: int | None = None,
+    n_jobs: int | None = -1,
+    client: Any = None,
+    progress: Callable[[float], None] | None = None,
+) -> dict[str, Any]:
+    """Repeat a run's held-out scoring on shuffled labels, save the outcome in the run, and return it.
+
+    `n_evaluations` replaces the run's own number, for real and shuffled labels alike. `progress` gets the share done.
+    """
+    permutations = whole_number("The number of permutations", permutations)
+    Budget(n_evaluations)
+    run = open_run(run)
+    with run.writing(), make_workers(n_jobs, client) as workers:
+        dataset, external = reload_data(run)
+        table, test = dataset.table, external.table if external else None
+        budgets = _repeated_budgets(run, table, test, n_evaluations)
+        settings = replace(run.record.settings, starts=())  # those were chosen on the real labels
+        warm_up(settings.strategy)
+        searched, total = 0, (permutations + 1) * len(budgets)
+
+        def on_search() -> None:
+            nonlocal searched
+            searched += 1
+            if progress:
+                progress(searched / total)
+
+        # The real labels are searched again, so that both sides come from one procedure on one computer.
+        observed = _held_out_score(table, test, settings, budgets, workers, on_search)
+        permuted = []
+        for number in range(permutations):
+            rng = np.random.default_rng((settings.seed, number, Stream.LABEL_SHUFFLES))
+            tables = shuffled(table, rng), shuffled(test, rng) if test else None
+            permuted.append(_held_out_score(*tables, settings, budgets, workers, on_search))
+        outcome = PermutationTest(
+            metric=run.record.metric,
+            observed=observed,
+            permuted=permuted,
+            permutations=permutations,
+            p=(1 + count_as_good(run.record.metric, observed, permuted)) / (1 + permutations),
+            evaluations=max(each.evaluations for each in budgets.values()),
+            round=run.record.budget.round,
+        )
+        run.write_permutation_test(outcome)
+        write_report(run)
+    return outcome.model_dump()
+
+
+def count_as_good(metric: str, observed: float, permuted: list[float]) -> int:
+    """Ties count against the model, and so do those that rounding has broken."""
+    gains = np.subtract(permuted, observed) * (1 if metric in HIGHER_IS_BETTER else -1)
+    return int(np.count_nonzero(gains >= -1e-9 * abs(observed)))
+
+
+def shuffled(table: Table, rng: np.random.Generator) -> Table:
+    """Each unit (a group, a row's copies, or a lone row) takes the labels of another, in a random order.
+
+    Units with one label exchange it whatever their size. Those with several exchange with units of their own size,
+    or, where those are few, of the nearest sizes, repeating or leaving out labels to fit.
+    """
+    _, units, sizes = np.unique(table.units, return_inverse=True, return_counts=True)
+    rows = np.argsort(units, kind="stable")  # unit after unit
+    owners, starts = units[rows], np.cumsum(sizes) - sizes
+    labels = table.y[np.lexsort((rng.random(len(units)), units))]
+    differs = (labels != labels[starts[owners]]).reshape(len(rows), -1).any(axis=1)
+    mixed = np.bincount(owners, differs) > 0
+    donors = np.arange(len(sizes))
+    for peers in (np.flatnonzero(~mixed), *_size_bands(np.flatnonzero(mixed), sizes)):
+        donors[peers] = rng.permutation(peers)
+    donor, place = donors[owners], np.arange(len(rows)) - starts[owners]
+    y = np.empty_like(table.y)
+    y[rows] = labels[starts[donor] + place % sizes[donor]]
+    return replace(table, y=y)
+
+
+def _size_bands(units: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    units, cuts = units[np.argsort(sizes[units], kind="stable")], [0]
+    for cut in np.flatnonzero(np.diff(sizes[units])) + 1:
+        if min(cut - cuts[-1], len(units) - cut) >= MIN_EXCHANGING_UNITS:
+            cuts.append(int(cut))
+    return np.split(units, cuts[1:])
+
+
+def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: int | None) -> dict[str, SpentBudget]:
+    """For each search that made held-out predictions, the budget with which to repeat it on other labels.
+
+    Other labels give folds and ensembles of other sizes. So a search's rows and refits are limited only where the
+    clock limited them in the run.
+    """
+    record, work = run.record, run.summary.work
+    timed = record.budget.planned_seconds or record.budget.seconds
+    budgets = {}
+    for fold in _scored_folds(table, test, record.settings.seed):
+        spent = work[fold.name]
+        if spent.rows == len(fold.train):
+            spent = replace(spent, rows=record.data.rows)
+        if evaluations or not timed:
+            spent = replace(spent, evaluations=evaluations or spent.evaluations, refits=record.settings.space.ensemble)
+        budgets[fold.name] = spent
+    return budgets
+
+
+def _scored_folds(table: Table, test: Table | None, seed: int) -> list[OuterFold]:
+    return [final_fold(table, test)] if test else outer_folds(table, assign_outer_folds(table, seed))
+
+
+def _held_out_score(
+    table: Table,
+    test: Table | None,
+    settings: Settings,
+    budgets: dict[str, SpentBudget],
+    workers: Workers,
+    on_search: Callable[[], None],
+) -> float:
+    folds = _scored_folds(table, test, settings.seed)
+    predictions = []
+    for fold in folds:
+        predictions.append(search_fold(table, fold, settings, budgets[fold.name], workers).predictions)
+        on_search()
+    y = (test or table).y[tested_rows(folds)]
+    return SCORES[table.outputs.task][str(settings.metric)](y, np.concatenate(predictions))

@@ -1,1 +1,0 @@
-"""From a table to numbers: the schema of its inputs, their codings, and folds."""

@@ -1,0 +1,1 @@
+"""scikit-learn's interface, to the search and to one backpropagation network."""

@@ -1,0 +1,121 @@
+"""The search as scikit-learn estimators."""
+
+import time
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
+from evoann.model.ensemble import Model
+from evoann.model.table import Table
+from evoann.search.history import front, history_frame
+from evoann.search.search import Search
+from evoann.search.settings import Budget, Metric, Settings
+from evoann.search.warmup import warm_up
+from evoann.search.workers import make_workers
+
+
+class _EvoANN(ModelEstimator):
+    def __init__(
+        self,
+        *,
+        time_budget: float | None = None,
+        n_evaluations: int | None = None,
+        strategy: str = "genetic",
+        search_space: Any = None,
+        max_features: int | None = None,
+        metric: Metric | None = None,
+        objective: str = "loss",
+        n_jobs: int | None = -1,
+        client: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.time_budget = time_budget
+        self.n_evaluations = n_evaluations
+        self.strategy = strategy
+        self.search_space = search_space
+        self.max_features = max_features
+        self.metric = metric
+        self.objective = objective
+        self.n_jobs = n_jobs
+        self.client = client
+        self.random_state = random_state
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied, so clones share it."""
+        return BaseEstimator.__sklearn_clone__(copy(self).set_params(client=None)).set_params(client=self.client)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nor can it be pickled, so its scheduler's address stands in."""
+        scheduler = getattr(self.client, "scheduler", None)
+        return super().__getstate__() | {"client": getattr(scheduler, "address", self.client)}
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search on these rows. Rows that share a value of `groups`, such as replicates, always share a fold."""
+        budget = Budget(self.n_evaluations, self.time_budget)
+        settings = Settings.checked(
+            self._task,
+            space=self.search_space,
+            metric=self.metric,
+            strategy=self.strategy,
+            objective=self.objective,
+            max_features=self.max_features,
+            seed=self._seed(),
+        )
+        with make_workers(self.n_jobs, self.client) as workers:
+            warm_up(settings.strategy)
+            began = time.monotonic()
+            table = Table.build(*self._training_data(X, y), self._task, groups)
+            search = Search(table, np.arange(len(table.y)), settings, budget.after(time.monotonic() - began))
+            # After Ctrl-C in a notebook, the best so far stays usable.
+            model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
+        return self._keep(search, model)
+
+    def _keep(self, search: Search, model: Model) -> Self:
+        self.model_ = model
+        best, history = search.state.population[0], search.state.history
+        self.best_genome_, self.best_fitness_ = best.genome, best.fitness
+        self.best_model_ = search.genome_model(best)
+        self.history_ = history_frame(history, search.settings.space.population)
+        self.front_ = self.history_.iloc[[each.id for each in front(history)]].reset_index(drop=True)
+        self.support_ = self.model_.support_
+        return self
+
+
+_DOC = """
+
+    Parameters
+    ----------
+    time_budget : seconds for the whole fit.
+    n_evaluations : candidates to try. With neither budget, 150 (40 from 2,500 rows); with both, whichever ends first.
+    strategy : "genetic", "optuna", "random" or "grid".
+    search_space : a built-in name, the path of a TOML file, or a dict of its keys.
+    max_features : the most inputs that the whole final model may need.
+    metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
+    objective : "loss", or "size" to trade loss against inputs and weights, and keep one small network.
+    n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
+    client : a Dask client, or a scheduler's address, to evaluate on a cluster.
+    random_state : the seed.
+
+    Attributes
+    ----------
+    model_ : the ensemble that predicts.
+    best_genome_, best_model_ : the best single genome, and a model of it alone.
+    best_fitness_ : its validation fitness, lower being better. The search chose it, so it flatters: do not publish it.
+    history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.
+    support_ : for each input, whether the model needs it.
+"""
+
+
+class EvoANNClassifier(_EvoANN, ModelClassifier):
+    __doc__ = "Evolves an ensemble of neural networks that predicts a class." + _DOC.format(
+        metrics='"log_loss" (default), "accuracy", "balanced_accuracy" or "auc"', predicted="probabilities"
+    )
+
+
+class EvoANNRegressor(_EvoANN, ModelRegressor):
+    __doc__ = "Evolves an ensemble of neural networks that predicts one or several numbers." + _DOC.format(
+        metrics='"rmse" (default), "mae" or "r2"', predicted="predicted"
+    )

@@ -1,0 +1,43 @@
+"""Searching one outer fold, and predicting its test rows. Runs, comparisons and permutation tests all do it here."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evoann.model.ensemble import Model
+from evoann.model.table import Table
+from evoann.scoring.outer_folds import FINAL, OuterFold
+from evoann.search.blas import single_blas_thread
+from evoann.search.history import State
+from evoann.search.search import Observer, Search
+from evoann.search.settings import Budget, Settings, SpentBudget
+from evoann.search.workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    search: Search
+    model: Model
+    spent: SpentBudget
+    seconds: float
+    predictions: np.ndarray  # of the fold's test rows
+
+
+def search_fold(
+    table: Table,
+    fold: OuterFold,
+    settings: Settings,
+    budget: Budget | SpentBudget,
+    workers: Workers,
+    state: State | None = None,
+    on_result: Observer | None = None,
+    on_interrupt: Observer | None = None,
+) -> FoldResult:
+    if fold.name != FINAL:  # an earlier run's structures were chosen on this fold's test rows
+        settings = replace(settings, starts=())
+    search = Search(table, fold.train, settings, budget, state, fold.number)
+    model, spent = search.run(workers, on_result, on_interrupt)
+    seconds = time.monotonic() - search.began
+    with single_blas_thread():
+        return FoldResult(search, model, spent, seconds, model.evaluate(fold.test_values))

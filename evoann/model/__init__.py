@@ -1,0 +1,1 @@
+"""A table as numbers, its folds and codings, the genome, and the finished model. It needs no compiler."""

@@ -1,0 +1,98 @@
+"""A labelled table as numbers, ready for a search."""
+
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.model.folds import find_units
+from evoann.model.schema import Schema
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What the last layer means: `classes`, or else targets standardised by `center` and `scale`."""
+
+    names: tuple[str, ...]
+    classes: np.ndarray | None = None
+    center: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.names if self.classes is None else self.classes)
+
+    @property
+    def labels(self) -> list[str]:
+        """The name of each output."""
+        return [str(name) for name in (self.names if self.classes is None else self.classes)]
+
+    def column(self, prefix: str, target: str) -> str:
+        """The heading of a result's column, which names its target only where there are several."""
+        return f"{prefix}_{target}" if len(self.names) > 1 else prefix
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    def standardise(self, y: np.ndarray) -> tuple["Outputs", np.ndarray]:
+        center, scale = y.mean(axis=0), y.std(axis=0)
+        constant = scale <= 1e-14 * np.abs(center)
+        scaled = np.where(constant, 0, y - center) / np.where(constant, 1, scale)
+        return Outputs(self.names, None, tuple(center.tolist()), tuple(np.where(constant, 0, scale).tolist())), scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    schema: Schema
+    outputs: Outputs
+    values: np.ndarray  # [rows, inputs]
+    y: np.ndarray  # class numbers, or [rows, targets]
+    units: np.ndarray  # rows with the same number are in one group or are copies, and always share a fold
+    designed: bool  # the inputs take few combinations, so equal rows count as replicates and may be split
+
+    @classmethod
+    def build(cls, inputs: Any, target: Any, task: str, groups: Any = None) -> "Table":
+        schema = Schema.infer(inputs)
+        values = schema.matrix(inputs)
+        outputs, y = encode_target(target, task)
+        return cls(schema, outputs, values, y, *find_units(values, groups))
+
+    @property
+    def n_units(self) -> int:
+        return len(pd.unique(self.units))
+
+    def fingerprint(self) -> str:
+        """Changes whenever a search of the table could."""
+        digest = crc32(repr((self.schema, self.outputs.names, np.asarray(self.outputs.classes).tolist())).encode())
+        for array in (self.values, self.y, self.units):
+            for start in range(0, len(array), 10_000):
+                block = array[start : start + 10_000].astype("<f8", order="C")
+                block[np.isnan(block)] = np.nan
+                digest = crc32(block.data, digest)
+        return f"{digest:08x}"
+
+
+def encode_target(target: Any, task: str) -> tuple[Outputs, np.ndarray]:
+    """From a DataFrame, a Series or an array."""
+    values = np.asarray(target).reshape(len(target), -1)
+    given = target.columns if isinstance(target, pd.DataFrame) else range(values.shape[1])
+    names = tuple(name if isinstance(name, str) else f"y{name}" for name in given)
+    if values.dtype.kind not in "biu" and pd.isna(values).any():
+        raise EvoANNError("The target contains NaN or None. Leave out the rows that have no target.")
+    if task == "regression":
+        y = values.astype(np.float64)
+        if not np.all(np.abs(y) < 1e150):
+            raise EvoANNError("The target contains infinity or a value too large to square. Correct or rescale it.")
+        return Outputs(names), y
+    y, classes = pd.factorize(values[:, 0], sort=True)
+    if len(classes) < 2:
+        raise EvoANNError(f"The target has only one class, {classes.tolist()[0]!r}. Add rows of another class.")
+    if len(classes) > MAX_CLASSES:
+        raise EvoANNError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Is it a regression?")
+    return Outputs(names, classes), y.astype(np.int64)

@@ -1,0 +1,246 @@
+"""A table made ready to learn from."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from evoann.errors import EvoANNError
+from evoann.model.table import Table
+from evoann.reading import roles, targets
+from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WORD
+from evoann.reading.conventions import Conventions
+from evoann.reading.layout import open_sheet
+from evoann.reading.sheet import Sheet
+from evoann.reading.source import Source
+from evoann.wording import counted, listed
+
+Data = str | os.PathLike[str] | Source
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: Source
+    conventions: Conventions
+    inputs: pd.DataFrame  # float64 or categories. NaN is missing, and -inf is a non-detect.
+    ids: pd.Series | None
+    rows: np.ndarray  # Each sample's row number in the file; its column number in a transposed one.
+    notes: list[str]
+    target: pd.DataFrame = field(default_factory=pd.DataFrame)
+    task: str = ""  # Empty when there is no target.
+    groups: np.ndarray | None = None
+    left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def simulated(self) -> bool:
+        return self.source.simulated
+
+    @property
+    def credit(self) -> str | None:
+        return self.source.credit
+
+    @cached_property
+    def table(self) -> Table:
+        """As numbers, ready for a search."""
+        self.require_variety()
+        pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table.
+        return Table.build(self.inputs, self.target, self.task, self.groups)
+
+    def require_variety(self) -> None:
+        for name, values in self.target.items():
+            if values.nunique() == 1:
+                raise EvoANNError(f"Every row has {values.tolist()[0]!r} for {name!r}: there is nothing to tell apart.")
+
+
+def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dataset:
+    """Read a table, a data set file or a built-in data set. The options are those of `Source`."""
+    source = Source.of(data, **options)
+    unfiltered = open_sheet(source)
+    if require_target and not source.target:
+        raise EvoANNError(
+            f"Name the column to predict with --target. {unfiltered.file} has {listed(unfiltered.names, 20)}."
+        )
+    target_columns = list(dict.fromkeys(unfiltered.column(name, "--target") for name in source.target))
+    sheet = targets.with_targets(targets.without_excluded(unfiltered, source.exclude), target_columns, source.task)
+    task = source.task or (targets.choose_task(sheet, target_columns) if target_columns else "")
+    target = _target(sheet, target_columns, task)
+    classes = pd.factorize(target.iloc[:, 0])[0] if task == "classification" and target_columns else None
+
+    kept = {sheet.column(name, "--keep") for name in source.keep}
+    reasons = _set_aside(sheet, source, target_columns, kept)
+    by_rule = {
+        column: reason
+        for column in range(len(sheet.names))
+        if column not in reasons
+        and column not in kept
+        and (reason := roles.why_no_input(sheet, column, unfiltered, classes))
+    }
+    chosen = [column for column in range(len(sheet.names)) if column not in reasons and column not in by_rule]
+    if not chosen:
+        why = "; ".join(f"{sheet.names[column]!r} is {reason}" for column, reason in list(by_rule.items())[:5])
+        raise EvoANNError(
+            f"{sheet.file} has no inputs left. " + (f"{why}. Use one with --keep COL." if why else "Add some.")
+        )
+    inputs = {sheet.names[column]: _input(sheet, column, column in kept) for column in chosen}
+    if require_target:
+        _refuse_leaks({sheet.names[at]: inputs[sheet.names[at]] for at in chosen if at not in kept}, target, classes)
+
+    id_column = sheet.column(source.id, "--id") if source.id else _likely_id(sheet, unfiltered, reasons, by_rule)
+    groups = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
+    _explain(sheet, by_rule, chosen, inputs)
+    if source.simulated:
+        sheet.notes.insert(0, "This table is simulated: its scores say nothing about real samples.")
+    conventions = Conventions(
+        source=source.to_dict(),
+        sheet=sheet.worksheet,
+        comma=sheet.decimal == COMMA,
+        id=None if id_column is None else sheet.names[id_column],
+        target=list(target.columns),
+        names=sheet.names,
+        has_header=sheet.has_header,
+        levels={name: list(each.categories) for name, each in inputs.items() if isinstance(each, pd.Categorical)},
+        percent=[sheet.names[column] for column in chosen if sheet.seen[column] & PERCENT],
+    )
+    left_out = {sheet.names[at]: why for at, why in sorted((reasons | by_rule).items()) if at not in target_columns}
+    ids = None if id_column is None else sheet.ids(id_column)
+    return Dataset(
+        source, conventions, sheet.frame(inputs), ids, sheet.rows, sheet.notes, target, task, groups, left_out
+    )
+
+
+def read_table(data: Data, **options: Any) -> pd.DataFrame:
+    """A table's samples with all their columns but the dropped ones: numbers as float64, the rest as text.
+
+    Missing values are NaN and non-detects are -inf. `frame.attrs["notes"]` says how the file was read.
+    """
+    source = Source.of(data, **options)
+    sheet = targets.without_excluded(open_sheet(source), source.exclude)
+    dropped = {sheet.column(name, "--drop") for name in source.drop}
+    kept = {sheet.column(name, "--keep") for name in source.keep}
+    named = {sheet.column(name, "an option") for name in (*source.target, source.id, source.group) if name}
+    id_column = sheet.column(source.id, "--id") if source.id else None
+    within = _span(sheet, source.columns) if source.columns else range(len(sheet.names))
+    columns = {}
+    for column, name in enumerate(sheet.names):
+        if column not in dropped and (column in within or column in kept | named):
+            is_id = column == id_column or (sheet.seen[column] & WORD and roles.names_samples(name))
+            is_text = is_id or roles.holds_codes(sheet, column)
+            columns[name] = (
+                pd.Categorical(sheet.ids(column).replace("", None))
+                if is_text
+                else _input(sheet, column, column in kept)
+            )
+    frame = sheet.frame(columns)
+    for name, each in columns.items():
+        if isinstance(each, pd.Categorical):
+            frame[name] = frame[name].astype(each.categories.dtype)
+    frame.attrs["notes"] = sheet.notes
+    return frame
+
+
+def read_groups(sheet: Sheet, column: int) -> np.ndarray:
+    labels = sheet.labels(column)
+    if (blank := labels.codes < 0).any():
+        raise EvoANNError(f"{sheet.cell(column, int(blank.argmax()))} names no group. Give every sample one.")
+    return np.asarray(labels, object)
+
+
+def _target(sheet: Sheet, columns: list[int], task: str) -> pd.DataFrame:
+    if task != "classification" or not columns:
+        return sheet.frame({sheet.names[column]: targets.measured(sheet, column) for column in columns})
+    if len(columns) > 1:
+        raise EvoANNError("Classification takes one --target. Search for each in turn.")
+    name, labels = sheet.names[columns[0]], sheet.labels(columns[0])
+    if len(labels.categories) > max(5, 0.9 * len(sheet)):
+        fix = (
+            "For a measurement, pass --task regression." if sheet.is_numeric(columns[0]) else "Choose another --target."
+        )
+        raise EvoANNError(
+            f"{name!r} has {len(labels.categories):,} different values in {len(sheet):,} rows, so they are "
+            f"not classes. {fix} If the samples are in columns, add --transpose."
+        )
+    return targets.typed(labels).to_frame(name)
+
+
+def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: set[int]) -> dict[int, str]:
+    """The columns that the options keep from being inputs."""
+    reasons = {}
+    if source.columns:
+        within = _span(sheet, source.columns)
+        reasons = {column: "outside --columns" for column in range(len(sheet.names)) if column not in within}
+    if source.cut and source.cut.name in source.target:
+        reasons[sheet.column(source.cut.column, "[cut]")] = "another target"
+    reasons |= {sheet.column(name, "outcomes"): "another target" for name in source.outcomes}
+    reasons |= {sheet.column(source.group, "--group"): "the group"} if source.group else {}
+    reasons |= {sheet.column(source.id, "--id"): "the id"} if source.id else {}
+    reasons = {column: reason for column, reason in reasons.items() if column not in kept}
+    dropped = {sheet.column(name, "--drop") for name in source.drop}
+    if both := sorted(dropped & kept):
+        raise EvoANNError(f"{sheet.names[both[0]]!r} has both --drop and --keep. Give one of them.")
+    return reasons | dict.fromkeys(dropped, "dropped") | dict.fromkeys(target_columns, "the target")
+
+
+def _span(sheet: Sheet, text: str) -> range:
+    """FIRST:LAST, by name or by number from 1. Names may hold colons, as fatty acids do: C16:0:C18:3."""
+
+    def position(name: str, default: int) -> int | None:
+        if (found := sheet.spellings.find(name)) is not None or not name.strip():
+            return default if found is None else found
+        return int(name) - 1 if name.strip().isdecimal() and 0 < int(name) <= len(sheet.names) else None
+
+    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+    for first, last in splits:
+        if (start := position(first, 0)) is not None and (end := position(last, len(sheet.names) - 1)) is not None:
+            return range(min(start, end), max(start, end) + 1)
+    for name in splits[len(splits) // 2] if splits else ():
+        if position(name, 0) is None:
+            sheet.column(name, "--columns")
+    raise EvoANNError(f"--columns takes FIRST:LAST, such as '{sheet.names[0]}:{sheet.names[-1]}', not {text!r}.")
+
+
+def _input(sheet: Sheet, column: int, kept: bool) -> np.ndarray | pd.Categorical:
+    seen = sheet.seen[column]
+    if not sheet.is_numeric(column) or (kept and (seen & WORD or seen == NON_DETECT)):
+        return sheet.labels(column)
+    return sheet.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
+
+
+def _refuse_leaks(inputs: dict[str, Any], target: pd.DataFrame, classes: np.ndarray | None) -> None:
+    for goal in target:
+        values = target[goal].to_numpy()
+        if leaks := [name for name, column in inputs.items() if roles.renames(name, column, values, classes)]:
+            raise EvoANNError(
+                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: its values all but "
+                f"name {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates), or use "
+                f"--keep {leaks[0]!r} if it is known before the target is."
+            )
+
+
+def _likely_id(sheet: Sheet, unfiltered: Sheet, reasons: dict[int, str], by_rule: dict[int, str]) -> int | None:
+    unused = {at: roles.why_no_input(sheet, at, unfiltered, None) for at, why in reasons.items() if why != "the target"}
+    fitness = {at: roles.is_id(sheet, at, why) for at, why in sorted((unused | by_rule).items())}
+    best = max(fitness, key=fitness.__getitem__, default=None)
+    return best if best is not None and fitness[best] else None
+
+
+def _explain(sheet: Sheet, by_rule: dict[int, str], chosen: list[int], inputs: dict[str, Any]) -> None:
+    for reason in dict.fromkeys(by_rule.values()):
+        names = [sheet.names[column] for column, why in by_rule.items() if why == reason]
+        sheet.notes.append(f"Not an input, being {reason}: {listed(names)}.")
+    numeric = [at for at in chosen if isinstance(inputs[sheet.names[at]], np.ndarray)]
+    if low := [at for at in numeric if sheet.seen[at] & NON_DETECT]:
+        cells = np.count_nonzero(sheet.flags[low] == NON_DETECT)
+        sheet.notes.append(
+            f"{counted(cells, 'non-detect')} in {counted(len(low), 'column')}"
+            " will count as half of the column's smallest detected training value."
+        )
+    if shares := [sheet.names[at] for at in numeric if sheet.seen[at] & PERCENT]:
+        sheet.notes.append(f"Percentages were read as fractions, 5% as 0.05: {listed(shares)}.")

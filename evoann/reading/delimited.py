@@ -1,0 +1,195 @@
+"""Text files: commas, semicolons, tabs, bars or spaces between the cells."""
+
+import csv
+import io
+import mmap
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from evoann.errors import EvoANNError
+from evoann.reading.cells import POOL, TEXT, array
+from evoann.reading.clean import read_clean
+from evoann.reading.grid import HEAD, MAX_CELLS, MAX_ROWS, Grid, check_size
+from evoann.reading.source import Source
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# GBK's everyday part: all of it would also match Windows text such as µg or °C.
+_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
+_SAMPLE = 1 << 22
+LONG_FILE = 1 << 20
+
+Bytes = bytes | mmap.mmap
+
+
+def read_delimited(source: Source) -> Grid:
+    path = source.path
+    _refuse_too_long(path)
+    data, encoding = _utf8(path, source.encoding)
+    head, has_quotes = _first_lines(data), data.find(b'"') >= 0
+    if re.match(r"\s*(\{|\[\s*[\[{]|<[?!]|<html|<table|%PDF)", head, re.IGNORECASE) or _is_binary(head[:4096]):
+        raise _not_a_table(path)
+    try:
+        separator, width = _separator(list(io.StringIO(head, newline=None)))
+        check_size(path.name, 1, width)
+        if separator == " ":
+            data = re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", data)
+        grid = None
+        if len(data) > LONG_FILE and width < 1000 and separator != " ":
+            first_rows = _parse(head.encode(), separator, width, has_quotes, path.name)
+            grid = read_clean(pa.py_buffer(data), first_rows, source, has_quotes)
+        grid = grid or _parse(data, separator, width, has_quotes, path.name)
+        check_size(path.name, len(grid.columns[0]) - 1, width)
+    except (csv.Error, pa.ArrowInvalid):
+        raise EvoANNError(
+            f'{path.name} cannot be split into cells. Look for a quote (") that is never closed.'
+        ) from None
+    if has_quotes:
+        _refuse_open_quote(grid, separator, width, path.name)
+    if separator != "," and width > 1:
+        grid.notes.append(f"Cells are separated by {_SEPARATORS[separator]}.")
+    if encoding != "utf_8":
+        grid.notes.append(f"The text was read as {encoding}. If names look wrong, set --encoding.")
+    return grid
+
+
+def _refuse_too_long(path: Path) -> None:
+    """Counts lines in a stream, so that a table past the limits is never held in memory."""
+    if (size := path.stat().st_size) < MAX_ROWS:
+        return
+    with path.open("rb") as file:
+        first = file.read(_SAMPLE).splitlines()[:HEAD]
+        width = 1 + max(int(np.median([line.count(mark) for line in first])) for mark in b"\t;,")
+        likely = size / (1 + np.mean([len(line) for line in first]))
+        if 4 * likely < MAX_ROWS and 4 * likely * width < MAX_CELLS:
+            return
+        file.seek(0)
+        lines = 0
+        while block := file.read(_SAMPLE):
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            check_size(path.name, lines - 1, width)
+
+
+def _utf8(path: Path, encoding: str | None) -> tuple[Bytes, str]:
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if not encoding and np.frombuffer(mapped, np.uint8).max() < 128:
+        return mapped, "utf_8"  # ASCII needs no decoding, and so no copy.
+    data = mapped[:]
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+        except LookupError:
+            raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
+        except UnicodeError:
+            raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding, or none.") from None
+    # A table has too few words for the library's guesses about language, so it judges by what decodes alone.
+    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if text is None:
+        raise _not_a_table(path)
+    return data.removeprefix(BOM_UTF8) if text.encoding == "utf_8" else str(text).encode(), text.encoding
+
+
+def _first_lines(data: Bytes) -> str:
+    """Enough whole lines to tell the separator: 64 kB of them, or a dozen of a wide table's."""
+    end = 0
+    for count, line_end in enumerate(re.finditer(rb"\r\n?|\n|\Z", data)):
+        end = line_end.end()
+        if count >= HEAD or (count >= 12 and end > 1 << 16):
+            break
+    return data[:end].decode("utf-8", "ignore")
+
+
+def _is_binary(text: str) -> bool:
+    return len(re.findall("[\x00-\x08\x0e-\x1a]", text)) > max(2, len(text) // 20)
+
+
+def _not_a_table(path: Path) -> EvoANNError:
+    return EvoANNError(
+        f"{path.name} is not a table that can be read. Save it as CSV, xlsx or Parquet; if it is one, set --encoding."
+    )
+
+
+def _separator(lines: list[str]) -> tuple[str, int]:
+    """The separator that gives the most lines one width, and that width. Commas come late: they may be decimal."""
+    lines = [line for line in lines if line.strip()]
+    if (
+        len(lines) > 1
+        and not re.search(r"[,;\t|]", lines[0])
+        and all(re.fullmatch(r"-?\d+(,\d+)?\s*", each) for each in lines[1:])
+    ):
+        return ";", 1  # One column, perhaps with decimal commas.
+    best, found = 0.0, (",", 1)
+    for separator in _SEPARATORS:
+        if (separator == " " and best) or not any(separator in line for line in lines):
+            continue
+        # Line by line, so that one open quote spoils one line.
+        rows = (next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True)) for line in lines)
+        try:
+            widths = Counter(len(row) for row in rows if len(row) > 1)
+        except csv.Error:  # One long cell: not this separator.
+            continue
+        width = max(widths, key=lambda each: (widths[each] * each, each), default=1)
+        score = widths[width] + widths.total()
+        if separator == " " and not re.search(r"\d +[-\d]|\d +\w+$", lines[-1].strip()):
+            continue
+        if score > 1.25 * best:
+            best, found = score, (separator, width)
+    return found
+
+
+def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str) -> Grid:
+    """Arrow splits the lines of the usual width. The few others, such as titles, are put back in their places."""
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(at) for at in range(width)]
+    block = min(max(1 << 20, 4096 * width), 1 << 28)
+    columns = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True, check_utf8=False
+        ),
+        memory_pool=POOL,
+    ).columns
+    regular = len(columns[0])
+    fields = np.full(regular + len(odd), width)
+    if odd:
+        rows = [next(csv.reader([text], delimiter=separator, skipinitialspace=True), []) for text in odd.values()]
+        fields[list(odd)] = [len(row) for row in rows]
+        check_size(name, len(fields), fields.max())
+        others = Grid.of_rows([*rows, [None] * width]).columns
+        columns += [pa.chunked_array([pa.nulls(regular, TEXT)])] * (len(others) - width)
+        order = np.insert(np.arange(regular), np.array(list(odd)) - np.arange(len(odd)), regular + np.arange(len(odd)))
+        columns = [
+            pa.chunked_array(column.chunks + other.chunks, TEXT).take(order)
+            for column, other in zip(columns, others, strict=True)
+        ]
+    return Grid(columns, fields=fields, separator=separator)
+
+
+def _refuse_open_quote(grid: Grid, separator: str, width: int, name: str) -> None:
+    """A quote that is never closed swallows the rows after it into one cell."""
+    cells = pa.chunked_array([chunk for each in grid.columns if each.type == TEXT for chunk in each.chunks], TEXT)
+    for at in np.flatnonzero(array(pc.match_substring(cells, "\n").fill_null(False))):
+        lines = cells[at].as_py().splitlines()
+        if width > 1 and any(line.count(separator) == width - 1 and re.search(r"\d", line) for line in lines[1:]):
+            row = at % len(grid.columns[0]) + 1 + bool(grid.names)
+            raise EvoANNError(f'{name}, row {row}: a quote (") is not closed, and hides the next rows. Remove it.')

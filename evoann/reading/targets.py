@@ -1,0 +1,124 @@
+"""The target: which rows have one, whether it holds classes, and its labels as they were typed."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError, suggest
+from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
+from evoann.reading.roles import is_whole, words_of
+from evoann.reading.sheet import Sheet
+from evoann.reading.spelling import Spellings, key
+from evoann.wording import counted
+
+MAX_NUMBERED_CLASSES = 10
+_SCORE_NAME = re.compile(r"\b(quality|score|rating|count|points)\b|评分|得分")
+_CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species)\b|类别")
+
+
+def rows_named(sheet: Sheet, rule: str, option: str, strict: bool = True) -> np.ndarray:
+    """The rows that COL=VALUE names. When `strict`, naming none is taken for a slip."""
+    name, value = _column_and_value(sheet, rule, option)
+    if not strict and sheet.spellings.find(name) is None:
+        return np.zeros(len(sheet), bool)
+    column = sheet.column(name, option)
+    codes, texts = pd.factorize(sheet.ids(column))
+    exact = Spellings(texts).find(value) if len(value.strip()) == 2 and len(set(key(value))) == 1 else None
+    found = codes == exact if exact is not None else np.array([key(text) == key(value) for text in texts])[codes]
+    if strict and not found.any():
+        raise EvoANNError(f"No row has {value!r} in {sheet.names[column]!r} ({option}). {suggest(value, texts)}")
+    return found
+
+
+def _column_and_value(sheet: Sheet, rule: str, option: str) -> tuple[str, str]:
+    """Either may hold an equals sign of its own."""
+    splits = [(rule[:at], rule[at + 1 :]) for at, letter in enumerate(rule) if letter == "="]
+    if not splits:
+        raise EvoANNError(f"{option} takes COL=VALUE, such as 'Label=QC', not {rule!r}.")
+    return next((each for each in splits if sheet.spellings.find(each[0]) is not None), splits[0])
+
+
+def without_excluded(sheet: Sheet, exclude: tuple[str, ...], strict: bool = True) -> Sheet:
+    excluded = np.zeros(len(sheet), bool)
+    for rule in exclude:
+        if (found := rows_named(sheet, rule, "--exclude", strict)).any():
+            name, value = _column_and_value(sheet, rule, "--exclude")
+            name = sheet.names[sheet.column(name, "--exclude")]
+            sheet.notes.append(f"Left out {counted(found.sum(), 'row')} where {name!r} is {value!r}.")
+        excluded |= found
+    if excluded.all():
+        raise EvoANNError(f"--exclude leaves no rows of {sheet.file}.")
+    return sheet.only(~excluded)
+
+
+def with_targets(sheet: Sheet, columns: list[int], task: str | None) -> Sheet:
+    """Leaves out the rows that lack a target."""
+    known = np.ones(len(sheet), bool)
+    for column in columns:
+        is_measured = task != "classification" and sheet.seen[column] & (NUMBER | WORD) == NUMBER
+        known &= sheet.flags[column] > 0 if is_measured else sheet.labels(column, quietly=True).codes >= 0
+    names = " or ".join(repr(sheet.names[column]) for column in columns)
+    if not known.any():
+        raise EvoANNError(f"No row of {sheet.file} has a value for {names}. Choose a --target that is filled in.")
+    if not known.all():
+        sheet.notes.append(f"Left out {counted((~known).sum(), 'row')} with no {names}: {sheet.places(~known)}.")
+    return sheet.only(known)
+
+
+def choose_task(sheet: Sheet, columns: list[int]) -> str:
+    task, reason = ("regression", "there are several targets") if len(columns) > 1 else _task(sheet, columns[0])
+    other = "classification" if task == "regression" else "regression"
+    can_change = len(columns) == 1 and not sheet.seen[columns[0]] & WORD and is_whole(sheet.values[columns[0]])
+    hint = f" --task {other} changes that." if can_change else ""
+    sheet.notes.append(f"The task is {task}: {reason}.{hint}")
+    return task
+
+
+def _task(sheet: Sheet, column: int) -> tuple[str, str]:
+    name = sheet.names[column]
+    if not sheet.is_numeric(column) or not sheet.seen[column] & NUMBER:
+        return "classification", f"{name!r} holds labels"
+    values = sheet.values[column]
+    if sheet.seen[column] & WORD:
+        sheet.numbers(column, ", leave its row out with --exclude, or pass --task classification if it is a label")
+    distinct = len(pd.unique(values))
+    if distinct <= 2:
+        return "classification", f"{name!r} has only {counted(distinct, 'value')}"
+    if not is_whole(values):
+        return "regression", f"{name!r} holds numbers with decimals"
+    if matches(sheet.text(column).unique(), r"^\s*0\d").any():
+        return "classification", f"{name!r} holds codes with leading zeros"
+    whole = f"{name!r} has {distinct:,} different whole numbers"
+    if 2 * distinct > len(values) and distinct > 3:
+        return "regression", f"{whole} in {len(values):,} rows"
+    if _SCORE_NAME.search(words_of(name)) and distinct >= 5:
+        return "regression", f"{whole} and is named as a score"
+    if distinct <= MAX_NUMBERED_CLASSES:
+        return "classification", f"{whole}, and up to {MAX_NUMBERED_CLASSES} are taken for classes"
+    if _CLASS_NAME.search(words_of(name)) and distinct <= 100 and np.ptp(values) < distinct:
+        return "classification", f"{whole} in a row and is named as a class"
+    return "regression", f"{whole}, more than {MAX_NUMBERED_CLASSES}"
+
+
+def measured(sheet: Sheet, column: int) -> np.ndarray:
+    """A target for regression."""
+    values = sheet.numbers(column, ", or pass --task classification if it is a label")
+    if sheet.seen[column] & NON_DETECT:
+        raise EvoANNError(
+            f"{sheet.cell(column, int(np.isinf(values).argmax()))} is a non-detect, and a target needs a value. "
+            "Give it one, or leave such rows out with --exclude COL=VALUE."
+        )
+    return values
+
+
+def typed(labels: pd.Categorical) -> pd.Series:
+    """Labels as int, float or bool where that changes no label's spelling, and as text otherwise."""
+    texts = list(labels.categories)
+    for kind in (int, float, {"True": True, "False": False}.__getitem__):
+        with suppress(ValueError, KeyError):
+            values = np.array([kind(text) for text in texts])
+            if values.dtype != object and list(map(str, values.tolist())) == texts and np.isfinite(values).all():
+                return pd.Series(values[labels.codes])
+    return pd.Series(labels.categories.take(labels.codes))

@@ -1,0 +1,318 @@
+"""A run: a folder, and the only writer to it. docs/runs.md describes the format."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from datetime import datetime
+from functools import cached_property
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from evoann import __version__
+from evoann.errors import EvoANNError
+from evoann.model.ensemble import Model
+from evoann.model.table import Outputs
+from evoann.runs.journal import Journal
+from evoann.runs.records import (
+    FORMAT,
+    HeldOutPredictions,
+    PermutationTest,
+    RunRecord,
+    SearchOutcome,
+    Summary,
+    TrainingSample,
+)
+from evoann.scoring.outer_folds import FINAL
+from evoann.search.history import State, history_frame
+from evoann.search.settings import SpentBudget
+from evoann.storage.files import Arrays, read_archive, read_json, reading, write_archive, write_bytes, write_json
+from evoann.storage.tables import write_table
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Run:
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.record = _read_record(self.folder)
+        self._journals: dict[str, Journal] = {}
+
+    @classmethod
+    def create(cls, folder: str | PathLike[str] | None, **request: Any) -> "Run":
+        """In `folder`, which must be new or empty; by default, a new one under runs/. `request` fills its record."""
+        created = datetime.now().astimezone().isoformat(timespec="seconds")
+        stamp = {"format": FORMAT, "evoann": __version__, "created": created, "status": "unfinished"}
+        record = RunRecord.model_validate(request | stamp)
+        path = _new_folder(record.data.name) if folder is None else Path(folder)
+        cls.refuse_used(path)
+        _write_record(path, record)
+        return cls(path)
+
+    @staticmethod
+    def refuse_used(folder: Path) -> None:
+        is_free = not folder.exists() or (
+            folder.is_dir() and all(each.name == "run.json.partial" for each in folder.iterdir())
+        )
+        if not is_free:
+            raise EvoANNError(
+                f"{folder} exists and is not empty. Choose another --out, or continue it with `evoann resume`."
+            )
+
+    # Reading
+
+    @property
+    def finished(self) -> bool:
+        return self.record.status == "finished"
+
+    @cached_property
+    def summary(self) -> Summary:
+        self._require_finished()
+        return self._read_json("result.json", Summary)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The summary as plain data: what `evoann search --json` prints."""
+        return {"run": str(self.folder), **_plain(self.summary, exclude_defaults=True)}
+
+    @property
+    def has_model(self) -> bool:
+        return self._archive("model").exists()
+
+    def model(self, genome: int | str | None = None) -> Model:
+        """The final ensemble, or one genome of the final search, by id or as "best"."""
+        if genome is None and not self.has_model:
+            self._require_finished()
+        path = self._archive("model" if genome is None else f"genomes/{self._kept_id(genome)}")
+        with reading(path):
+            return Model.from_arrays(*read_archive(path))
+
+    def genome_id(self, genome: int | str) -> int:
+        state = self.state()
+        if genome == "best" and state.population:
+            return state.population[0].id
+        if not str(genome).isdecimal() or int(genome) >= len(state.history):
+            raise EvoANNError(f"There is no genome {genome!r}. Give best, or an id below {len(state.history)}.")
+        return int(genome)
+
+    def kept_genomes(self) -> list[int]:
+        """The ids that `model` takes."""
+        return sorted(int(path.stem) for path in (self.folder / "genomes").glob("*.npz"))
+
+    def searches(self) -> list[str]:
+        """The names of those that have begun."""
+        return sorted(path.name for path in (self.folder / "searches").glob("*") if path.is_dir())
+
+    def state(self, search: str = FINAL, *, weights: bool = False) -> State:
+        """A search's history and population. It needs its `weights` to carry on."""
+        return self._journal(search).load(weights=weights)
+
+    def history(self, search: str = FINAL) -> pd.DataFrame:
+        return history_frame(self.state(search).history, self.record.settings.space.population)
+
+    def inner_folds(self, search: str = FINAL) -> np.ndarray:
+        """The last inner fold that validated on each of the search's rows, or -1 where none did."""
+        return self._journal(search).inner_folds()
+
+    def outcome(self, search: str) -> SearchOutcome | None:
+        """None until the search has finished under the run's present budget."""
+        path = self._archive(f"searches/{search}/outcome")
+        if not path.exists():
+            return None
+        facts, arrays = read_archive(path)
+        if facts["round"] != self.record.budget.round:
+            return None
+        by_size = {int(name.removeprefix("size")): each for name, each in arrays.items() if name.startswith("size")}
+        spent = SpentBudget(**facts["work"])
+        return SearchOutcome(spent, facts["seconds"], arrays["support"], arrays.get("predictions"), by_size)
+
+    def outer_folds(self) -> np.ndarray | None:
+        """Each row's outer fold, or None until they are assigned."""
+        return self._arrays("folds")["outer"].astype(np.int64) if self._archive("folds").exists() else None
+
+    def baselines(self) -> Arrays:
+        """Each baseline's held-out predictions, fold after fold. Empty until they are made."""
+        return self._arrays("baselines") if self._archive("baselines").exists() else {}
+
+    def sample(self) -> TrainingSample:
+        return TrainingSample(**self._arrays("sample"))
+
+    def held_out(self) -> HeldOutPredictions:
+        self._require_finished()
+        arrays = self._arrays("heldout")
+        return HeldOutPredictions(*(arrays[each.name] for each in fields(HeldOutPredictions)))
+
+    def permutation_test(self) -> PermutationTest | None:
+        """What `evoann validate` found, unless the run has been extended since."""
+        if not (self.folder / "validation.json").exists():
+            return None
+        test = self._read_json("validation.json", PermutationTest)
+        return test if test.round == self.record.budget.round else None
+
+    def verify(self) -> None:
+        """Read everything, so that damage is named before anything is written."""
+        for path in sorted(self.folder.rglob("*.npz")):
+            read_archive(path)
+        for search in self.searches():
+            self.state(search)
+        if self.finished:
+            self._read_json("result.json", Summary)
+
+    # Writing
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the folder's one writer. The system frees the lock however the process ends."""
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(self.folder / "lock").acquire(timeout=0)
+        except Timeout:
+            raise EvoANNError(f"Another evoann process is writing to {self.folder}. Wait for it, or stop it.") from None
+        with held:
+            self._adopt(_read_record(self.folder))  # another writer may have changed it since it was opened
+            yield
+
+    def update(self, **changes: Any) -> None:
+        """Change fields of the record."""
+        record = self.record.model_copy(update=changes)
+        _write_record(self.folder, record)
+        self._adopt(record)
+
+    def write_outer_folds(self, folds: np.ndarray, sample: TrainingSample) -> None:
+        write_archive(self._archive("sample"), {}, sample._asdict())
+        write_archive(self._archive("folds"), {}, {"outer": folds.astype(np.int8)})
+
+    def write_baselines(self, predictions: Arrays) -> None:
+        write_archive(self._archive("baselines"), {}, predictions)
+
+    def write_state(self, search: str, state: State, inner_folds: np.ndarray) -> None:
+        """A checkpoint of a search that carried on from `state(search)`."""
+        self._journal(search).save(state, inner_folds)
+
+    def write_models(self, model: Model, genomes: dict[int, Model]) -> None:
+        write_archive(self._archive("model"), *model.to_arrays())
+        kept = set(self.kept_genomes())
+        for id in genomes.keys() - kept:
+            write_archive(self._archive(f"genomes/{id}"), *genomes[id].to_arrays())
+        for id in kept - genomes.keys():
+            self._archive(f"genomes/{id}").unlink()
+
+    def write_outcome(self, search: str, outcome: SearchOutcome) -> None:
+        facts = {"round": self.record.budget.round, "work": asdict(outcome.spent), "seconds": outcome.seconds}
+        arrays = {"support": outcome.support} | {f"size{n}": each for n, each in outcome.predictions_by_size.items()}
+        if outcome.predictions is not None:
+            arrays["predictions"] = outcome.predictions
+        write_archive(self._archive(f"searches/{search}/outcome"), facts, arrays)
+
+    def finish(self, summary: Summary, held_out: HeldOutPredictions, outputs: Outputs) -> None:
+        write_table(held_out.readable(outputs), self.folder / "heldout.csv")
+        write_archive(self._archive("heldout"), {}, vars(held_out))
+        write_json(self.folder / "result.json", _plain(summary, exclude_defaults=True))
+        self.update(status="finished")
+
+    def write_permutation_test(self, test: PermutationTest) -> None:
+        write_json(self.folder / "validation.json", _plain(test))
+
+    def write_figure(self, name: str, svg: str | None) -> None:
+        """None removes the figure."""
+        path = self.folder / "figures" / f"{name}.svg"
+        if svg is None:
+            path.unlink(missing_ok=True)
+        else:
+            write_bytes(path, svg.encode("utf-8", "backslashreplace"))
+
+    def write_page(self, html: str) -> Path:
+        write_bytes(path := self.folder / "report.html", html.encode("utf-8", "backslashreplace"))
+        return path
+
+    def _adopt(self, record: RunRecord) -> None:
+        self.record = record
+        vars(self).pop("summary", None)
+
+    def _archive(self, name: str) -> Path:
+        return self.folder / f"{name}.npz"
+
+    def _arrays(self, name: str) -> Arrays:
+        return read_archive(self._archive(name))[1]
+
+    def _read_json(self, name: str, kind: type[Record]) -> Record:
+        with reading(path := self.folder / name):
+            return kind.model_validate(read_json(path))
+
+    def _journal(self, search: str) -> Journal:
+        return self._journals.setdefault(search, Journal(self.folder / "searches" / search))
+
+    def _kept_id(self, genome: int | str) -> int:
+        kept = self.kept_genomes()
+        id = int(genome) if genome in kept else self.genome_id(genome)  # the second reads the whole history
+        if id not in kept:
+            others = ", ".join(map(str, kept)) or "none yet"
+            raise EvoANNError(f"The weights of genome {id} were not kept. Genomes that have theirs: {others}.")
+        return id
+
+    def _require_finished(self) -> None:
+        if not self.finished:
+            raise EvoANNError(f"{self.folder} has not finished. Continue it with: evoann resume {self.folder}")
+
+
+RunOrFolder = Run | str | PathLike[str]
+
+
+def open_run(folder: RunOrFolder) -> Run:
+    """The run in a folder. A run that is open already is given back as it is."""
+    return folder if isinstance(folder, Run) else Run(folder)
+
+
+def load(folder: RunOrFolder, genome: int | str | None = None) -> Model:
+    """A run's model, with `predict` and `predict_proba`; or one of its genomes, by id or as "best"."""
+    return open_run(folder).model(genome)
+
+
+def _plain(record: BaseModel, **options: Any) -> dict[str, Any]:
+    """As it reads back from JSON, with lists for tuples."""
+    return json.loads(json.dumps(record.model_dump(**options)))
+
+
+def _checksum(plain: dict[str, Any]) -> int:
+    return crc32(json.dumps(plain, sort_keys=True).encode())
+
+
+def _read_record(folder: Path) -> RunRecord:
+    path = folder / "run.json"
+    if not path.exists():
+        raise EvoANNError(f"{folder} is not a run folder: it has no run.json. `evoann runs` lists the runs.")
+    plain = read_json(path)
+    with reading(path):
+        if plain["format"] > FORMAT:
+            raise EvoANNError(
+                f"{folder} has format version {plain['format']}, from a newer evoann; "
+                f"this one reads up to version {FORMAT}. Upgrade evoann."
+            )
+        if plain.pop("checksum") != _checksum(plain):
+            raise ValueError
+        return RunRecord.model_validate(plain)
+
+
+def _write_record(folder: Path, record: RunRecord) -> None:
+    plain = _plain(record)
+    write_json(folder / "run.json", plain | {"checksum": _checksum(plain)})
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:40] or "run"
+    for number in count(1):
+        try:
+            (path := Path("runs", f"{stem}-{number}")).mkdir(parents=True)
+            return path
+        except FileExistsError:
+            continue
+    raise AssertionError

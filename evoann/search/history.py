@@ -1,0 +1,103 @@
+"""What a search has done: the record of each evaluation, the search's state, and both as tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.model.genome import Genome, Weights
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What selection, the journal, resuming and the report know of one candidate."""
+
+    id: int
+    parents: tuple[int, ...]
+    operator: str
+    inherited: bool  # whether it began from its parents' weights
+    genome: Genome
+    status: str = "pending"  # then "ok", "dropped" (after a poor start) or "failed"
+    fitness: float | None = None  # the metric on validation rows, turned so that lower is better
+    fold_losses: tuple[float, ...] = ()  # log loss, or RMSE of the standardised targets
+    n_inputs: int = 0
+    n_weights: int = 0
+    seconds: float = field(default=0.0, compare=False)  # spent on it
+    elapsed: float = field(default=0.0, compare=False)  # since its search began
+    error: str = ""
+    founder: int | None = None  # where it inherited: the ancestor whose weights began afresh
+    networks: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # trained, for each fold
+    predictions: np.ndarray | None = field(default=None, compare=False, repr=False)  # of each fold's validation rows
+
+    @cached_property
+    def rank(self) -> tuple[float, float]:
+        """Sorts the best first. The smooth loss breaks the many ties of a metric such as accuracy."""
+        return (np.inf, np.inf) if self.fitness is None else (self.fitness, sum(self.fold_losses))
+
+    @property
+    def lineage(self) -> int:
+        """Shared by evaluations whose weights descend from one fresh start."""
+        return self.id if self.founder is None else self.founder
+
+    def without_arrays(self) -> "Evaluation":
+        """With no weights or predictions, as the history keeps it."""
+        return replace(self, genome=self.genome.without_weights(), networks=(), predictions=None)
+
+    def to_record(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _RECORDED} | {"genome": self.genome.genes()}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Evaluation":
+        converted: dict[str, Any] = {name: tuple(record[name]) for name in ("parents", "fold_losses")}
+        converted["genome"] = Genome.from_genes(record["genome"])
+        return cls(**record | converted)
+
+
+_RECORDED = tuple(each.name for each in fields(Evaluation) if each.name not in ("genome", "networks", "predictions"))
+
+Population = tuple[Evaluation, ...]  # the best first
+
+
+@dataclass
+class State:
+    """All that a search has found so far: enough to carry on as if it had never stopped."""
+
+    rows: int = 0  # how many the search uses; a very short time budget cannot use them all
+    rankings: tuple[tuple[int, ...], ...] = ()  # of the inputs, where masks are capped
+    screening_rounds: int = 0
+    history: list[Evaluation] = field(default_factory=list)  # by id, without weights
+    # The population after each of the last few evaluations, with weights. A new candidate sees the oldest of them,
+    # since the evaluations after it may still be running.
+    populations: list[Population] = field(default_factory=list)
+
+    @property
+    def population(self) -> Population:
+        return self.populations[-1] if self.populations else ()
+
+    @property
+    def began_with_fallback(self) -> bool:
+        """Whether time ran out before any candidate was scored, so that a quick linear one came first."""
+        return bool(self.history) and self.history[0].operator == "fallback"
+
+
+def history_frame(history: Sequence[Evaluation], population: int) -> pd.DataFrame:
+    """A row for each evaluation. `fitness` is a validation score; a generation is a population's worth of them."""
+    frame = pd.DataFrame([each.to_record() | each.genome.genes() for each in history])
+    frame = frame.drop(columns="genome").astype({"fitness": float})
+    frame.insert(1, "generation", frame["id"] // population)
+    frame.insert(frame.columns.get_loc("fitness") + 1, "best_fitness", frame["fitness"].cummin().ffill())
+    return frame
+
+
+def front(history: Sequence[Evaluation]) -> list[Evaluation]:
+    """The evaluations that no other matches in fitness, inputs and weights at once; the best first."""
+    kept: list[Evaluation] = []
+    sizes = np.zeros((0, 2))
+    for each in sorted((each for each in history if each.status == "ok"), key=lambda each: each.rank):
+        if not (sizes <= (each.n_inputs, each.n_weights)).all(axis=1).any():
+            kept.append(each)
+            sizes = np.vstack([sizes, (each.n_inputs, each.n_weights)])
+    return kept

@@ -1,0 +1,1 @@
+"""Sampling, mutation and crossover, for each part of a genome."""

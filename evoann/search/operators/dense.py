@@ -1,0 +1,153 @@
+"""The genetic operators on whole dense genomes. Weights follow the structure, fold by fold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from evoann.model.genome import Genome, Weights
+from evoann.search.operators import dense_weights
+from evoann.search.operators.masks import Masks
+from evoann.search.space import NUMERIC_GENES, SearchSpace
+
+T = TypeVar("T")
+
+GENE_MUTATION_CHANCE = 0.4  # for each training gene: about three move at once, since they act together
+GENE_STEP = 0.2  # the deviation of a move, as a share of the gene's range
+WIDTH_FACTORS = (0.5, 0.7, 1.5, 2.0)  # a smaller change of width is lost in the noise of training
+WIDTH_MULTIPLE = 4  # wide layers keep to multiples of the kernel's block of rows
+NARROW_WIDTH = 16  # below this single units matter, so a layer takes any width
+NARROW_STEP_SHARES = (0.3, 1)  # and moves only part of the way to the factor, on a log scale
+WHOLE_NETWORK_CHANCE = 0.5  # that a new width or activation applies to every layer, and not to one
+REMOVE_LAYER_CHANCE = 0.5  # as likely as adding one, so that depth does not drift
+PERTURBATIONS = (0.02, 0.4)  # the share of each weight that noise replaces; training repairs the damage
+GRADIENT_FREE_PERTURBATIONS = (0.02, 0.1)  # without gradients, repair is slow
+BLEND_REACH = 0.25  # a child's gene may lie this far beyond its parents' (BLX-α), or crossover would only contract
+CHILD_WIDTH_SHARES = (0.5, 1)  # of the parents' units together: from their mean width to all of them
+
+
+def pick(choices: Sequence[T], rng: np.random.Generator) -> T:
+    return choices[int(rng.integers(len(choices)))]
+
+
+def _another(choices: Sequence[T], current: T, rng: np.random.Generator) -> T:
+    return pick([choice for choice in choices if choice != current] or [current], rng)
+
+
+def _each_fold(genome: Genome, change: Callable[[Weights], Weights]) -> tuple[Weights, ...]:
+    return tuple(map(change, genome.weights))
+
+
+def resized(genome: Genome, rng: np.random.Generator) -> Genome:
+    """With weights that fit the widths in its genes."""
+    return replace(genome, weights=_each_fold(genome, lambda each: dense_weights.resize(each, genome.hidden, rng)))
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Every operator gives a genome inside the space, once `resized` has fitted its weights to its widths."""
+
+    space: SearchSpace
+    masks: Masks
+
+    def sample(self, rng: np.random.Generator) -> Genome:
+        space = self.space
+        depth = int(rng.integers(space.depth[0], space.depth[1] + 1))
+        return Genome(
+            mask=self.masks.sample(rng),
+            coding=pick(space.codings, rng),
+            hidden=(space.value("width", rng.random()),) * depth,
+            activations=(pick(space.activations, rng),) * depth,
+            trainer=pick(space.trainers, rng),
+            **{gene: space.value(gene, rng.random()) for gene in NUMERIC_GENES},
+        )
+
+    def training(self, genome: Genome, rng: np.random.Generator, chance: float = GENE_MUTATION_CHANCE) -> Genome:
+        space, genes = self.space, {}
+        for gene in [gene for gene in NUMERIC_GENES if rng.random() < chance]:
+            genes[gene] = space.value(gene, space.position(gene, getattr(genome, gene)) + GENE_STEP * rng.normal())
+        trainer = pick(space.trainers, rng) if rng.random() < chance / 2 else genome.trainer
+        return replace(genome, trainer=trainer, **genes)
+
+    def units(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        if not genome.hidden:
+            return self.layers(genome, rng)
+        factor, chosen = pick(WIDTH_FACTORS, rng), rng.integers(len(genome.hidden))
+        everywhere = self.space.same_width or rng.random() < WHOLE_NETWORK_CHANCE
+
+        def scaled(width: int) -> int:
+            if width < NARROW_WIDTH:
+                wanted = round(width * factor ** rng.uniform(*NARROW_STEP_SHARES))
+            else:
+                wanted = WIDTH_MULTIPLE * round(width * factor / WIDTH_MULTIPLE)
+            if wanted == width:
+                wanted += 1 if factor > 1 else -1
+            return self.space.clamp("width", wanted)
+
+        hidden = tuple(scaled(width) if everywhere or i == chosen else width for i, width in enumerate(genome.hidden))
+        return replace(genome, hidden=hidden[:1] * len(hidden) if self.space.same_width else hidden)
+
+    def layers(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        depth, (fewest, most) = len(genome.hidden), self.space.depth
+        if depth > fewest and (depth == most or rng.random() < REMOVE_LAYER_CHANCE):
+            weights = _each_fold(genome, dense_weights.remove_layer)
+            return replace(genome, hidden=genome.hidden[:-1], activations=genome.activations[:-1], weights=weights)
+        if depth == most:
+            return genome
+        width = genome.hidden[-1] if depth else self.space.value("width", rng.random())
+        activation = genome.activations[-1] if depth else pick(self.space.activations, rng)
+        weights = _each_fold(genome, lambda each: dense_weights.add_layer(each, width, rng))
+        return replace(
+            genome, hidden=(*genome.hidden, width), activations=(*genome.activations, activation), weights=weights
+        )
+
+    def activation(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        if not genome.hidden:
+            return self.layers(genome, rng)
+        chosen, everywhere = rng.integers(len(genome.hidden)), rng.random() < WHOLE_NETWORK_CHANCE
+        new = _another(self.space.activations, genome.activations[chosen], rng)
+        return replace(
+            genome,
+            activations=tuple(new if everywhere or i == chosen else old for i, old in enumerate(genome.activations)),
+        )
+
+    def coding(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        return replace(genome, coding=_another(self.space.codings, genome.coding, rng))
+
+    def inputs(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        return replace(genome, mask=self.masks.mutate(genome.mask, genome.weights, rng))
+
+    def weights(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        strength = rng.uniform(*(GRADIENT_FREE_PERTURBATIONS if self.space.weights == "evolved" else PERTURBATIONS))
+        return replace(genome, weights=_each_fold(genome, lambda each: dense_weights.perturb(each, strength, rng)))
+
+    def crossover(self, first: Genome, second: Genome, rng: np.random.Generator) -> Genome:
+        """Each training gene from between the parents', and whole units from both where their depths match."""
+        space, genes = self.space, {}
+        for gene in NUMERIC_GENES:
+            mine, theirs = (space.position(gene, getattr(parent, gene)) for parent in (first, second))
+            genes[gene] = space.value(gene, mine + rng.uniform(-BLEND_REACH, 1 + BLEND_REACH) * (theirs - mine))
+        child = replace(first, mask=self.masks.cross(first.mask, second.mask, rng), **genes)
+        if len(first.hidden) != len(second.hidden) or not (first.weights and second.weights):
+            shape = pick((first, second), rng)
+            return replace(child, hidden=shape.hidden, activations=shape.activations, weights=shape.weights)
+        part = rng.uniform(*CHILD_WIDTH_SHARES)
+        shares = []  # for each layer, how many units come from each parent
+        for mine, theirs in zip(first.hidden, second.hidden, strict=True):
+            width = space.clamp("width", round(part * (mine + theirs)))
+            own = min(mine, max(width - theirs, round(width * mine / (mine + theirs))))
+            shares.append((own, width - own))
+        pairs = zip(first.weights, second.weights, strict=True)
+        weights = tuple(dense_weights.cross(*pair, tuple(shares)) for pair in pairs)
+        return replace(child, hidden=tuple(map(sum, shares)), weights=weights)
+
+
+def can_inherit(parent: Genome, child: Genome) -> bool:
+    """Components mean something else under another mask or coding, so their weights cannot carry over."""
+    projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
+    return not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
+
+
+def can_share_units(first: Genome, second: Genome) -> bool:
+    return len(first.hidden) == len(second.hidden) and first.coding == second.coding and can_inherit(first, second)

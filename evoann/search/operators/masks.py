@@ -1,0 +1,83 @@
+"""Feature masks: which inputs a genome may be given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoann.model.coding import SLOTS
+from evoann.model.genome import Weights
+
+Mask = tuple[int, ...] | None  # the positions of the inputs used; None is all of them
+
+RESAMPLE_CHANCE = 0.4  # that a mutation takes the top of a ranking anew: single swaps move too slowly by themselves
+ADD_CHANCE = 0.6  # that any other mutation adds an input, and does not only drop one
+ADD_CHANCE_FOR_SIZE = 0.3  # lower, since the size objective wants small masks
+# Of taking the first in line, and else the next: the parent's weakest input, and the best-ranked unused one.
+DROP_WEAKEST_CHANCE, ADD_BEST_CHANCE = 0.5, 0.4
+# Under a plain cap a mask has cap ** exponent inputs. The exponent starts here, and reaches 1 at the position below.
+MIN_SIZE_EXPONENT, FULL_SIZE_POSITION = 0.5, 0.25
+
+
+def input_strengths(networks: Sequence[Weights], count: int) -> np.ndarray:
+    """For each input, the size of its first-layer weights, averaged over the networks."""
+    strengths = np.zeros(count)
+    for network in networks:
+        own, first = network.columns >= 0, network.layers[0][:, :-1]
+        squares = np.einsum("ij,ij->j", first, first)
+        strengths += np.sqrt(np.bincount(network.columns[own] // SLOTS, squares[own], count))
+    return strengths / max(len(networks), 1)
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Draws and varies masks of at most `cap` of `count` inputs, guided by screening's rankings (the best first)."""
+
+    count: int
+    cap: int
+    rankings: tuple[tuple[int, ...], ...] = ()
+    any_size: bool = False  # whether small masks are wanted for their own sake
+
+    def of(self, inputs: Sequence[int] | set[int]) -> Mask:
+        return None if len(inputs) == self.count else tuple(sorted(map(int, inputs)))
+
+    def top(self, ranking: int = 0, size: int | None = None) -> Mask:
+        """The first inputs of a ranking. By default that is the consensus mask: all that the cap allows."""
+        return self.of(self.rankings[ranking % len(self.rankings)][: size or self.cap]) if self.rankings else None
+
+    def size_at(self, position: float) -> int:
+        """A mask size for a position from 0 to 1. Under a plain cap, most use all that they may."""
+        if self.any_size:
+            return round(self.cap**position)
+        exponent = MIN_SIZE_EXPONENT + (1 - MIN_SIZE_EXPONENT) / FULL_SIZE_POSITION * position
+        return round(self.cap ** min(1, exponent))
+
+    def sample(self, rng: np.random.Generator) -> Mask:
+        return self.top(int(rng.integers(len(self.rankings))), self.size_at(rng.random())) if self.rankings else None
+
+    def mutate(self, mask: Mask, networks: Sequence[Weights], rng: np.random.Generator) -> Mask:
+        """Drop an input that the parent hardly used, add a promising one, or both."""
+        if self.rankings and rng.random() < RESAMPLE_CHANCE:
+            return self.sample(rng)
+        used = list(range(self.count) if mask is None else mask)
+        order = self.rankings[rng.integers(len(self.rankings))] if self.rankings else rng.permutation(self.count)
+        taken = set(used)
+        unused = [i for i in order if i not in taken]
+        add = bool(unused) and rng.random() < (ADD_CHANCE_FOR_SIZE if self.any_size else ADD_CHANCE)
+        if (not add and len(used) > 1) or (add and len(used) >= self.cap):
+            tie_breaks = 1e-9 * rng.random(len(used))
+            weakest = np.argsort(input_strengths(networks, self.count)[used] + tie_breaks)
+            if self.any_size and not add:  # drop up to half at once
+                return self.of([used[i] for i in weakest[rng.integers(1, len(used) // 2 + 1) :]])
+            del used[weakest[min(rng.geometric(DROP_WEAKEST_CHANCE), len(used)) - 1]]
+        if add:
+            used.append(unused[min(rng.geometric(ADD_BEST_CHANCE), len(unused)) - 1])
+        return self.of(used)
+
+    def cross(self, first: Mask, second: Mask, rng: np.random.Generator) -> Mask:
+        """The inputs that both parents use, and as many of their others as the first has."""
+        if first == second:
+            return first
+        mine, theirs = (set(range(self.count) if mask is None else mask) for mask in (first, second))
+        others = rng.permutation(sorted(mine ^ theirs))[: len(mine - theirs)]
+        return self.of((mine & theirs) | set(others.tolist()))

@@ -1,0 +1,194 @@
+"""Search spaces: the ranges and choices that every strategy draws from, read from TOML."""
+
+import math
+import tomllib
+from dataclasses import replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from evoann.errors import EvoANNError, suggest
+from evoann.model.coding import CODING_NAME
+from evoann.model.genome import Genome
+
+# Inside the package in a wheel, beside it in a checkout.
+FOLDER = next(folder for up in Path(__file__).parents[1:3] if (folder := up / "search_spaces").is_dir())
+NUMERIC_GENES = ("epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
+# A range that starts at zero has no log scale. Its first part means exactly zero, since "off" is often best.
+ZERO_SHARE = 0.3
+ZERO_POSITION = 0.8 * ZERO_SHARE  # where zero itself lies: near the edge, so that one mutation can turn the gene on
+# The rest follows a power, which is higher for the genes whose useful values span more decades.
+CURVATURE = {"weight_decay": 3, "sparsity": 3, "dropout": 1.5, "noise": 2}
+NEW_LAYER_WIDTH = 16  # for a linear starting genome, in a space that demands a hidden layer
+
+Activation = Literal["relu", "tanh", "logistic", "silu"]
+Trainer = Literal["adam", "sgd", "lm", "gdx", "cgf"]
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"the range is empty. Write the lower end first: [{pair[1]}, {pair[0]}]")
+    return pair
+
+
+def _known_coding(name: str) -> str:
+    if not CODING_NAME.fullmatch(name):
+        raise ValueError("choose from raw, minmax, standard, robust, asinh, whiten, binsN and pcaN, such as bins8")
+    return name
+
+
+def _not_empty(choices: tuple[str, ...]) -> tuple[str, ...]:
+    if not choices:
+        raise ValueError("the list is empty. Give at least one choice")
+    return choices
+
+
+_Range = BeforeValidator(lambda value: (value, value) if isinstance(value, int | float) else value)
+_Choices = BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+_Ordered, _NotEmpty = AfterValidator(_ordered), AfterValidator(_not_empty)
+_Count = Annotated[int, Field(ge=1)]
+_Depth = Annotated[int, Field(ge=0, le=10)]
+_Width = Annotated[int, Field(ge=1, le=4096)]
+_Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Share = Annotated[float, Field(ge=0, lt=1)]
+_Coding = Annotated[str, AfterValidator(_known_coding)]
+
+
+class Start(BaseModel):
+    """A starting genome. Its genes are moved into the space's ranges."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    coding: _Coding = "standard"
+    hidden: tuple[_Width, ...] = ()
+    activation: Activation = "silu"
+    trainer: Trainer = "adam"
+    epochs: _Count = 100
+    batch_size: _Count = 32
+    learning_rate: _Rate = 0.01
+    weight_decay: _Amount = 0.0
+    sparsity: _Amount = 0.0
+    dropout: _Share = 0.0
+    noise: _Amount = 0.0
+
+    def genome(self) -> Genome:
+        return Genome(activations=(self.activation,) * len(self.hidden), **self.model_dump(exclude={"activation"}))
+
+
+class SearchSpace(BaseModel):
+    """search_spaces/default.toml explains each key, and gives the value of any that another file leaves out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    weights: Literal["inherited", "initial", "evolved"]
+    codings: Annotated[tuple[_Coding, ...], _Choices, _NotEmpty]
+    select_inputs: bool
+    depth: Annotated[tuple[_Depth, _Depth], _Range, _Ordered]
+    width: Annotated[tuple[_Width, _Width], _Range, _Ordered]
+    same_width: bool
+    activations: Annotated[tuple[Activation, ...], _Choices, _NotEmpty]
+    trainers: Annotated[tuple[Trainer, ...], _Choices, _NotEmpty]
+    epochs: Annotated[tuple[_Count, _Count], _Range, _Ordered]
+    batch_size: Annotated[tuple[_Count, _Count], _Range, _Ordered]
+    learning_rate: Annotated[tuple[_Rate, _Rate], _Range, _Ordered]
+    weight_decay: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
+    sparsity: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
+    dropout: Annotated[tuple[_Share, _Share], _Range, _Ordered]
+    noise: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
+    folds: Annotated[int, Field(ge=2, le=20)]
+    population: Annotated[int, Field(ge=2, le=1000)]
+    parallel: Annotated[int, Field(ge=1, le=1000)]
+    ensemble: Annotated[int, Field(ge=1, le=200)]
+    effort: _Rate
+    drop_early: bool
+    start: tuple[Start, ...]
+
+    def value(self, gene: str, position: float) -> Any:
+        """The gene's value at a position from 0 to 1 along its range, on the scale where steps matter equally."""
+        low, high = getattr(self, gene)
+        position = min(max(position, 0.0), 1.0)
+        if low > 0:
+            value = low * (high / low) ** position
+        else:
+            value = high * (max(position - ZERO_SHARE, 0) / (1 - ZERO_SHARE)) ** CURVATURE[gene]
+        return self.clamp(gene, round(value) if isinstance(high, int) else float(f"{value:.3g}"))
+
+    def position(self, gene: str, value: float) -> float:
+        low, high = getattr(self, gene)
+        value = self.clamp(gene, value)
+        if low == high:
+            return 0.5
+        if low > 0:
+            return math.log(value / low) / math.log(high / low)
+        if not value:
+            return ZERO_POSITION
+        return ZERO_SHARE + (1 - ZERO_SHARE) * (value / high) ** (1 / CURVATURE[gene])
+
+    def clamp(self, gene: str, value: Any) -> Any:
+        low, high = getattr(self, gene)
+        return min(max(value, low), high)
+
+    def admit(self, genome: Genome) -> Genome:
+        """The nearest genome inside the space, without weights."""
+        depth = self.clamp("depth", len(genome.hidden))
+        hidden = [self.clamp("width", width) for width in _with_length(genome.hidden or (NEW_LAYER_WIDTH,), depth)]
+        activations = _with_length(genome.activations or self.activations[:1], depth)
+        return replace(
+            genome,
+            coding=genome.coding if genome.coding in self.codings else self.codings[0],
+            hidden=tuple(hidden[:1] * depth if self.same_width else hidden),
+            activations=tuple(name if name in self.activations else self.activations[0] for name in activations),
+            trainer=genome.trainer if genome.trainer in self.trainers else self.trainers[0],
+            weights=(),
+            **{gene: self.clamp(gene, getattr(genome, gene)) for gene in NUMERIC_GENES},
+        )
+
+
+def _with_length(values: tuple[Any, ...], length: int) -> tuple[Any, ...]:
+    """Cut short, or filled up with the last value."""
+    return (values + values[-1:] * length)[:length]
+
+
+def load_space(space: "str | PathLike[str] | dict[str, Any] | SearchSpace | None" = None) -> SearchSpace:
+    """A space by built-in name, by path, or from a dict of keys that differ from the default's."""
+    if isinstance(space, SearchSpace):
+        return space
+    if isinstance(space, dict):
+        return _validated(space, "search_space")
+    name = "default" if space is None else str(space)
+    built_in = {path.stem: path for path in FOLDER.glob("*.toml")}
+    path = built_in.get(name, Path(name))
+    if not path.is_file():
+        raise EvoANNError(f"There is no search space {name!r}, as a name or a file. {suggest(name, sorted(built_in))}")
+    return _validated(_read(path), str(path))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise EvoANNError(f"{path} is not valid TOML in UTF-8: {error}. Correct it there.") from None
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return _read(FOLDER / "default.toml")
+
+
+def _validated(keys: dict[str, Any], origin: str) -> SearchSpace:
+    try:
+        return SearchSpace(**_defaults() | keys)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "extra_forbidden":
+        known = (Start if "." in key else SearchSpace).model_fields
+        raise EvoANNError(f"{origin}: unknown key {key!r}. {suggest(key.rpartition('.')[2], known)}")
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] in ("missing", "too_long", "tuple_type"):
+        problem = f"write it as in the default space, such as {key} = {_defaults().get(key, '[32, 16]')}"
+    raise EvoANNError(f"{origin}: {key} = {error['input']!r}: {problem}.")

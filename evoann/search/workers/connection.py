@@ -1,0 +1,81 @@
+"""The connection to a Dask scheduler, and plain messages for what can go wrong with it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any
+
+import distributed
+
+from evoann.errors import EvoANNError
+from evoann.search.deadline import until
+from evoann.search.workers.base import POLL_SECONDS
+
+CONNECT_SECONDS = 3  # a running scheduler answers at once, and Dask's own 30 s would look like a hang
+FIRST_WORKER_SECONDS = 5.0  # long enough for a worker that was started just before the search
+
+
+class Connection:
+    """An open client of a cluster that has at least one worker."""
+
+    def __init__(self, client: distributed.Client) -> None:
+        if client.status != "running":
+            raise EvoANNError("The Dask client is closed. Give an open one, or the scheduler's address.")
+        self.client, self.address = client, client.scheduler.address
+        self.threads = 0
+        self.await_workers(FIRST_WORKER_SECONDS)
+        with self.explaining_errors():
+            # Monotonic clocks share no origin, so deadlines travel in the scheduler's time, which workers track.
+            self.clock_offset = client.run_on_scheduler(time.time) - time.monotonic()
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise EvoANNError("One evaluation killed several Dask workers in turn. Give them more memory.") from None
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, OSError | futures.CancelledError):
+                raise
+            raise EvoANNError(f"Lost the Dask scheduler at {self.address}. Start it again.") from None
+
+    def await_workers(self, patience: float, deadline: float = float("inf")) -> None:
+        """Count the workers' threads, waiting up to `patience` seconds until there is one."""
+        check, end = until(deadline), time.monotonic() + patience
+        with self.explaining_errors():
+            while not (threads := sum(self.client.nthreads().values())):
+                check()
+                if time.monotonic() > end:
+                    raise EvoANNError(f"The Dask cluster has no workers. Start some: dask worker {self.address}")
+                time.sleep(POLL_SECONDS)
+        self.threads = threads
+
+
+@contextmanager
+def open_client(given: Any) -> Iterator[distributed.Client]:
+    """A client for a scheduler's address or a Dask cluster object. A user's own Client is left open."""
+    if isinstance(given, distributed.Client):
+        yield given
+        return
+    log = logging.getLogger("distributed.client")  # it would print tracebacks for the errors that we explain
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with _connect(getattr(given, "scheduler_address", given)) as client:
+            yield client
+    finally:
+        log.setLevel(level)
+
+
+def _connect(address: Any) -> distributed.Client:
+    example = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+    if not isinstance(address, str) or not address.strip():
+        raise EvoANNError(f"{address!r} is neither a Dask client nor a scheduler's address. {example}")
+    try:
+        return distributed.Client(address.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise EvoANNError(f"No Dask scheduler answers at {address}. Check that it is running. {example}") from None
+    except (ValueError, TypeError) as error:
+        raise EvoANNError(f"Cannot use {address!r} as a Dask scheduler's address: {error}. {example}") from None

@@ -1,0 +1,57 @@
+"""Workers on this computer's cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any
+
+from evoann.errors import EvoANNError
+from evoann.search.deadline import until
+from evoann.search.problem import Problem
+from evoann.search.workers.base import POLL_SECONDS, Submit, Task
+
+
+class Threads:
+    """The kernel releases the GIL, so threads share the data and still run side by side."""
+
+    def __init__(self, jobs: int | None = -1) -> None:
+        """As in scikit-learn, None is one thread, -1 is all cores, and -2 is all but one."""
+        if jobs == 0 or not isinstance(jobs, int | None):
+            raise EvoANNError(f"The number of jobs must be 1 or more, or -1 for all cores, not {jobs!r}.")
+        jobs = 1 if jobs is None else jobs
+        self.count = jobs if jobs > 0 else max(1, _usable_cores() + 1 + jobs)
+
+    @contextmanager
+    def on(self, problem: Problem) -> Iterator[Submit]:
+        def run_when_awaited(task: Task, _: float, deadline: float) -> Callable[[], Any]:
+            return lambda: task(problem, until(deadline))
+
+        if self.count == 1:
+            yield run_when_awaited
+            return
+        abandoned, pool = threading.Event(), futures.ThreadPoolExecutor(self.count, "evoann")
+
+        def submit(task: Task, _: float, deadline: float) -> Callable[[], Any]:
+            future = pool.submit(task, problem, until(deadline, abandoned))
+            return lambda: _result(future)
+
+        try:
+            yield submit
+        finally:
+            abandoned.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _result(future: futures.Future) -> Any:
+    while not futures.wait([future], POLL_SECONDS).done:
+        pass
+    return future.result()
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # A joblib worker is told its share of the cores through this variable.
+    share = os.environ.get("NUMBA_NUM_THREADS", "")
+    return min(cores, int(share)) if share.isdigit() else cores

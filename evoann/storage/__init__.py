@@ -1,0 +1,1 @@
+"""Writing files safely: whole or not at all, with no pickle, and with text that stays text."""
