@@ -13,8 +13,8 @@ import pandas as pd
 from suites import Table, add_data_argument, load_tables
 
 import evoann
-from evoann.model.folds import assign_folds, find_units
-from evoann.model.schema import Schema
+from evoann.model.folds import assign_folds
+from evoann.model.table import Table as NumericTable
 from evoann.prediction.frame import SET_SEPARATOR
 from evoann.runs import Run
 
@@ -23,9 +23,9 @@ CONFIDENCES = (0.8, 0.9, 0.95)
 
 
 def folds(data: Table, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.DataFrame]]:
-    """For each fold, a run on the other rows, and its own rows. Copies share a fold."""
+    """For each fold, a run on the other rows, and its own rows. Copies and replicates share a fold."""
     table, task = data.x.copy().assign(target=data.y), "classification" if data.classify else "regression"
-    units = find_units(Schema.infer(data.x).matrix(data.x))[0]
+    units = NumericTable.build(data.x, data.y, task).units
     # Not stratified: that would make the test rows more like the training rows than new ones are.
     fold = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
     for number in range(FOLDS):

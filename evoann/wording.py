@@ -2,9 +2,11 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from subprocess import list2cmdline
 from typing import Any, SupportsInt
+
+TOO_FEW = "too few to tell"
 
 
 def number(value: float) -> str:
@@ -14,6 +16,15 @@ def number(value: float) -> str:
         return f"{value:#.3g}"
     decimals = sum(size < limit for limit in (10, 100, 1000))
     return f"{value:,.{decimals}f}"
+
+
+def interval_words(interval: Sequence[float] | None, form: Callable[[float], str] = number) -> str:
+    return " to ".join(map(form, interval)) if interval else TOO_FEW
+
+
+def with_interval(value: float, interval: Sequence[float] | None) -> str:
+    words = f"95% interval {interval_words(interval)}" if interval else "too few samples for a 95% interval"
+    return f"{number(value)} ({words})"
 
 
 def counted(count: SupportsInt, noun: str) -> str:

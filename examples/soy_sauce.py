@@ -31,7 +31,7 @@ def classify(study, data, prefix):
     models = {
         f"all {X.shape[1]}": EvoANNClassifier(**search),
         f"{count} by sensitivity": MostSensitive(EvoANNClassifier(**search), count),
-        f"{count} by GA mask": EvoANNClassifier(**search, max_features=count),
+        f"{count} by the search": EvoANNClassifier(**search, max_features=count),
     }
     held = {name: splits.held_out(model) for name, model in models.items()}
     report_scores(study, prefix, splits, held, y.name)
@@ -67,15 +67,22 @@ def report_samples(study, prefix, splits, held, ids):
 
 def report_inputs(study, prefix, splits, held, target):
     _, by_sensitivity, by_mask = held.values()
+    # Every search begins from screening's mask, and keeps it unless an evolved one is clearly better.
+    screened = sum(
+        set(np.flatnonzero(model.support_)) <= set(model.history_["mask"][0] or ()) for model in by_mask.models
+    )
+    study.say(
+        f"\nThe search kept screening's mask in {screened} of {len(splits)} splits, and an evolved one in the rest."
+    )
     rankings = pd.concat(model.ranking_ for model in by_sensitivity.models)
     inputs = rankings.groupby("input")["sensitivity"].mean().reindex(list(splits.X)).reset_index()
-    kept = {"kept by sensitivity, %": by_sensitivity, "kept by GA mask, %": by_mask}
+    kept = {"kept by sensitivity, %": by_sensitivity, "kept by the search, %": by_mask}
     for column, each in kept.items():
         inputs[column] = 100 * np.mean([model.support_ for model in each.models], axis=0)
     inputs = inputs.sort_values("sensitivity", ascending=False)
     study.table(f"{prefix}inputs", inputs, "Mean sensitivity on the training rows, and how often each input is kept")
     study.figure(f"{prefix}sensitivity", plots.sensitivity_bars(inputs, top=30, title=target))
-    shares = inputs.set_index("input")[list(kept)].head(30).set_axis(["by sensitivity", "by GA mask"], axis=1)
+    shares = inputs.set_index("input")[list(kept)].head(30).set_axis(["by sensitivity", "by the search"], axis=1)
     title = f"{target}: % of splits that keep it"
     study.figure(
         f"{prefix}kept", plots.heat_map(shares, shares.index, shares.columns, title=title, number_format=".0f")

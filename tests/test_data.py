@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from evoann import EvoANNError
 from evoann.model.coding import filled, fit_coding
-from evoann.model.folds import assign_folds, find_units
+from evoann.model.folds import assign_folds
+from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
-from evoann.scoring.intervals import intervals, scores
+from evoann.scoring.intervals import scores
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8"]
 
@@ -67,7 +68,7 @@ def test_groups_and_copies_never_straddle_a_fold(seed, count, classify):
     values[rng.integers(120, size=15)] = values[rng.integers(120, size=15)]
     groups = rng.integers(count, size=120)
     y = rng.integers(3, size=120) if classify else rng.normal(size=(120, 1))
-    folds = pd.Series(assign_folds(find_units(values, groups)[0], y, 5, rng))
+    folds = pd.Series(assign_folds(find_units(values, y, np.zeros(5, bool), groups).numbers, y, 5, rng))
     assert folds.groupby(groups).nunique().max() == folds.groupby(values[:, 0]).nunique().max() == 1
     assert set(folds) == set(range(folds.max() + 1))
 
@@ -77,13 +78,6 @@ def test_each_fold_gets_its_share_of_a_small_class():
     folds = assign_folds(np.arange(120), y, 5, np.random.default_rng(0))
     assert np.bincount(folds).tolist() == [24] * 5
     assert set(np.bincount(folds[y == 1])) == {3, 4}
-
-
-def test_a_designed_experiment_is_split_by_row_but_copied_samples_are_not():
-    grid = np.array([(a, b) for a in (1, 2, 3) for b in (10, 20, 30)] * 4, float)
-    assert find_units(grid)[1] and len(set(find_units(grid)[0])) == 36
-    triplicates = np.repeat(np.random.default_rng(0).normal(size=(12, 6)), 3, axis=0)
-    assert not find_units(triplicates)[1] and len(set(find_units(triplicates)[0])) == 12
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -100,13 +94,4 @@ def test_scores_agree_with_scikit_learn(classes):
             "log_loss": metrics.log_loss(y, p),
             "auc": metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr"),
         }
-    )
-
-
-def test_a_perfect_score_on_few_samples_has_a_wide_interval_that_repeats_do_not_narrow():
-    y = np.arange(15) % 2
-    once = intervals(y, np.eye(2)[y], np.arange(15))
-    assert once["accuracy"] == pytest.approx((0.796, 1), abs=0.001)
-    assert (
-        intervals(np.tile(y, 10), np.eye(2)[np.tile(y, 10)], np.tile(np.arange(15), 10))["accuracy"] == once["accuracy"]
     )

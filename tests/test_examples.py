@@ -44,7 +44,7 @@ def test_soy_sauce(example):
         assert len(tables[f"{target}-test-samples"]) == 15
         assert len(tables[f"{target}-inputs"]) == 28
         used = tables[f"{target}-structures"].groupby("inputs")["used"].max()
-        assert used["all 28"] == 28 and used["15 by sensitivity"] == 15 >= used["15 by GA mask"]
+        assert used["all 28"] == 28 and used["15 by sensitivity"] == 15 >= used["15 by the search"]
 
 
 def test_wine(example):

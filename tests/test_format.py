@@ -34,3 +34,16 @@ def test_a_saved_run_opens_whole_and_extends(saved, cli):
         assert outcome.code == 0, outcome.err
     after = evoann.open_run(run).state().history
     assert len(after) == 16 and after[: len(before)] == before
+
+
+def test_a_format_1_run_carries_on_with_its_own_inputs_and_folds(cli, tmp_path, monkeypatch):
+    """Its table has a counter among the inputs, and replicates that it did not find. Its weights depend on both."""
+    saved = shutil.copytree(FIXTURES / "format-1-replicates", tmp_path / "saved")
+    monkeypatch.chdir(saved)  # the run names its table by a relative path
+    before = evoann.open_run(saved / "run")
+    folds, inputs = before.held_out().folds, before.record.data.names
+    assert evoann.validate(before, 1)["permutations"] == 1
+    assert cli("resume", saved / "run", "--evaluations", 2).code == 0
+    after = evoann.resume(saved / "run", n_evaluations=3)
+    assert after.record.format == FORMAT and "Vial" in inputs and after.model().schema.names == tuple(inputs)
+    np.testing.assert_array_equal(after.held_out().folds, folds)

@@ -38,6 +38,17 @@ def table(tmp_path):
         ("k", np.random.default_rng(0).permutation(ROWS), "a row counter"),
         ("k", [*range(1, 25), *range(1, 17)], "a row counter"),
         ("No.", np.arange(ROWS) * 3 + 100, "a row counter"),
+        ("Vial", np.sort(np.random.default_rng(0).choice(70, ROWS, replace=False)) + 3, "a row counter"),
+        ("k", [*range(1, 8), np.nan, *range(9, 20), 19, *range(21, 41)], "a row counter"),
+        ("k", np.random.default_rng(0).permutation(ROWS) + 101, "a row counter"),
+        ("Bottle", np.arange(ROWS) // 2 + 1, "an id"),
+        ("k", 7700120000 + 14 * np.random.default_rng(0).permutation(ROWS), "an id"),
+        ("k", np.random.default_rng(0).integers(10**12, 10**13, ROWS), "an id"),
+        ("k", 230_000 + np.sort(np.random.default_rng(0).choice(9000, ROWS, replace=False)), "an id"),
+        ("Measured", [20240130, 20240202, 20231201, 20240311] * 10, "a date"),
+        ("Measured", [1022024, 31012024] * 20, "a date"),
+        ("Measured", [240130, 240202, 231201, 240311, 240229] * 8, "a date"),
+        ("Measured", np.repeat([45301, 45307, 45322, 45390], 10), "a date"),
         ("when", ["31/01/2024", "01/02/2024"] * 20, "a date"),
         ("Run date", [45300, 45301] * 20, "a date"),
         ("crop", "garlic", "constant"),
@@ -60,6 +71,11 @@ def test_columns_that_are_no_inputs(table, name, values, why):
         ("k", np.sort(np.random.default_rng(0).choice(500, ROWS, replace=False))),
         ("dose", np.arange(ROWS) + 1),
         ("k", [1, 2, 3, 4] * 10),
+        ("NaCl", np.arange(ROWS) * 5),
+        ("NaCl", np.repeat([0, 1, 2, 5, 10], 8)),
+        ("dose", np.repeat([1, 2, 3, 4, 5], 8)),
+        ("area", np.random.default_rng(0).integers(10**7, 10**8, ROWS)),
+        ("counts", np.random.default_rng(0).integers(44_000, 46_000, ROWS)),
         ("NO", np.random.default_rng(0).integers(5, 60, ROWS)),
         ("d13C", np.where(LABELS == "home", -28.0, -24.0) + np.linspace(0, 1, ROWS)),
         ("colonies", np.where(LABELS == "home", 0, 10) + np.arange(ROWS) % 3),
@@ -72,7 +88,18 @@ def test_measurements_stay_inputs(table, name, values):
 
 
 @pytest.mark.parametrize(
-    "values", [["Slovenia"] * 24 + ["Spain", "Egypt"] * 8, (LABELS == "home") * 1, ["x"] * 24 + [""] * 16]
+    "values",
+    [
+        ["Slovenia"] * 24 + ["Spain", "Egypt"] * 8,
+        (LABELS == "home") * 1,
+        ["x"] * 24 + [""] * 16,
+        ["Slovenia"] * 23 + ["Spain"] * 17,
+        [7] * 23 + [3] * 17,
+        np.repeat([1, 2, 3, 4, 5], 8),
+        np.repeat([11, 12, 13, 21, 22], 8),
+        [1, 2] * 12 + [3] * 16,
+        [4711, 5832] * 12 + [4903, 6117] * 8,
+    ],
 )
 def test_a_column_that_renames_the_target_stops_the_reading(table, values):
     path = table(Country=values)
@@ -88,10 +115,46 @@ def test_a_class_of_unknowns_does_not_hide_a_leak(table):
         load_dataset(path, target="y")
 
 
-def test_a_copy_of_a_measured_target_stops_the_reading(table):
-    values = np.linspace(0.5, 9, ROWS)
+IRON = np.random.default_rng(1).uniform(0.5, 9, ROWS)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        IRON.round(2),
+        (1000 * IRON).round(),
+        (1.8 * IRON + 32).round(1),
+        [float(f"{value / 55.845:.3g}") for value in IRON],
+        -np.log10(IRON).round(3),
+        (100 / IRON).round(2),
+        np.r_[99, 10 * IRON[1:].round(2)],
+    ],
+)
+def test_a_measured_target_in_any_units_stops_the_reading(table, again):
     with pytest.raises(EvoANNError, match="'again' gives the target away"):
-        load_dataset(table(again=values, y=values), target="y")
+        load_dataset(table(again=again, y=IRON.round(2)), target="y")
+
+
+@pytest.mark.parametrize("y", [IRON.round(2), np.repeat([0, 1, 2, 5, 10, 20, 50, 100], 5)])
+def test_a_close_calibration_is_no_leak(table, y):
+    absorbance = (0.01 * y + np.random.default_rng(0).normal(0, 0.001 * np.std(y) / 3, ROWS)).round(5)
+    assert "A280" in load_dataset(table(A280=absorbance, y=y), target="y", task="regression").inputs
+
+
+def test_a_flag_that_is_nearly_always_off_does_not_copy_a_rare_class(table):
+    path = table(mould=["yes"] + ["no"] * 39, y=["bad", "bad"] + ["good"] * 38)
+    assert "mould" in load_dataset(path, target="y").inputs
+
+
+def test_only_the_factors_of_a_design_programs_sheet_are_inputs(table):
+    rng = np.random.default_rng(0)
+    layout = {
+        "StdOrder": rng.permutation(ROWS) + 1,
+        "RunOrder": np.arange(ROWS) + 1,
+        "PtType": rng.choice([-1, 0, 1], ROWS),
+    }
+    path = table(**layout, Blocks=np.arange(ROWS) % 2 + 1, A=rng.choice([-1, 0, 1], ROWS))
+    assert list(load_dataset(path, target="y").inputs) == ["A", "Fe"]
 
 
 def test_a_category_with_5000_levels(table):
@@ -143,7 +206,7 @@ def test_a_measured_target_needs_numbers(table, cell, message):
 
 
 def test_options(table):
-    acids = {name: np.linspace(n, 9.5, ROWS) for n, name in enumerate(["C16:0", "C18:1", "C18:2"])}
+    acids = {name: np.random.default_rng(n + 1).random(ROWS) for n, name in enumerate(["C16:0", "C18:1", "C18:2"])}
     path = table(batch=np.arange(ROWS) // 4, code=[f"{n:03}" for n in range(ROWS)], **acids)
     data = load_dataset(
         path, target="y", columns="C16:0:C18:1", group="batch", id="code", exclude=["batch=0", "batch=9"]

@@ -24,7 +24,10 @@ def write_table(path, seed=0):
     table["cask"] = rng.choice(["oak", "</script>"], 60)
     table["a"], table["b"] = (np.log(table[NAMES[::3]]) * [1, 100] + rng.normal(size=(60, 2)) / 5).round(2).T.to_numpy()
     table["kind"] = pd.qcut(table["a"], 3, labels=["<i>", "低", "$y$"])
-    table["batch"], table["sample"] = [f"b{seed}-{i // 2}" for i in range(60)], [f"<s{i}>" for i in range(60)]
+    table["batch"], table["sample"] = (
+        [f"b{seed}-{i // 2}" for i in range(60)],
+        [f"<s{60 * seed + i}>" for i in range(60)],
+    )
     table = table.astype({"δ13C": object})
     table.loc[::9, "δ13C"], table.loc[::11, "$x_1$"] = "<LOD", np.nan
     table.to_csv(path, index=False, encoding="utf-8")

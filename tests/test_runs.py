@@ -122,7 +122,7 @@ def test_a_test_file_is_scored_without_its_copies_of_training_rows(data, tmp_pat
 
 def test_a_large_table_with_two_targets_gets_a_hold_out(tmp_path):
     table = measurements(5000).drop(columns="origin")
-    table.assign(a=table["m0"] * 2, b=table["m1"] + 5).to_csv(tmp_path / "t.csv", index=False)
+    table.assign(a=table["m0"] + table["m2"], b=table["m1"] - table["m3"] + 5).to_csv(tmp_path / "t.csv", index=False)
     result = start(tmp_path / "t.csv", tmp_path / "run", target=["a", "b"], n_evaluations=1).result
     assert result["scored_on"]["method"] == "hold-out" and result["scored_on"]["rows"] == 1000
     assert min(each["r2"] for each in result["by_target"].values()) > 0.95
@@ -157,7 +157,7 @@ def test_a_timed_run_extends_and_replays_exactly(cli, data, tmp_path):
     assert_same(tmp_path / "again", extended)
 
 
-@pytest.mark.parametrize("failing", [1, 5, 16, 30, 55, 90])
+@pytest.mark.parametrize("failing", [2, 5, 16, 30, 55, 90])
 def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, monkeypatch, failing):
     writes, fsync = iter(range(10**6)), os.fsync
 

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from evoann import EvoANNError
-from evoann.scoring import intervals
 from evoann.scoring.metrics import rmse
 from evoann.studies import Coded, MostSensitive, Splits, Tuned, auc, least_input, simulated
 
@@ -56,7 +55,7 @@ def test_repeats_are_not_new_samples():
     X, y = noise(30)
     X["x0"] += 50 * y
     once, often = (Splits(X, y, 10, repeats).held_out(LogisticRegression()).accuracy() for repeats in (1, 5))
-    assert once == often == pytest.approx((1, *intervals.wilson(1, 30)))
+    assert once == often == pytest.approx((1, 0.8865, 1), abs=1e-4)  # Wilson's interval for 30 of 30
 
 
 def test_splits_do_not_follow_a_table_simulated_from_their_seed():

@@ -30,17 +30,17 @@ def check(
     from evoann.reading import command_line, load_dataset
 
     dataset = load_dataset(data, **reading)
-    dataset.require_variety()
+    summary = _summary(dataset)
     if save:
         dataset.source.save(save)
     arguments = ["evoann", "search", *([str(save)] if save else command_line(dataset.source))]
     command = shell_words(*arguments)
-    summary = _summary(dataset) | {"saved": save and str(save), "command": command}
+    summary |= {"saved": save and str(save), "command": command}
     print_json(summary) if json else _show(summary)
 
 
 def _summary(dataset: "Dataset") -> dict[str, Any]:
-    inputs = _describe(dataset.inputs)
+    inputs, table = _describe(dataset.inputs), dataset.table
     classes = dataset.target.iloc[:, 0].value_counts().sort_index() if dataset.task == "classification" else {}
     return {
         "name": dataset.name,
@@ -54,12 +54,13 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
         "target_ranges": _describe(dataset.target) if dataset.task == "regression" else [],
         "id": None if dataset.ids is None else dataset.ids.name,
         "groups": None if dataset.groups is None else len(set(dataset.groups)),
+        "samples": table.n_units,
         "missing": sum(each["missing"] for each in inputs),
         "non_detects": sum(each["non_detects"] for each in inputs),
         "copies": int(dataset.inputs.duplicated().sum()),
         "inputs": inputs,
         "left_out": dataset.left_out,
-        "notes": dataset.notes,
+        "notes": dataset.notes + table.notes,
     }
 
 

@@ -7,7 +7,7 @@ import typer
 from evoann.cli import search_options as searching
 from evoann.cli.output import Json, print_heading, print_json, print_table
 from evoann.cli.table_options import Data, reads_table
-from evoann.wording import counted
+from evoann.wording import counted, interval_words
 
 
 @reads_table()
@@ -65,7 +65,12 @@ def _print(result: dict[str, Any]) -> None:
     print_table(
         ["", metric, "95% interval", *others],
         [
-            [name, each["test"][metric], _range(each["intervals"][metric]), *(each["test"][key] for key in others)]
+            [
+                name,
+                each["test"][metric],
+                interval_words(each["intervals"][metric]),
+                *(each["test"][key] for key in others),
+            ]
             for name, each in methods.items()
         ],
     )
@@ -73,7 +78,7 @@ def _print(result: dict[str, Any]) -> None:
     print_table(
         ["", "difference", "95% interval", ""],
         [
-            [name, f"{gap['value']:+.3g}", _range(gap["interval"], "+.3g"), gap["verdict"]]
+            [name, f"{gap['value']:+.3g}", interval_words(gap["interval"], "{:+.3g}".format), gap["verdict"]]
             for name, each in methods.items()
             if (gap := each["difference"])
         ],
@@ -88,7 +93,3 @@ def _print(result: dict[str, Any]) -> None:
         ],
     )
     print("", *result["verdicts"], sep="\n")
-
-
-def _range(interval: list[float], form: str = ".4g") -> str:
-    return " to ".join(format(end, form) for end in interval)

@@ -4,7 +4,7 @@ import typer
 
 from evoann.cli.output import Json, print_json, print_table
 from evoann.cli.search_options import RunFolder
-from evoann.wording import counted, data_name, in_prose, number, shell_words
+from evoann.wording import counted, data_name, in_prose, shell_words, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,8 +63,8 @@ def _print_heading(genomes: "Genomes") -> None:
     print(f"{name}: {counted(data.rows, 'row')}, {counted(data.features, 'input')}. Final search: {work}.")
     if run.finished:
         metric = run.record.headline_metric
-        score, low, high = map(number, (run.summary.test[metric], *run.summary.intervals[metric]))
-        print(f"Held-out {metric_words(metric)} of the model: {score} (95% interval {low} to {high}).")
+        score = with_interval(run.summary.test[metric], run.summary.intervals[metric])
+        print(f"Held-out {metric_words(metric)} of the model: {score}.")
     else:
         print(f"The run has not finished. Continue it with: {shell_words('evoann', 'resume', run.folder)}")
     if genomes.history:
@@ -107,9 +107,11 @@ def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
     names, classes = found["input_names"], genomes.run.record.data.task == "classification"
     training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
     losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])
+    has_units = genomes.fitness_name.endswith(("RMSE", "MAE"))
+    own_units = ", in the target's units" if has_units else ""
     outcome = {"dropped": "none: dropped after poor first folds", "failed": f"none: {found['error']}"}
     rows = [
-        ["fitness", outcome.get(found["status"]) or f"{found['fitness']:#.4g}"],
+        ["fitness", outcome.get(found["status"]) or f"{found['fitness']:#.4g} ({genomes.fitness_name}{own_units})"],
         ["fold scores", losses and f"{losses} (validation {'log loss' if classes else 'RMSE, standardised'})"],
         ["inputs", f"{len(names):,}: {in_prose(names, len(names) if full else MAX_ROWS)}"],
         ["coding", found["coding"]],

@@ -16,7 +16,7 @@ Genome = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the --out file if it exists.")]
 
 
-@reads_table(without=("target", "drop", "keep", "group", "task", "columns", "exclude"))
+@reads_table(without=("target", "drop", "keep", "group", "independent", "task", "columns", "exclude"))
 def predict(
     folder: RunFolder,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The samples: CSV, TSV, xlsx, xls or Parquet.")],

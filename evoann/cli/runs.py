@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from evoann.cli.output import Json, note, print_json, print_table
-from evoann.wording import number
+from evoann.wording import interval_words, number
 
 
 def runs(
@@ -28,7 +28,7 @@ def runs(
             f"{each['data']} (simulated)" if each["simulated"] else each["data"],
             *(each[key] for key in ("target", "rows", "inputs", "status")),
             each["metric"] and f"{metric_words(each['metric'])} {number(each['score'])}",
-            each["metric"] and f"{number(each['low'])} to {number(each['high'])}",
+            each["metric"] and interval_words(None if each["low"] is None else (each["low"], each["high"])),
         ]
         for each in found
     ]

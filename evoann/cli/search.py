@@ -28,6 +28,13 @@ def search(
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score on this file's rows, not by outer folds.")
     ] = None,
+    test_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Score on this sheet: of the --test workbook, or else of DATA.")
+    ] = None,
+    test_where: Annotated[
+        str | None,
+        typer.Option(metavar="COL=VALUE", help="Hold out these rows, such as a harvest year, and score on them."),
+    ] = None,
     start_from: Annotated[
         Path | None,
         typer.Option("--from", metavar="RUN", help="Seed the final search with this run's best structures."),
@@ -58,6 +65,8 @@ def search(
         n_jobs=jobs,
         client=cluster,
         test=test,
+        test_sheet=test_sheet,
+        test_where=test_where,
         start_from=start_from,
         **reading,
     )

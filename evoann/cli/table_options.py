@@ -22,7 +22,13 @@ Keep = Annotated[
     list[str] | None, typer.Option("--keep", metavar="COL", help="An input that would be left out. Repeatable.")
 ]
 Group = Annotated[
-    str | None, typer.Option("--group", metavar="COL", help="Rows that share this value stay in one fold: replicates.")
+    str | None,
+    typer.Option(
+        "--group", metavar="COL", help="Rows that share this value stay in one fold, as those of a farm or batch must."
+    ),
+]
+Independent = Annotated[
+    bool, typer.Option("--independent", help="The rows are separate samples: look for no replicates.")
 ]
 Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column that names the samples.")]
 Task = Annotated[
@@ -48,6 +54,7 @@ _OPTIONS = {
     "drop": Drop,
     "keep": Keep,
     "group": Group,
+    "independent": Independent,
     "id": Id,
     "task": Task,
     "sheet": Sheet,
@@ -65,7 +72,12 @@ def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
     def declare(command: Any) -> Any:
         *own, _ = (each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(command).parameters.values())
         options = [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=False if kind is Transpose else None, annotation=kind)
+            Parameter(
+                name,
+                Parameter.KEYWORD_ONLY,
+                default=False if kind in (Transpose, Independent) else None,
+                annotation=kind,
+            )
             for name, kind in _OPTIONS.items()
             if name not in without
         ]

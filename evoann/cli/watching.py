@@ -9,10 +9,10 @@ from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED, progress_bar
 from evoann.experiment.launch import Interrupted
 from evoann.runs import Run
-from evoann.runs.records import Summary
+from evoann.runs.records import SizeScore, Summary
 from evoann.scoring.metrics import fitness_name
 from evoann.search.search import Search
-from evoann.wording import counted, in_prose, number, shell_words
+from evoann.wording import counted, in_prose, interval_words, number, shell_words
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
@@ -20,7 +20,8 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         state = search.state
         text = f"{name} search: {len(state.history)} evaluated"
         if state.population:
-            text += f", best validation {fitness_name(str(search.settings.metric))} {state.population[0].fitness:.4g}"
+            fitness = fitness_name(str(search.settings.metric), len(search.problem.outputs.names))
+            text += f", best validation {fitness} {state.population[0].fitness:.4g}"
         show(done, text)
 
     try:
@@ -45,29 +46,43 @@ def _print_scores(summary: Summary) -> None:
     print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows that took no part in their search)")
     rows = []
     for metric, value in summary.test.items():
-        interval = " to ".join(map(number, summary.intervals[metric]))
+        interval = interval_words(summary.intervals[metric])
         rows.append([metric, number(value), interval, *(number(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
+    if summary.linear_inputs or len(summary.inputs) < summary.features:
+        print(f"  The linear model had {summary.linear_words}.")
+    if summary.by_group:
+        print("\nBy group")
+        header = ["", *next(iter(summary.by_group.values()))]
+        print_table(header, [[name, *map(_cell, each.values())] for name, each in summary.by_group.items()])
     if summary.by_target:
         print("\nBy target")
         print_table(["", *metrics], [[name, *map(number, each.values())] for name, each in summary.by_target.items()])
-    if summary.sizes is not None:
-        print("\nWhat more inputs buy (held out; one genome each)")
-        print_table(
-            ["at most", *metrics, "genome", "its inputs"],
-            [
-                [each.inputs, *map(number, each.test.values()), each.genome, in_prose(each.names)]
-                for each in summary.sizes
-            ],
-        )
+    if summary.sizes:
+        _print_sizes(summary.sizes, metrics, searches=len(summary.work) - 1)
+
+
+def _cell(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else number(value)
+
+
+def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> None:
+    print("\nWhat more inputs buy (held out; one genome each)")
+    if searches:
+        print("  Each outer search chose its own inputs: these score the choosing, and no one set.")
+    print_table(["at most", *metrics], [[each.inputs, *map(number, each.test.values())] for each in sizes])
+    print("\nThe inputs that the search on all rows chose")
+    agreeing = [
+        f"{each.same_inputs} of {searches}" if searches and each.same_inputs is not None else "" for each in sizes
+    ]
+    rows = [[each.inputs, each.genome, same, in_prose(each.names)] for each, same in zip(sizes, agreeing, strict=True)]
+    print_table(["at most", "genome", "outer searches agreeing" if any(agreeing) else "", "inputs"], rows)
 
 
 def _print_model(summary: Summary) -> None:
     metric, best = summary.best
-    genome = best.genome
-    print(
-        f"\nBest genome of {summary.evaluations:,}: id {best.id}, validation {fitness_name(metric)} {best.fitness:.4g}"
-    )
+    genome, fitness = best.genome, fitness_name(metric, len(summary.targets))
+    print(f"\nBest genome of {summary.evaluations:,}: id {best.id}, validation {fitness} {best.fitness:.4g}")
     print(f"  {best.n_inputs:,} inputs, {genome.coding} coding, {genome.structure}, {best.n_weights:,} weights")
     needs = "all inputs"
     if len(summary.inputs) < summary.features:

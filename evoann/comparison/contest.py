@@ -13,7 +13,7 @@ from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.outcome import Comparison, claim_folder
 from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
 from evoann.errors import EvoANNError, whole_number
-from evoann.experiment.data import describe
+from evoann.experiment.data import RunData, describe
 from evoann.experiment.fold_search import search_fold
 from evoann.model.table import Table
 from evoann.reading import Dataset, load_dataset
@@ -81,7 +81,9 @@ def compare(
     # RMSE and MAE over several targets would heed only the one with the largest numbers.
     judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
     methods = standings(fits, table.y[rows], table.units[rows], judge)
-    result = describe(dataset).model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
+    result = describe(RunData(dataset, table, None)).model_dump(
+        include={"task", "rows", "features", "targets", "simulated", "notes"}
+    ) | {
         "data": dataset.name,
         "metric": judge,
         "fitness": settings.metric,

@@ -13,12 +13,13 @@ from evoann.model.activations import sharpen, softmax
 from evoann.model.coding import Coding, fit_coding
 from evoann.model.folds import assign_folds
 from evoann.model.table import Table
-from evoann.scoring.metrics import log_loss
+from evoann.scoring.metrics import as_loss, log_loss
 
 INNER_FOLDS, HOLD_OUT_ROWS, MAX_TUNING_ROWS = 4, 600, 20_000
 MAX_COMPONENTS = 20
 TREES, TUNING_TREES, MAX_ROWS_PER_TREE = 300, 40, 20_000
 ROUNDS = (50, 200, 800)
+TIE_BREAK = 1e-6
 
 Fitted = tuple[np.ndarray, int]  # predictions of the test rows, and the model's size
 
@@ -29,6 +30,7 @@ class FoldData:
 
     table: Table
     test: np.ndarray
+    metric: str
     seed: int
     jobs: int
 
@@ -66,9 +68,27 @@ class FoldData:
         """From path(training rows, held rows), which predicts for several settings, to [settings, rows, outputs]."""
         return np.concatenate([list(path(train, held)) for train, held in self.folds], axis=1)
 
+    @cached_property
+    def row_weights(self) -> np.ndarray | None:
+        """For balanced accuracy each class counts equally in training, as it does in the search."""
+        if self.metric != "balanced_accuracy":
+            return None
+        counts = np.bincount(self.table.y)
+        return (counts.mean() / counts)[self.table.y]
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.row_weights is None else self.row_weights[rows]
+
     def errors(self, predictions: np.ndarray) -> np.ndarray:
-        """Of each setting that `cross_validate` tried."""
-        return np.nan_to_num(((predictions - self.targets[self.validation]) ** 2).mean(axis=(1, 2)), nan=np.inf)
+        """Of each setting that `cross_validate` tried: the metric, with the squared error to break its ties.
+
+        That error also stands in for log loss, since probabilities are calibrated only once a setting is chosen.
+        """
+        errors = ((predictions - self.targets[self.validation]) ** 2).mean(axis=(1, 2))
+        if self.metric in ("accuracy", "balanced_accuracy", "auc", "mae"):
+            y = self.table.y[self.validation]
+            errors = TIE_BREAK * errors + [as_loss(self.metric, y, each) for each in predictions]
+        return np.nan_to_num(errors, nan=np.inf)
 
     def calibrated(self, validated: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Probabilities raised to the power that suits the inner folds. The most likely class stays the same."""
@@ -92,8 +112,11 @@ class FoldData:
 def pls(data: FoldData) -> Fitted:
     """The number of components is tuned, and whether to autoscale, take logarithms first, or only centre."""
 
-    def path(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    def path(x: np.ndarray, rows: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The predictions with 0, 1, 2, … components, all from one fit."""
+        if (weights := data.weights_of(rows)) is not None:  # PLSRegression takes no weights, so rare rows are repeated
+            rows = np.repeat(rows, np.round(weights / weights.min()).astype(int))
+        x, y = x[rows], data.targets[rows]
         center, steps = x.mean(axis=0), np.zeros((MAX_COMPONENTS + 1, len(new), y.shape[1]))
         gram = (x - center).T @ (x - center) if len(x) > x.shape[1] else (x - center) @ (x - center).T
         if count := min(MAX_COMPONENTS, int(np.linalg.matrix_rank(gram, hermitian=True))):
@@ -103,13 +126,13 @@ def pls(data: FoldData) -> Fitted:
 
     def tuned(coding: str) -> tuple[float, int, np.ndarray, str]:
         x = data.coded(coding)[0]
-        validated = data.cross_validate(lambda train, held: path(x[train], data.targets[train], x[held]))
+        validated = data.cross_validate(lambda train, held: path(x, train, x[held]))
         best = int((errors := data.errors(validated)).argmin())
         return errors[best], best, validated[best], coding
 
     _, components, validated, coding = min(map(tuned, ("standard", "asinh", "raw")), key=lambda each: each[0])
     x, test = data.coded(coding)
-    predictions = path(x, data.targets, test)[components]
+    predictions = path(x, np.arange(len(x)), test)[components]
     if data.classify:
         predictions = data.calibrated(softmax(2 * validated), softmax(2 * predictions))
     return predictions, (x.shape[1] + 1) * predictions.shape[1]
@@ -120,7 +143,7 @@ def grow_forest(data: FoldData, x: np.ndarray, rows: np.ndarray, trees: int, **s
     jobs = data.jobs if len(rows) * x.shape[1] > 10_000 else 1  # threads only slow the growth of tiny trees
     model = kind(trees, max_samples=min(len(rows), MAX_ROWS_PER_TREE), n_jobs=jobs, random_state=data.seed, **settings)
     y = data.table.y[rows]
-    return model.fit(x[rows], y[:, 0] if y.shape[1:] == (1,) else y)
+    return model.fit(x[rows], y[:, 0] if y.shape[1:] == (1,) else y, data.weights_of(rows))
 
 
 def forest(data: FoldData) -> Fitted:
@@ -129,6 +152,8 @@ def forest(data: FoldData) -> Fitted:
     width = x.shape[1]
     few, many = round(width**0.5), min(max(1, round(0.7 * width)), round(4 * width**0.5))
     options = [{"max_features": few}, {"max_features": many, "min_samples_leaf": 3 if data.classify else 1}]
+    if data.row_weights is not None:  # a leaf of one row has its class whatever the weights are
+        options.append({"max_features": few, "min_samples_leaf": round(len(x) ** 0.5)})
     validated = data.cross_validate(
         lambda train, held: (
             data.predict(grow_forest(data, x, train, TUNING_TREES, **option), x[held]) for option in options
@@ -145,7 +170,7 @@ def boosting(data: FoldData) -> Fitted:
     (x, test), y = data.coded("raw"), data.table.y
     kind = ensemble.HistGradientBoostingClassifier if data.classify else ensemble.HistGradientBoostingRegressor
     max_leaves = int(np.clip(len(x) // 60, 6, 31))
-    settings = {
+    settings: dict[str, Any] = {
         "max_leaf_nodes": max_leaves,
         "min_samples_leaf": int(np.clip(len(x) // 30, 2, 20)),
         "max_bins": int(np.clip(len(x) // 3, 16, 255)),
@@ -154,9 +179,14 @@ def boosting(data: FoldData) -> Fitted:
         "early_stopping": False,  # its own split would ignore the groups
         "random_state": data.seed,
     }
+    if data.metric == "mae":
+        settings["loss"] = "absolute_error"
 
     def fit(rows: np.ndarray, rounds: int) -> list[Any]:
-        return [kind(max_iter=rounds, **settings).fit(x[rows], each[rows]) for each in np.atleast_2d(y.T)]
+        return [
+            kind(max_iter=rounds, **settings).fit(x[rows], each[rows], data.weights_of(rows))
+            for each in np.atleast_2d(y.T)
+        ]
 
     def stages(model: Any, new: np.ndarray) -> list[np.ndarray]:
         staged = model.staged_predict_proba(new) if data.classify else model.staged_predict(new)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
 from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
@@ -13,7 +12,7 @@ from evoann.comparison.learners import Fitted, FoldData
 from evoann.model.coding import SLOTS
 from evoann.model.schema import Schema
 from evoann.model.table import Table
-from evoann.scoring.baselines import baselines
+from evoann.scoring.baselines import by_elimination, linear_predictions
 from evoann.search.settings import Settings
 
 Learner = Callable[[FoldData], Fitted]
@@ -35,22 +34,22 @@ def fit_predict(
     """Predictions of the `test` matrix, learnt from the `train` rows alone; the inputs used; the model's size."""
     outputs, y = table.outputs, table.y[train]
     if classify := outputs.classes is not None:
-        seen, y, counts = np.unique(y, return_inverse=True, return_counts=True)
+        seen, y = np.unique(y, return_inverse=True)
         outputs = replace(outputs, classes=seen)
     else:
         outputs, y = outputs.standardise(y)
     training = replace(table, outputs=outputs, values=table.values[train], y=y, units=table.units[train])
-    data = FoldData(training, test, settings.seed % 2**32, jobs)
+    data = FoldData(training, test, str(settings.metric), settings.seed % 2**32, jobs)
     threads = {"blas": 1, "openmp": jobs if training.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # about rare classes, constant targets and convergence
         if settings.max_features and settings.max_features < test.shape[1]:
-            select = _by_importance if learner in (learners.forest, learners.boosting) else _by_elimination
-            data = _narrowed(data, np.sort(select(data, settings.max_features)))
+            if learner in (learners.forest, learners.boosting):
+                data = _narrowed(data, np.sort(_by_importance(data, settings.max_features)))
+            else:
+                data = _narrowed(data, by_elimination(training, np.arange(len(y)), settings.max_features))
         predictions, size = learner(data)
     if classify:
-        if settings.metric == "balanced_accuracy":
-            predictions = predictions / counts / (predictions / counts).sum(axis=1, keepdims=True)
         # One imaginary row, shared by all classes: log loss would punish a probability of zero without bound.
         probabilities = np.full((len(test), table.outputs.count), 1 / table.outputs.count)
         probabilities[:, seen] += len(y) * predictions
@@ -59,7 +58,7 @@ def fit_predict(
 
 
 def _linear(data: FoldData) -> Fitted:
-    predictions = baselines(data.table, np.arange(len(data.table.y)), data.test)["linear"]
+    predictions = linear_predictions(data.table, np.arange(len(data.table.y)), data.test, data.metric, None)
     outputs = 1 if data.classify and predictions.shape[1] == 2 else predictions.shape[1]
     return predictions, (len(_standardised(data)[1]) + 1) * outputs
 
@@ -81,15 +80,3 @@ def _by_importance(data: FoldData, count: int) -> np.ndarray:
     x, sources = _standardised(data)
     forest = learners.grow_forest(data, x, np.arange(len(x)), 100, max_features="sqrt")
     return np.argsort(-np.bincount(sources, forest.feature_importances_, data.test.shape[1]), kind="stable")[:count]
-
-
-def _by_elimination(data: FoldData, count: int) -> np.ndarray:
-    """Recursive elimination: drop the tenth of the inputs that ridge regression leans on least, and repeat."""
-    x, sources = _standardised(data)
-    step, kept = 1 + len(x) // learners.MAX_TUNING_ROWS, np.arange(data.test.shape[1])
-    while len(kept) > count:
-        columns = np.isin(sources, kept)
-        ridge = RidgeCV(np.logspace(-2, 4, 7)).fit(x[::step, columns], data.targets[::step])
-        weights = np.bincount(sources[columns], (np.atleast_2d(ridge.coef_) ** 2).sum(axis=0), data.test.shape[1])
-        kept = kept[np.argsort(-weights[kept], kind="stable")[: max(count, len(kept) * 9 // 10)]]
-    return kept

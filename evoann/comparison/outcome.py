@@ -1,5 +1,6 @@
 """A finished comparison: its tables, its figures and its folder."""
 
+import math
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from evoann.plots import style
 from evoann.scoring.metrics import HIGHER_IS_BETTER, fitness_name
 from evoann.storage.files import write_json
 from evoann.storage.tables import write_table
-from evoann.wording import data_name
+from evoann.wording import TOO_FEW, data_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,7 @@ class Comparison:
             for place, (name, row) in enumerate(table.iterrows()):
                 colour = style.COLOURS[STRATEGIES.index(name)] if name in STRATEGIES else style.INK
                 axes.plot([row[f"{column}_low"], row[f"{column}_high"]], [place, place], color=colour)
-                hollow = axes is right and row["verdict"] == "within noise"
+                hollow = axes is right and row["verdict"] in ("within noise", TOO_FEW)
                 axes.plot(row[column], place, "o", color=colour, markersize=6, mfc="white" if hollow else colour)
             axes.set_yticks(range(len(table)), list(table.index))
             axes.set_ylim(len(table) - 0.5, -0.5)
@@ -68,7 +69,7 @@ class Comparison:
         ]
         axes.set_xlim(left=0)
         style.legend(axes, lines, STRATEGIES)
-        fitness = f"best validation {fitness_name(self.result['fitness'])}"
+        fitness = f"best validation {fitness_name(self.result['fitness'], len(self.result['targets']))}"
         style.name_axes(axes, "seconds into a search", fitness, self._title("mean over outer folds and seeds"))
         return drawing
 
@@ -95,5 +96,6 @@ def claim_folder(folder: str | PathLike[str]) -> Path:
     return path
 
 
-def _bounded(name: str, value: float, interval: list[float]) -> dict[str, float]:
-    return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}
+def _bounded(name: str, value: float, interval: list[float] | None) -> dict[str, float]:
+    low, high = interval or (math.nan, math.nan)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}

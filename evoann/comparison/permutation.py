@@ -39,8 +39,8 @@ def validate(
     Budget(n_evaluations)
     run = open_run(run)
     with run.writing(), make_workers(n_jobs, client) as workers:
-        dataset, external = reload_data(run)
-        table, test = dataset.table, external.table if external else None
+        data = reload_data(run)
+        table, test = data.table, data.test.table if data.test else None
         budgets = _repeated_budgets(run, table, test, n_evaluations)
         settings = replace(run.record.settings, starts=())  # those were chosen on the real labels
         warm_up(settings.strategy)
@@ -117,7 +117,7 @@ def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: i
     record, work = run.record, run.summary.work
     timed = record.budget.planned_seconds or record.budget.seconds
     budgets = {}
-    for fold in _scored_folds(table, test, record.settings.seed):
+    for fold in _scored_folds(table, test, record.settings.seed, len(work) - 1):
         spent = work[fold.name]
         if spent.rows == len(fold.train):
             spent = replace(spent, rows=record.data.rows)
@@ -127,8 +127,11 @@ def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: i
     return budgets
 
 
-def _scored_folds(table: Table, test: Table | None, seed: int) -> list[OuterFold]:
-    return [final_fold(table, test)] if test else outer_folds(table, assign_outer_folds(table, seed))
+def _scored_folds(table: Table, test: Table | None, seed: int, count: int) -> list[OuterFold]:
+    """`count` is how many the run has."""
+    if test:
+        return [final_fold(table, test)]
+    return outer_folds(table, assign_outer_folds(table, seed, count if count > 1 else None))
 
 
 def _held_out_score(
@@ -139,7 +142,7 @@ def _held_out_score(
     workers: Workers,
     on_search: Callable[[], None],
 ) -> float:
-    folds = _scored_folds(table, test, settings.seed)
+    folds = _scored_folds(table, test, settings.seed, len(budgets))
     predictions = []
     for fold in folds:
         predictions.append(search_fold(table, fold, settings, budgets[fold.name], workers).predictions)

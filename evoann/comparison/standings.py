@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from evoann.scoring.intervals import intervals, resamples, scores
-from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES, task_of
-from evoann.wording import in_prose
+from evoann.scoring.intervals import difference, intervals, scores
+from evoann.scoring.metrics import HIGHER_IS_BETTER
+from evoann.wording import TOO_FEW, in_prose
 
 STRATEGIES = ("genetic", "optuna", "random")
 REFERENCE = STRATEGIES[0]
@@ -33,43 +32,21 @@ def standings(fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray
     predicted = {
         name: [np.concatenate([fit.predictions for fit in folds]) for folds in seeds] for name, seeds in fits.items()
     }
-    draws = 100 if len(y) > 5000 else None
-    differences = paired_differences(predicted, y, units, metric, draws)
     methods = {}
     for name, seeds in predicted.items():
         points = pd.DataFrame([scores(y, each) for each in seeds])
-        bounds = [intervals(y, each, units, draws) for each in seeds]
         every = [fit for folds in fits[name] for fit in folds]
+        gap = None if name == REFERENCE else difference(metric, y, seeds, predicted[REFERENCE], units)._asdict()
         methods[name] = {
             "test": points.mean().to_dict(),
-            "intervals": {key: np.mean([each[key] for each in bounds], axis=0).tolist() for key in bounds[0]},
+            "intervals": {key: each and list(each) for key, each in intervals(y, seeds, units).items()},
             "by_seed": points[metric].tolist(),
-            "difference": differences.get(name),
-        } | {
-            key: None if getattr(every[0], key) is None else float(np.mean([getattr(fit, key) for fit in every]))
-            for key in ("seconds", "evaluations", "inputs", "size")
+            "difference": gap and gap | {"interval": gap["interval"] and list(gap["interval"])},
         }
+        for key in ("seconds", "evaluations", "inputs", "size"):
+            values = [getattr(fit, key) for fit in every]
+            methods[name][key] = None if values[0] is None else float(np.mean(values))
     return methods
-
-
-def paired_differences(
-    predicted: dict[str, list[np.ndarray]], y: np.ndarray, units: np.ndarray, metric: str, draws: int | None = None
-) -> dict[str, dict[str, Any]]:
-    """Each rival's score minus the genetic search's, with a 95% interval from scoring both on the same resamples."""
-    score, count = SCORES[task_of(y)][metric], len(np.unique(units))
-
-    def gaps(rows: np.ndarray) -> np.ndarray:
-        means = {name: np.mean([score(y[rows], each[rows]) for each in seeds]) for name, seeds in predicted.items()}
-        return np.array(list(means.values())) - means[REFERENCE]
-
-    # Student's t on the bootstrap's standard error: with few units, its percentiles would be too close together.
-    errors = np.std([gaps(rows) for rows in resamples(units, draws)], axis=0, ddof=1) * (count / (count - 1)) ** 0.5
-    found = {}
-    for name, gap, margin in zip(predicted, gaps(np.arange(len(y))), errors * stdtrit(count - 1, 0.975), strict=True):
-        ahead = (gap > 0) == (metric in HIGHER_IS_BETTER)
-        verdict = "within noise" if abs(gap) <= margin + 1e-12 * abs(gap) else "better" if ahead else "worse"
-        found[name] = {"value": float(gap), "interval": [float(gap - margin), float(gap + margin)], "verdict": verdict}
-    return {name: each for name, each in found.items() if name != REFERENCE}
 
 
 def verdicts(methods: dict[str, Any], metric: str, starts: int) -> list[str]:
@@ -80,6 +57,8 @@ def verdicts(methods: dict[str, Any], metric: str, starts: int) -> list[str]:
 
     sign = 1 if metric in HIGHER_IS_BETTER else -1
     best = max(methods, key=lambda name: sign * methods[name]["test"][metric])
+    if those(TOO_FEW):
+        return [f"There are too few samples or groups to tell the methods apart. The best {metric} here is {best}'s."]
     sentences = []
     if simpler := [name for name in those("better") if name not in STRATEGIES]:
         sentences.append(f"A simpler model won: {_listed(simpler)} beat the genetic search by more than noise.")

@@ -9,8 +9,9 @@ from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.coding import CODING_NAME, fit_coding
 from evoann.model.ensemble import Member, Model
-from evoann.model.folds import assign_folds, find_units
+from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome, Weights
+from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
 from evoann.model.table import encode_target
 from evoann.network.net import Net, coded_rows, compile_kernel
@@ -63,7 +64,12 @@ class _BP(ModelEstimator):
         rows = everything = np.arange(len(y))
         validation = None
         if self.validation_fraction:
-            held = assign_folds(find_units(values)[0], y, round(1 / self.validation_fraction), rng) == 0
+            held = (
+                assign_folds(
+                    find_units(values, y, schema.categorical).numbers, y, round(1 / self.validation_fraction), rng
+                )
+                == 0
+            )
             if held.all():
                 raise EvoANNError("validation_fraction needs at least 2 different rows. Set it to 0.")
             rows, validation = everything[~held], everything[held]

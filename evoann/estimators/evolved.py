@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.ensemble import Model
 from evoann.model.table import Table
-from evoann.search.history import front, history_frame
+from evoann.search.history import best_within, front, history_frame
 from evoann.search.search import Search
 from evoann.search.settings import Budget, Metric, Settings
 from evoann.search.warmup import warm_up
@@ -28,6 +28,7 @@ class _EvoANN(ModelEstimator):
         max_features: int | None = None,
         metric: Metric | None = None,
         objective: str = "loss",
+        independent: bool = False,
         n_jobs: int | None = -1,
         client: Any = None,
         random_state: Any = None,
@@ -39,6 +40,7 @@ class _EvoANN(ModelEstimator):
         self.max_features = max_features
         self.metric = metric
         self.objective = objective
+        self.independent = independent
         self.n_jobs = n_jobs
         self.client = client
         self.random_state = random_state
@@ -53,7 +55,7 @@ class _EvoANN(ModelEstimator):
         return super().__getstate__() | {"client": getattr(scheduler, "address", self.client)}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search on these rows. Rows that share a value of `groups`, such as replicates, always share a fold."""
+        """Search on these rows. Replicates, and rows that share a value of `groups`, always share a fold."""
         budget = Budget(self.n_evaluations, self.time_budget)
         settings = Settings.checked(
             self._task,
@@ -67,7 +69,8 @@ class _EvoANN(ModelEstimator):
         with make_workers(self.n_jobs, self.client) as workers:
             warm_up(settings.strategy)
             began = time.monotonic()
-            table = Table.build(*self._training_data(X, y), self._task, groups)
+            table = Table.build(*self._training_data(X, y), self._task, groups, independent=self.independent)
+            self.groups_ = table.units
             search = Search(table, np.arange(len(table.y)), settings, budget.after(time.monotonic() - began))
             # After Ctrl-C in a notebook, the best so far stays usable.
             model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
@@ -75,7 +78,7 @@ class _EvoANN(ModelEstimator):
 
     def _keep(self, search: Search, model: Model) -> Self:
         self.model_ = model
-        best, history = search.state.population[0], search.state.history
+        best, history = best_within(search.state.population, model.support_), search.state.history
         self.best_genome_, self.best_fitness_ = best.genome, best.fitness
         self.best_model_ = search.genome_model(best)
         self.history_ = history_frame(history, search.settings.space.population)
@@ -95,6 +98,7 @@ _DOC = """
     max_features : the most inputs that the whole final model may need.
     metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
     objective : "loss", or "size" to trade loss against inputs and weights, and keep one small network.
+    independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
     client : a Dask client, or a scheduler's address, to evaluate on a cluster.
     random_state : the seed.
@@ -102,9 +106,10 @@ _DOC = """
     Attributes
     ----------
     model_ : the ensemble that predicts.
-    best_genome_, best_model_ : the best single genome, and a model of it alone.
+    best_genome_, best_model_ : the best genome among the ensemble's inputs, and a model of it alone.
     best_fitness_ : its validation fitness, lower being better. The search chose it, so it flatters: do not publish it.
     history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.
+    groups_ : for each training row, a number that it shares with its copies, replicates and group.
     support_ : for each input, whether the model needs it.
 """
 

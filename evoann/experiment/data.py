@@ -1,56 +1,49 @@
-"""The data of a run: its table, any separate test file, and the proof that neither has changed."""
+"""The data of a run: reading it, describing it, and reading it again with proof that it has not changed."""
 
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.model.folds import find_units
+from evoann.experiment.external_test import ExternalTest, HoldOutChoice
+from evoann.experiment.format1 import format1_units
 from evoann.model.table import Table
-from evoann.reading import Dataset, Source, load_dataset, load_test
+from evoann.reading import Dataset, Source, load_dataset
 from evoann.runs import Run
-from evoann.runs.records import DataRecord
+from evoann.runs.records import DataRecord, StoredUnits
 
 
 @dataclass(frozen=True, eq=False)
-class ExternalTest:
-    """The rows of a test file that share nothing with the training table."""
+class RunData:
+    """`table` is the dataset's own when a run begins. From then on it has the units that the run stored."""
 
-    path: str
-    table: Table  # under the training table's schema
-    rows: np.ndarray  # each one's row number in the file
-    ids: pd.Series | None
-    notes: list[str]
+    dataset: Dataset
+    table: Table
+    test: ExternalTest | None
 
+    @property
+    def units(self) -> StoredUnits:
+        if self.test is None:
+            return StoredUnits(self.table.units)
+        return StoredUnits(self.table.units, self.test.rows, self.test.table.units)
 
-def load_external_test(path: str | PathLike[str], dataset: Dataset) -> ExternalTest:
-    test, table = load_test(path, dataset), dataset.table
-    values, y = table.schema.matrix(test.inputs), test.target.to_numpy()
-    if table.outputs.classes is not None:
-        y = pd.Index(table.outputs.classes).get_indexer(test.target.iloc[:, 0])
-    groups = None
-    if dataset.groups is not None and test.groups is not None:
-        groups = np.concatenate([dataset.groups, test.groups]).astype(str)
-    training_units, units = np.split(find_units(np.vstack([table.values, values]), groups)[0], [len(table.y)])
-    new = np.flatnonzero(~np.isin(units, training_units))
-    if not len(new):
-        raise EvoANNError("Every row of the test file is a copy of a training row, or in its group. Give other rows.")
-    notes = []
-    if shared := len(y) - len(new):
-        notes.append(
-            f"{shared} test rows are left out of the score: each is a copy of a training row, or in its group."
-        )
-    new_table = Table(table.schema, table.outputs, values[new], y[new], units[new], table.designed)
-    ids = None if test.ids is None else test.ids.iloc[new]
-    return ExternalTest(str(test.source.path), new_table, test.rows[new], ids, notes)
+    @property
+    def fingerprints(self) -> list[str]:
+        return [self.table.fingerprint(), *([self.test.table.fingerprint()] if self.test else [])]
 
 
-def describe(dataset: Dataset, test: ExternalTest | None = None) -> DataRecord:
-    table, notes = dataset.table, list(dataset.notes)
-    if table.designed:
-        notes.append("The inputs take only a few combinations, as in a designed experiment, so folds split equal rows.")
+def read_training_rows(data: Any, choice: HoldOutChoice, **reading: Any) -> Dataset:
+    """`data` is a Dataset, or anything that `load_dataset` takes."""
+    if isinstance(data, Dataset) and not choice.where:
+        return data
+    source = data.source if isinstance(data, Dataset) else Source.of(data, **reading)
+    return load_dataset(choice.training_source(source))
+
+
+def describe(data: RunData) -> DataRecord:
+    dataset, table, test = data.dataset, data.table, data.test
+    choice = test.choice if test else HoldOutChoice()
     return DataRecord(
         name=dataset.name,
         task=dataset.task,
@@ -61,23 +54,38 @@ def describe(dataset: Dataset, test: ExternalTest | None = None) -> DataRecord:
         units=table.n_units,
         grouped=dataset.groups is not None,
         designed=table.designed,
+        replicates=table.replicates,
         simulated=dataset.simulated,
         credit=dataset.credit,
-        notes=notes + (test.notes if test else []),
+        notes=dataset.notes + table.notes + (test.notes if test else []),
         source=dataset.source.to_dict(),
         reading=dataset.conventions,
-        test=test.path if test else None,
-        fingerprints=[each.table.fingerprint() for each in (dataset, test) if each],
+        test=str(choice.file) if choice.file else None,
+        test_sheet=choice.sheet,
+        test_where=choice.where,
+        fingerprints=data.fingerprints,
     )
 
 
-def reload_data(run: Run) -> tuple[Dataset, ExternalTest | None]:
-    """Read the run's files again, and refuse them if they have changed."""
-    data = run.record.data
-    dataset = load_dataset(Source.from_dict(data.source))
-    test = load_external_test(data.test, dataset) if data.test else None
-    files = (data.source["path"], data.test)
-    for file, then, now in zip(files, data.fingerprints, (dataset, test), strict=False):
-        if now and now.table.fingerprint() != then:
+def reload_data(run: Run) -> RunData:
+    """Read the run's files again, and refuse them if they have changed.
+
+    The run's own inputs and units are used, whatever today's rules would choose: its saved weights depend on them.
+    """
+    record = run.record.data
+    others = tuple(name for name in record.reading.names if name not in record.names)
+    dataset = load_dataset(Source.from_dict(record.source).changed(keep=record.names, drop=others))
+    dataset = replace(dataset, conventions=record.reading)
+    choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
+    test_rows = choice.read(dataset) if choice else None
+    units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
+    table, test = dataset.table_with(units.training), None
+    if test_rows:
+        kept = np.isin(test_rows.rows, units.test_rows)
+        test = ExternalTest.of(choice, test_rows, table, kept, units.test)
+    data = RunData(dataset, table, test)
+    files = (record.source["path"], record.test or record.source["path"])
+    for file, then, now in zip(files, record.fingerprints, data.fingerprints, strict=False):
+        if then != now:
             raise EvoANNError(f"{file} has changed since {run.folder} began. Restore it, or start a new search.")
-    return dataset, test
+    return data

@@ -6,11 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evoann.errors import EvoANNError
-from evoann.experiment.data import ExternalTest, describe, load_external_test, reload_data
-from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages
-from evoann.model.genome import Genome
-from evoann.reading import Dataset, load_dataset
+from evoann.experiment.data import RunData, describe, read_training_rows, reload_data
+from evoann.experiment.external_test import HoldOutChoice, load_external_test
+from evoann.experiment.seeding import earlier_structures
+from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages, training_sample
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord
@@ -22,7 +24,6 @@ from evoann.search.workers import Workers, make_workers
 
 Folder = str | PathLike[str]
 REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # a timed run sets aside the lesser of these for its report
-EARLIER_GENOMES = 8  # that --from takes: about as many as the default space starts with
 
 
 class Interrupted(KeyboardInterrupt):
@@ -47,6 +48,8 @@ def run_search(
     n_jobs: int | None = -1,
     client: Any = None,
     test: Folder | None = None,
+    test_sheet: str | None = None,
+    test_where: str | None = None,
     start_from: Folder | None = None,
     progress: Progress | None = None,
     **reading: Any,
@@ -57,7 +60,8 @@ def run_search(
         raise EvoANNError("A run folder cannot hold a function as its metric. Name one, or use EvoANNClassifier.")
     if out is not None:
         Run.refuse_used(Path(out))
-    dataset = data if isinstance(data, Dataset) else load_dataset(data, **reading)
+    choice = HoldOutChoice(test, test_sheet, test_where)
+    dataset = read_training_rows(data, choice, **reading)
     settings = Settings.checked(
         dataset.task,
         space=search_space,
@@ -67,26 +71,27 @@ def run_search(
         max_features=max_features,
         seed=seed,
     )
-    if start_from is not None:
-        settings = replace(settings, starts=_best_structures(Run(start_from), list(dataset.inputs.columns)))
-    external = None if test is None else load_external_test(test, dataset)
     if n_evaluations is None and time_budget is None:
         n_evaluations = default_evaluations(len(dataset.rows))
     with make_workers(n_jobs, client) as workers:
         _warm_up(strategy)
         began = time.monotonic()
-        if external is None:
+        run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
+        if not choice:
             require_enough_units(dataset.table)
+        if start_from is not None:
+            settings = replace(settings, starts=earlier_structures(Run(start_from), run_data))
         run = Run.create(
             out,
-            data=describe(dataset, external),
+            run_data.units,
+            data=describe(run_data),
             settings=settings,
             budget=BudgetRecord(evaluations=n_evaluations, seconds=time_budget, planned_seconds=time_budget),
             space_name=None if search_space is None or isinstance(search_space, dict) else str(search_space),
             start_from=None if start_from is None else str(start_from),
         )
         with run.writing():
-            return _complete(run, dataset, external, workers, began, time_budget, progress)
+            return _complete(run, run_data, workers, began, time_budget, progress)
 
 
 def resume(
@@ -103,8 +108,7 @@ def resume(
     run = Run(folder)
     with run.writing(), make_workers(n_jobs, client) as workers:
         run.verify()
-        dataset, test = reload_data(run)
-        budget = run.record.budget
+        data, budget = reload_data(run), run.record.budget
         _warm_up(run.record.settings.strategy)
         began = time.monotonic()
         same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work)
@@ -113,7 +117,7 @@ def resume(
         elif budget.seconds:
             spent = sum(outcome.seconds for name in run.searches() if (outcome := run.outcome(name)))
             time_budget = max(budget.seconds - spent, MIN_SEARCH_SECONDS)
-        return _complete(run, dataset, test, workers, began, time_budget, progress)
+        return _complete(run, data, workers, began, time_budget, progress)
 
 
 def replay(
@@ -127,12 +131,13 @@ def replay(
     """Do exactly the work that a finished run did, timed or not, into a new folder."""
     earlier = Run(folder)
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
-    dataset, test = reload_data(earlier)
+    data, folds = reload_data(earlier), np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
         _warm_up(earlier.record.settings.strategy)
-        run = Run.create(out, **dict(earlier.record) | {"budget": budget})
+        run = Run.create(out, data.units, **dict(earlier.record) | {"budget": budget})
         with run.writing():
-            return _complete(run, dataset, test, workers, time.monotonic(), None, progress)
+            run.write_outer_folds(folds, training_sample(data.table))
+            return _complete(run, data, workers, time.monotonic(), None, progress)
 
 
 def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
@@ -151,8 +156,7 @@ def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
 
 def _complete(
     run: Run,
-    dataset: Dataset,
-    test: ExternalTest | None,
+    data: RunData,
     workers: Workers,
     began: float,
     seconds: float | None,
@@ -161,7 +165,8 @@ def _complete(
     end = None if seconds is None else began + seconds - min(REPORT_SECONDS, REPORT_SHARE * seconds)
     try:
         if not run.finished:
-            Stages(run, dataset, test, workers, end, progress or (lambda *_: None)).complete()
+            run.upgrade(data.units)
+            Stages(run, data, workers, end, progress or (lambda *_: None)).complete()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:
         raise Interrupted(run) from None
@@ -173,16 +178,3 @@ def _complete(
 def _warm_up(strategy: str) -> None:
     warm_up(strategy)
     warm_up_report()
-
-
-def _best_structures(earlier: Run, names: list[str]) -> tuple[Genome, ...]:
-    """Its best genomes, with masks matched to this table by name."""
-    old_names, position = earlier.record.data.names, {name: i for i, name in enumerate(names)}
-
-    def moved(genome: Genome) -> Genome:
-        mask = sorted(position[old_names[i]] for i in genome.mask or () if old_names[i] in position)
-        return replace(genome, mask=tuple(mask) if 0 < len(mask) < len(names) else None)
-
-    if not (population := earlier.state().population):
-        raise EvoANNError(f"{earlier.folder} has no genomes yet. Continue it with: evoann resume {earlier.folder}")
-    return tuple(moved(each.genome) for each in population[:EARLIER_GENOMES])

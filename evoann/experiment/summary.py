@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from evoann.experiment.data import ExternalTest
-from evoann.reading import Dataset
+from evoann.experiment.data import RunData
 from evoann.runs import Run
 from evoann.runs.records import BestGenome, HeldOutPredictions, ScoredOn, SearchOutcome, SizeScore, Summary
-from evoann.scoring.intervals import intervals, scores
+from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, scores
+from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
-from evoann.search.history import Evaluation, Population
+from evoann.scoring.single_input import dominant_input
+from evoann.search.history import Evaluation, Population, best_within
+from evoann.wording import counted
 
 SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)  # round numbers of inputs, for the size objective's table
-HURRIED_RESAMPLES = 100
-_SEEDED = (
-    "An earlier run's best structures seeded the final search only. The outer searches started afresh, "
-    "since those structures were chosen on their test rows."
-)
+MAX_SCORED_GROUPS = 12  # more would be a list that nobody reads; heldout.csv has them all
 
 
 def best_within_sizes(population: Population, max_inputs: int) -> dict[int, Evaluation]:
@@ -25,17 +23,17 @@ def best_within_sizes(population: Population, max_inputs: int) -> dict[int, Eval
     return {size: found[0] for size, found in fitting.items() if found}
 
 
-def summarise(run: Run, tested: Dataset | ExternalTest, folds: list[OuterFold], hurried: bool) -> None:
-    """Score the searches' predictions of the `tested` rows, and finish the run."""
+def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
+    """Score the searches' predictions of their test rows, and finish the run."""
     outcomes = {fold.name: outcome for fold in folds if (outcome := run.outcome(fold.name))}
-    scored = [fold for fold in folds if len(fold.test)]
-    order = np.argsort(tested_rows(scored))  # from fold after fold, back to the table's order
-    held = _held_out(tested, scored, order, [outcomes[fold.name] for fold in scored])
+    scored_folds = [fold for fold in folds if len(fold.test)]
+    scored = [outcomes[fold.name] for fold in scored_folds]
+    order = np.argsort(tested_rows(scored_folds))  # from fold after fold, back to the table's order
+    held = _held_out(run_data, scored_folds, order, scored)
+    baselines = {"linear": np.concatenate([np.asarray(each.linear) for each in scored])}
+    baselines["majority" if held.y.ndim == 1 else "mean"] = constant_predictions(held.y, held.predictions.shape[1])
     data, settings, state, model = run.record.data, run.record.settings, run.state(), run.model()
-    outputs = tested.table.outputs
-    baselines = {name: scores(held.y, each[order]) for name, each in run.baselines().items()}
-    if "majority" in baselines:  # it ranks nothing; pooling the folds' class shares would only add noise
-        baselines["majority"]["auc"] = 0.5
+    max_inputs = min(settings.max_features or data.features, data.features)
     times_chosen = sum((each.support for name, each in outcomes.items() if name != FINAL), np.zeros(data.features, int))
     summary = Summary(
         task=data.task,
@@ -46,41 +44,95 @@ def summarise(run: Run, tested: Dataset | ExternalTest, folds: list[OuterFold], 
         data=data.name,
         evaluations=len(state.history),
         test=scores(held.y, held.predictions),
-        intervals=intervals(held.y, held.predictions, held.units, HURRIED_RESAMPLES if hurried else None),
-        baselines=baselines,
-        scored_on=ScoredOn(method=method_name(scored), rows=len(held.y), units=len(np.unique(held.units))),
-        best=BestGenome(run.record.metric, state.population[0]),
+        intervals=intervals(held.y, [held.predictions], held.units),
+        baselines={name: scores(held.y, each[order]) for name, each in baselines.items()},
+        scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.units))),
+        best=BestGenome(run.record.metric, best_within(state.population, model.support_)),
         inputs=model.inputs,
         networks=len(model.members),
         weights=model.n_weights,
         chosen_by_outer_folds={name: int(count) for name, count in zip(data.names, times_chosen, strict=True) if count},
         work={name: each.spent for name, each in outcomes.items()},
-        notes=[*data.notes, _SEEDED] if settings.starts else data.notes,
+        notes=data.notes + _cautions(run, run_data, held),
+        linear_inputs=max_inputs if max_inputs < data.features else None,
+        interval_method=METHOD,
+        by_group=_by_group(held),
     )
-    if len(outputs.names) > 1:
-        targets = enumerate(outputs.names)
+    if len(data.targets) > 1:
+        targets = enumerate(data.targets)
         summary.by_target = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in targets}
     if settings.objective == "size":
-        by_size = [outcomes[fold.name].predictions_by_size for fold in scored]
-        max_inputs = min(settings.max_features or data.features, data.features)
-        summary.sizes = [
-            SizeScore(
-                inputs=size,
-                genome=best.id,
-                names=[data.names[i] for i in best.genome.inputs(data.features)],
-                test=scores(held.y, np.concatenate([each[size] for each in by_size])[order]),
-            )
-            for size, best in best_within_sizes(state.population, max_inputs).items()
-            if all(size in each for each in by_size)
-        ]
-    run.finish(summary, held, outputs)
+        summary.sizes = _by_size(best_within_sizes(state.population, max_inputs), data.names, held.y, scored, order)
+    run.finish(summary, held, baselines, model.outputs)
 
 
 def _held_out(
-    tested: Dataset | ExternalTest, folds: list[OuterFold], order: np.ndarray, outcomes: list[SearchOutcome]
+    data: RunData, folds: list[OuterFold], order: np.ndarray, outcomes: list[SearchOutcome]
 ) -> HeldOutPredictions:
-    table, rows = tested.table, tested_rows(folds)[order]
+    table, rows, tested = folds[0].tested, tested_rows(folds)[order], data.test or data.dataset
     fold_numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])[order]
     predictions = np.concatenate([np.asarray(each.predictions) for each in outcomes])[order]
-    ids = np.zeros(0, str) if tested.ids is None else np.array(tested.ids.iloc[rows].fillna("").tolist(), str)
-    return HeldOutPredictions(tested.rows[rows], ids, fold_numbers, table.units[rows], table.y[rows], predictions)
+    ids = np.array([] if tested.ids is None else tested.ids.iloc[rows].fillna("").tolist(), str)
+    groups = np.array([] if tested.groups is None else tested.groups[rows], str)
+    return HeldOutPredictions(
+        tested.rows[rows], ids, fold_numbers, table.units[rows], table.y[rows], predictions, groups
+    )
+
+
+def _method(run: Run, folds: list[OuterFold]) -> str:
+    data = run.record.data
+    if data.test_where:
+        return f"test rows where {data.test_where}"
+    return f"test sheet {data.test_sheet!r}" if data.test_sheet else method_name(folds)
+
+
+def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
+    said, record = [], run.record
+    if name := dominant_input(data.table, held.y, held.predictions):
+        said.append(
+            f"{name!r} alone does nearly all the work. If it records how samples were handled, or follows from the "
+            "target, leave it out with --drop."
+        )
+    if (units := len(np.unique(held.units))) < MIN_UNITS_TO_TELL:
+        said.append(
+            f"The score rests on {counted(units, record.data.unit_noun)}: too few to tell it from a baseline's."
+        )
+    if record.settings.starts and not record.data.has_test_rows:
+        said.append(
+            "An earlier run's best structures seeded the final search only. The outer searches started afresh, "
+            "since those structures were chosen on their test rows."
+        )
+    return said
+
+
+def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | None:
+    """Only the scores that mean something in a group, which may have one class or one value of the target."""
+    names = np.unique(held.groups)
+    if not 0 < len(names) <= MAX_SCORED_GROUPS:
+        return None
+    found = {}
+    for name in names.tolist():
+        rows = held.groups == name
+        own = scores(held.y[rows], held.predictions[rows])
+        found[name] = {"rows": int(rows.sum())} | {
+            key: own[key] for key in own if key in ("accuracy", "log_loss", "rmse", "mae")
+        }
+    return found
+
+
+def _by_size(
+    genomes: dict[int, Evaluation], names: list[str], y: np.ndarray, scored: list[SearchOutcome], order: np.ndarray
+) -> list[SizeScore]:
+    """Each set of inputs that the final search chose comes once, at the smallest size that allows it."""
+    found: dict[tuple[int, ...], SizeScore] = {}
+    for size, best in genomes.items():
+        inputs = best.genome.inputs(len(names))
+        if inputs not in found and all(size in each.predictions_by_size for each in scored):
+            found[inputs] = SizeScore(
+                inputs=size,
+                genome=best.id,
+                names=[names[i] for i in inputs],
+                test=scores(y, np.concatenate([each.predictions_by_size[size] for each in scored])[order]),
+                same_inputs=sum(np.array_equal(each.inputs_by_size[size], inputs) for each in scored),
+            )
+    return list(found.values())

@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from evoann.inspection import explain
 from evoann.inspection.genomes import Genomes
 from evoann.model.ensemble import Model
 from evoann.runs import RunOrFolder, open_run
-from evoann.scoring.intervals import resamples
-from evoann.scoring.metrics import SCORES, r2
+from evoann.scoring.intervals import Difference, difference
+from evoann.scoring.metrics import r2
 
 COLLINEAR_R2 = 0.98
 
@@ -37,26 +36,23 @@ class Findings:
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
-        bounds = pd.DataFrame(self.summary.intervals, index=["low", "high"]).T
+        intervals = {metric: each or (np.nan, np.nan) for metric, each in self.summary.intervals.items()}
+        bounds = pd.DataFrame(intervals, index=["low", "high"]).T
         table = pd.DataFrame({"evoann": self.summary.test, **bounds, **self.summary.baselines})
         return table.rename_axis("metric").reset_index()
 
     def lead(self) -> tuple[float, float, float]:
-        """The headline score minus the linear baseline's, and its 95% interval from the same resampled rows."""
-        held, score = self.held, SCORES[self.summary.task][self.metric]
-        linear = np.empty_like(held.predictions)
+        """The headline score minus the linear baseline's, and its 95% interval: NaN where there are too few to tell."""
+        found = self.against_linear()
+        return found.value, *(found.interval or (np.nan, np.nan))
+
+    def against_linear(self) -> Difference:
+        held, linear = self.held, np.empty_like(self.held.predictions)
         linear[np.argsort(held.folds, kind="stable")] = self.run.baselines()["linear"]
-
-        def difference(rows: Any) -> float:
-            _check(self.deadline)
-            y = held.y[rows]
-            return score(y, held.predictions.take(rows, axis=0)) - score(y, linear.take(rows, axis=0))
-
-        low, high = np.quantile([difference(rows) for rows in resamples(held.units)], [0.025, 0.975])
-        return difference(np.arange(len(held.y))), float(low), float(high)
+        return difference(self.metric, held.y, [held.predictions], [linear], held.units)
 
     def errors(self) -> pd.DataFrame:
-        """For each target: RMSEP, bias (predicted − measured) and RPD (the measured values' deviation over RMSEP).
+        """For each target: RMSECV or RMSEP, bias (predicted − measured) and RPD (the measured deviation over that).
 
         For each class: its rows, recall and precision.
         """
@@ -67,11 +63,13 @@ class Findings:
                 rows, calls, hits = (np.bincount(each, minlength=outputs.count) for each in (y, called, y[y == called]))
                 shares = {"recall": hits / rows, "precision": hits / calls}
                 return pd.DataFrame({"class": outputs.classes, "rows": rows, **shares})
-            rmsep = np.sqrt(((predicted - y) ** 2).mean(axis=0))
-            rpd = pd.DataFrame(y).std().to_numpy() / rmsep
+            error = np.sqrt(((predicted - y) ** 2).mean(axis=0))
+            rpd = pd.DataFrame(y).std().to_numpy() / error
         fits = [r2(y[:, [i]], predicted[:, [i]]) for i in range(outputs.count)]
         bias = (predicted - y).mean(axis=0)
-        return pd.DataFrame({"target": outputs.names, "rmsep": rmsep, "bias": bias, "rpd": rpd, "r2": fits})
+        return pd.DataFrame(
+            {"target": outputs.names, self.summary.error_name.lower(): error, "bias": bias, "rpd": rpd, "r2": fits}
+        )
 
     def worst(self, count: int = 10) -> pd.DataFrame:
         """The samples whose own class got the least probability, or whose error is largest in standard deviations."""

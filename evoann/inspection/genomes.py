@@ -66,15 +66,20 @@ class Genomes:
     def generations(self) -> pd.DataFrame:
         """A row for each population's worth of evaluations.
 
+        The `unscored` were dropped or failed. They count as the worst, so `median` is NaN where they are half or more.
         `diversity` is the chance that two of them differ in a structural gene: inputs, coding, depth, widths or
         activations.
         """
         rows, size = [], self.generation_size
         for start in range(0, len(self.history), size):
             members = self.history[start : start + size]
-            scores = [each.fitness for each in members if each.fitness is not None] or [np.nan]
-            rows.append((start // size + 1, len(members), min(scores), np.median(scores), _diversity(members)))
-        table = pd.DataFrame(rows, columns=["generation", "evaluations", "best", "median", "diversity"])
+            fitness = np.array([each.rank[0] for each in members])
+            unscored = np.count_nonzero(np.isinf(fitness))
+            rows.append(
+                (start // size + 1, len(members), unscored, fitness.min(), np.median(fitness), _diversity(members))
+            )
+        table = pd.DataFrame(rows, columns=["generation", "evaluations", "unscored", "best", "median", "diversity"])
+        table = table.replace(np.inf, np.nan)
         return table.assign(best_so_far=table["best"].cummin().ffill())
 
     def operators(self) -> pd.DataFrame:
@@ -118,8 +123,6 @@ class Genomes:
             raise EvoANNError(
                 f"{self.run.folder} has no genomes yet. Continue it with: evoann resume {self.run.folder}"
             )
-        if genome == "best":
-            return self._ranked[0]
         known = str(genome).isdecimal() and int(genome) < len(self.history)
         return self.history[int(genome) if known else self.run.genome_id(genome)]
 

@@ -34,7 +34,7 @@ def _describe(folder: Path) -> dict[str, Any]:
         row |= {"data": data.name, "simulated": data.simulated, "target": ", ".join(data.targets)}
         row |= {"rows": data.rows, "inputs": data.features}
         if run.finished:
-            low, high = run.summary.intervals[metric]
+            low, high = run.summary.intervals[metric] or (None, None)
             row |= {"metric": metric, "score": run.summary.test[metric], "low": low, "high": high}
     except EvoANNError as error:
         row |= {"status": "unreadable", "problem": str(error)}

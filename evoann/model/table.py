@@ -1,5 +1,6 @@
 """A labelled table as numbers, ready for a search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.model.folds import find_units
+from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
 
 MAX_CLASSES = 1000
@@ -53,19 +54,44 @@ class Table:
     outputs: Outputs
     values: np.ndarray  # [rows, inputs]
     y: np.ndarray  # class numbers, or [rows, targets]
-    units: np.ndarray  # rows with the same number are in one group or are copies, and always share a fold
-    designed: bool  # the inputs take few combinations, so equal rows count as replicates and may be split
+    units: np.ndarray  # rows with the same number are copies, replicates or one group, and always share a fold
+    designed: bool = False  # equal rows are separate runs of an experiment, and may be split
+    replicates: str = ""  # those that were found, in words
 
     @classmethod
-    def build(cls, inputs: Any, target: Any, task: str, groups: Any = None) -> "Table":
+    def build(
+        cls,
+        inputs: Any,
+        target: Any,
+        task: str,
+        groups: Any = None,
+        ids: Sequence[pd.Series] = (),
+        independent: bool = False,
+    ) -> "Table":
+        """The last three arguments are those of `find_units`."""
         schema = Schema.infer(inputs)
         values = schema.matrix(inputs)
         outputs, y = encode_target(target, task)
-        return cls(schema, outputs, values, y, *find_units(values, groups))
+        units = find_units(values, y, schema.categorical, groups, ids, independent)
+        return cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates)
 
     @property
     def n_units(self) -> int:
         return len(pd.unique(self.units))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know of its units."""
+        notes = []
+        if self.replicates:
+            notes.append(
+                f"{self.replicates}. Replicates share a fold; --independent says that the rows are separate samples."
+            )
+        if self.designed:
+            notes.append(
+                "The inputs are a designed experiment, so equal rows are separate runs, and folds may split them."
+            )
+        return notes
 
     def fingerprint(self) -> str:
         """Changes whenever a search of the table could."""

@@ -17,10 +17,15 @@ if TYPE_CHECKING:
 
 @styled()
 def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
-    """Each generation's median fitness, and the best so far."""
+    """Each generation's median fitness, and the best so far. A triangle stands for a median among dropped genomes."""
     lines = {"median": {"color": GREY, "lw": 1, "ms": 3}, "best_so_far": {"color": COLOURS[0]}}
     figure, axes = _by_generation(generations, lines, _sentence(fitness), title)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0, columnspacing=1)
+    if len(unknown := generations["generation"][generations["median"].isna()]):
+        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(unknown, np.full(len(unknown), 0.97), "^", color=GREY, mfc="none", label="most dropped", **top)
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, high + 0.12 * (high - low))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handlelength=1.2, borderaxespad=0, columnspacing=1)
     return figure
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.model.folds import assign_folds
 from evoann.prediction.conformal import bound
 
 INSIDE = -1  # in place of an input to blame
@@ -145,8 +146,8 @@ class _Domain:
         """The limits come from rows left out of the fit: its own rows lie closer than new ones, far closer if p > n."""
         scales = _Scales.fit(training)
         (plain, logs), (excesses, distances) = scales.apply(training), np.zeros((2, len(training)))
-        units = np.unique(units, return_inverse=True)[1] if np.ptp(units) else np.arange(len(units))
-        folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
+        units = units if np.ptp(units) else np.arange(len(units))
+        folds = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
         for fold in range(folds.max() + 1):
             out = folds == fold
             excess, distances[out], _ = _Shape.fit(plain[~out], logs[~out]).measure(plain[out], logs[out])

@@ -85,7 +85,7 @@ def _calibration_rows(
     held = run.held_out()
     if confidence <= (highest := conformal.highest_confidence(held.units)):
         return held
-    units = counted(len(np.unique(held.units)), "held-out group" if grouped else "different held-out row")
+    units = counted(len(np.unique(held.units)), "held-out group" if grouped else "held-out sample")
     highest = conformal.rounded_down(highest)
     reason = f"{none} at {confidence}: with {units}, the highest confidence available is {highest}."
     if confidence != CONFIDENCE:  # a default that cannot be met must not stand in the way of the predictions

@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from evoann.errors import EvoANNError
-from evoann.model.table import Table
+from evoann.model.schema import Schema
+from evoann.model.table import Table, encode_target
 from evoann.reading import roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WORD
 from evoann.reading.conventions import Conventions
 from evoann.reading.layout import open_sheet
+from evoann.reading.leaks import refuse_leaks
 from evoann.reading.sheet import Sheet
 from evoann.reading.source import Source
 from evoann.wording import counted, listed
@@ -34,6 +36,7 @@ class Dataset:
     task: str = ""  # Empty when there is no target.
     groups: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
+    sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
 
     @property
     def name(self) -> str:
@@ -52,7 +55,13 @@ class Dataset:
         """As numbers, ready for a search."""
         self.require_variety()
         pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table.
-        return Table.build(self.inputs, self.target, self.task, self.groups)
+        return Table.build(self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent)
+
+    def table_with(self, units: np.ndarray) -> Table:
+        """With units that are known already."""
+        schema = Schema.infer(self.inputs)
+        outputs, y = encode_target(self.target, self.task)
+        return Table(schema, outputs, schema.matrix(self.inputs), y, units)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():
@@ -76,13 +85,8 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
 
     kept = {sheet.column(name, "--keep") for name in source.keep}
     reasons = _set_aside(sheet, source, target_columns, kept)
-    by_rule = {
-        column: reason
-        for column in range(len(sheet.names))
-        if column not in reasons
-        and column not in kept
-        and (reason := roles.why_no_input(sheet, column, unfiltered, classes))
-    }
+    others = [column for column in range(len(sheet.names)) if column not in reasons and column not in kept]
+    by_rule = roles.no_inputs(sheet, others, unfiltered, classes)
     chosen = [column for column in range(len(sheet.names)) if column not in reasons and column not in by_rule]
     if not chosen:
         why = "; ".join(f"{sheet.names[column]!r} is {reason}" for column, reason in list(by_rule.items())[:5])
@@ -91,9 +95,12 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         )
     inputs = {sheet.names[column]: _input(sheet, column, column in kept) for column in chosen}
     if require_target:
-        _refuse_leaks({sheet.names[at]: inputs[sheet.names[at]] for at in chosen if at not in kept}, target, classes)
+        refuse_leaks({sheet.names[at]: inputs[sheet.names[at]] for at in chosen if at not in kept}, target, classes)
 
-    id_column = sheet.column(source.id, "--id") if source.id else _likely_id(sheet, unfiltered, reasons, by_rule)
+    id_columns, counters = _id_columns(sheet, unfiltered, reasons, by_rule)
+    if source.id:
+        id_columns = list(dict.fromkeys([sheet.column(source.id, "--id"), *id_columns]))
+    id_column = next(iter(id_columns + counters), None)
     groups = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
     _explain(sheet, by_rule, chosen, inputs)
     if source.simulated:
@@ -110,9 +117,20 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         percent=[sheet.names[column] for column in chosen if sheet.seen[column] & PERCENT],
     )
     left_out = {sheet.names[at]: why for at, why in sorted((reasons | by_rule).items()) if at not in target_columns}
+    sample_ids = [sheet.ids(column) for column in id_columns]
     ids = None if id_column is None else sheet.ids(id_column)
     return Dataset(
-        source, conventions, sheet.frame(inputs), ids, sheet.rows, sheet.notes, target, task, groups, left_out
+        source,
+        conventions,
+        sheet.frame(inputs),
+        ids,
+        sheet.rows,
+        sheet.notes,
+        target,
+        task,
+        groups,
+        left_out,
+        sample_ids,
     )
 
 
@@ -213,22 +231,15 @@ def _input(sheet: Sheet, column: int, kept: bool) -> np.ndarray | pd.Categorical
     return sheet.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
 
 
-def _refuse_leaks(inputs: dict[str, Any], target: pd.DataFrame, classes: np.ndarray | None) -> None:
-    for goal in target:
-        values = target[goal].to_numpy()
-        if leaks := [name for name, column in inputs.items() if roles.renames(name, column, values, classes)]:
-            raise EvoANNError(
-                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: its values all but "
-                f"name {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates), or use "
-                f"--keep {leaks[0]!r} if it is known before the target is."
-            )
-
-
-def _likely_id(sheet: Sheet, unfiltered: Sheet, reasons: dict[int, str], by_rule: dict[int, str]) -> int | None:
-    unused = {at: roles.why_no_input(sheet, at, unfiltered, None) for at, why in reasons.items() if why != "the target"}
-    fitness = {at: roles.is_id(sheet, at, why) for at, why in sorted((unused | by_rule).items())}
-    best = max(fitness, key=fitness.__getitem__, default=None)
-    return best if best is not None and fitness[best] else None
+def _id_columns(
+    sheet: Sheet, unfiltered: Sheet, reasons: dict[int, str], by_rule: dict[int, str]
+) -> tuple[list[int], list[int]]:
+    """The columns that name the samples, the likeliest first; and those that only count the rows."""
+    unused = [column for column, why in reasons.items() if why not in ("the target", "the group")]
+    found = sorted((roles.no_inputs(sheet, unused, unfiltered, None) | by_rule).items())
+    ids = [column for column, why in found if why == roles.ID]
+    ids.sort(key=lambda column: not roles.names_samples(sheet.names[column]))
+    return ids, [column for column, why in found if why == roles.COUNTER]
 
 
 def _explain(sheet: Sheet, by_rule: dict[int, str], chosen: list[int], inputs: dict[str, Any]) -> None:

@@ -1,29 +1,32 @@
-"""Columns that should not be inputs: ids, counters, dates, constants, free text, and other names for the target."""
+"""Columns that should not be inputs: ids, counters, dates, constants and free text.
+
+The values decide. A name settles only what values cannot: 1, 2, 3 … may be a counter, or a dose.
+"""
 
 import re
 
 import numpy as np
-import pandas as pd
 
+from evoann.reading import bookkeeping
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.reading.sheet import Sheet
 
 ID, COUNTER, DATE, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "a date", "constant", "empty", "free text"
-NEVER_DETECTED = "never detected"
+NEVER_DETECTED, DESIGN_LAYOUT = "never detected", "part of a design's layout"
 
 _THING = r"(sample|specimen|lab|row|record|serial|case|subject|patient|probe|muestra)"
 _ID_NAME = re.compile(
     rf"id|.* id|id .*|{_THING} ?(id|name|no|nr|num|number|code|#)?|uuid|barcode|unnamed \d+|index level \d+"
     r"|.*(序号|编号)|样[品本](号|名称?)?"
 )
-_MAYBE_ID_NAME = re.compile(r"#|no|nr|n|num|number|index|idx|obs|run|order|name|code|column1")
 _QUANTITY = re.compile(
     r"\b(dos(e|age)|time|days?|hours?|h|min(utes)?|weeks?|months?|years?|age|temp\w*|conc\w*|level|ph|depth|cycles?"
     r"|amount|mass|weight|volume|length|speed|rate|count|[mµμu]?g|m?l|ppm)\b|%|剂量|时间|温度|浓度"
 )
 _DATE_NAME = re.compile(r"\b(date|datum|fecha|timestamp|datetime)\b|日期")
 _NOTE_NAME = re.compile(r"(notes?|comments?|remarks?|description|备注)")
-_CODE_NAME = re.compile(r"\b(code|class|group|label|category|type)\b|代码|编码")
+# What Minitab and Design-Expert write beside the run order. By their values these are coded factors.
+_LAYOUT_NAME = re.compile(r"pt type|center pt|blocks?|space type|build type")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"^\s*(\d{{4}}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?(\d\d|\d{{4}})\b|\d\d?[ -]{_MONTH}[ -,]+\d\d"
@@ -36,8 +39,24 @@ def words_of(name: str) -> str:
     return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z][A-Za-z])|[_.:()\[\]/-]", " ", name).casefold().split())
 
 
-def why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndarray | None) -> str | None:
-    """Why a column is not an input by default. `unfiltered` still has the rows left out, which a counter counts."""
+def names_samples(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(words_of(name)))
+
+
+def names_quantity(name: str) -> bool:
+    return bool(_QUANTITY.search(words_of(name)))
+
+
+def no_inputs(sheet: Sheet, columns: list[int], unfiltered: Sheet, classes: np.ndarray | None) -> dict[int, str]:
+    """Those of the `columns` that are no inputs by default, and why. `unfiltered` still has the rows left out."""
+    reasons = {column: _why_no_input(sheet, column, unfiltered, classes) for column in columns}
+    if COUNTER in reasons.values():
+        layout = [column for column in columns if _LAYOUT_NAME.fullmatch(words_of(sheet.names[column]))]
+        reasons |= {column: reasons[column] or DESIGN_LAYOUT for column in layout}
+    return {column: reason for column, reason in reasons.items() if reason}
+
+
+def _why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndarray | None) -> str | None:
     seen = sheet.seen[column]
     if not seen:
         return EMPTY
@@ -52,27 +71,36 @@ def why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndarr
         return CONSTANT
     if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 20240131.
         return DATE
+    if (
+        classes is not None
+        and seen == NUMBER
+        and not _QUANTITY.search(name)
+        and bookkeeping.count_within(values, classes)
+    ):
+        return COUNTER  # Whatever its name, equal numbers in it are not one sample.
     if name.startswith("sample") and _ID_NAME.fullmatch(name):  # Even as 1.1, 1.2, 2.1.
         return ID
     if seen & NON_DETECT or not is_whole(values):
         return None
     if _ID_NAME.fullmatch(name):
         return ID
-    if _QUANTITY.search(name) or seen & WORD:
+    if seen & WORD:
         return None
-    named = bool(_MAYBE_ID_NAME.fullmatch(name)) and (name != "column1" or sheet.has_header)
-    counts = _counts_rows(unfiltered.values[column], named, column == 0) or _counts_rows(values, named, column == 0)
-    return COUNTER if counts or (classes is not None and _counts_within(values, classes, named)) else None
+    if bookkeeping.are_dates(values):
+        return DATE
+    if _QUANTITY.search(name):
+        return None
+    if bookkeeping.are_serial_numbers(values) or bookkeeping.number_samples(unfiltered.values[column]):
+        return ID
+    rivals = len(sheet.names)
+    if bookkeeping.count_rows(unfiltered.values[column], rivals) or bookkeeping.count_rows(values, rivals):
+        return COUNTER
+    return None
 
 
 def is_whole(values: np.ndarray) -> bool:
     """Whether no value has decimals. The first few nearly always settle it."""
     return not any(each % 1 > 0 for each in values[:8].tolist()) and not (np.floor(values) < values).any()
-
-
-def is_id(sheet: Sheet, column: int, reason: str | None) -> int:
-    """How well a column that is no input names the samples: 0 for not at all."""
-    return {ID: 2 + names_samples(sheet.names[column]), COUNTER: 1}.get(reason or "", 0)
 
 
 def _why_not_text(sheet: Sheet, column: int, name: str) -> str | None:
@@ -85,77 +113,12 @@ def _why_not_text(sheet: Sheet, column: int, name: str) -> str | None:
         return DATE
     if _NOTE_NAME.fullmatch(name):
         return FREE_TEXT
-    if _ID_NAME.fullmatch(name) or (_MAYBE_ID_NAME.fullmatch(name) and len(levels) == len(sheet)):
+    if _ID_NAME.fullmatch(name):
         return ID
     if len(levels) == len(text) > 3 or len(levels) > max(12, len(text) / 2):
         sentences = matches(levels[:200], r"(\S+\s+){3}").mean() > 0.5
-        return ID if not sentences and 10 * len(levels) >= 9 * len(sheet) else FREE_TEXT
+        return ID if not sentences and 2 * len(text) > len(sheet) else FREE_TEXT
     return None
-
-
-def _counts_rows(values: np.ndarray, named: bool, first: bool) -> bool:
-    """Whole numbers that never repeat and leave few gaps. A measurement, sorted or not, has ties or gaps."""
-    span = values.max() - values.min() + 1
-    if len(values) <= span <= 1.25 * len(values) or (named and span >= len(values)):
-        if len(np.unique(values)) < len(values):
-            return False
-        in_order = bool((np.diff(values) > 0).all())
-        if named:
-            return in_order or span <= 1.25 * len(values)
-        from_one = values.min() in (0, 1)
-        return (len(values) >= 20 and (from_one or first)) or (len(values) >= 8 and first and from_one and in_order)
-    return False
-
-
-def _counts_within(values: np.ndarray, classes: np.ndarray, named: bool) -> bool:
-    """1, 2, 3 … afresh in each class. With classes of one size that is also how a designed dose looks."""
-    sizes = np.bincount(classes)
-    if values.min() != 1 or values.max() != sizes.max() or not (named or sizes.min() < sizes.max() >= 10):
-        return False
-    return np.array_equal(values[np.lexsort((values, classes))], np.concatenate([np.arange(n) + 1 for n in sizes]))
-
-
-def renames(name: str, column: np.ndarray | pd.Categorical, target: np.ndarray, classes: np.ndarray | None) -> bool:
-    """Whether a column is the target again: a copy, or labels or codes each of which goes with one target value."""
-    if isinstance(column, np.ndarray):
-        if classes is None:
-            return column[0] == target[0] and np.array_equal(column, target)
-        if not is_whole(column):
-            return False
-        most = 50 if (named := _CODE_NAME.search(words_of(name))) else classes.max() + 1
-        codes, levels = pd.factorize(column)
-        if len(levels) > most or np.isinf(levels).any() or not (named or len(levels) == most):
-            return False
-    else:
-        codes = column.codes.astype(np.int64)
-        if classes is not None and _decides_but_for_one_class(codes + 1, classes):
-            return True
-    outcome = pd.factorize(target)[0] if classes is None else classes
-    return _decides(codes + 1, outcome) or _decides(codes[codes >= 0], outcome[codes >= 0])
-
-
-def _decides_but_for_one_class(codes: np.ndarray, classes: np.ndarray) -> bool:
-    """Countries that split home from abroad, blurred only by a smallest class of unknowns or QC samples."""
-    sizes = np.bincount(classes)
-    rest = classes != sizes.argmin()
-    return len(sizes) > 2 and _decides(codes[rest], classes[rest]) and len(np.unique(codes[rest])) >= len(sizes)
-
-
-def _decides(codes: np.ndarray, outcome: np.ndarray) -> bool:
-    """Each code has one outcome, and so many rows agree that chance would do it less than once in a hundred."""
-    if not len(codes):
-        return False
-    of_code = np.zeros(codes.max() + 1, np.int64)
-    of_code[codes] = outcome
-    if (of_code[codes] != outcome).any():
-        return False
-    shares = np.bincount(outcome) / len(outcome)
-    repeats = np.maximum(np.bincount(codes) - 1, 0)
-    return bool(repeats @ np.log(np.where(repeats > 0, shares[of_code], 1)) < np.log(0.01))
-
-
-def names_samples(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(words_of(name)))
 
 
 def holds_codes(sheet: Sheet, column: int) -> bool:

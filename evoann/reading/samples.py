@@ -13,7 +13,7 @@ from evoann.errors import EvoANNError
 from evoann.reading import targets
 from evoann.reading.cells import PERCENT
 from evoann.reading.conventions import Conventions
-from evoann.reading.dataset import Dataset, read_groups
+from evoann.reading.dataset import Data, Dataset, read_groups
 from evoann.reading.layout import open_sheet
 from evoann.reading.roles import names_samples
 from evoann.reading.sheet import Sheet
@@ -40,12 +40,18 @@ def read_samples(
     return _dataset(sheet, source, conventions, list(needed))
 
 
-def load_test(path: str | os.PathLike[str], dataset: Dataset) -> Dataset:
-    """A labelled file with the inputs, task and label spellings of `dataset`."""
+def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
+    """A labelled file with the inputs, task, groups and label spellings of `dataset`.
+
+    `only` is the COL=VALUE of the test rows, where they are in the training table's own file.
+    """
     trained, conventions, needed = dataset.source, dataset.conventions, list(dataset.inputs.columns)
-    source = Source.of(path).changed(cut=trained.cut)
+    source = Source.of(data).changed(cut=trained.cut)
     sheet = _open(source, conventions, needed)
-    sheet = targets.without_excluded(sheet, trained.exclude + source.exclude, strict=False)
+    if only:
+        sheet = sheet.only(targets.rows_named(sheet, only, "--test-where"))
+    excluded = tuple(rule for rule in dict.fromkeys(trained.exclude + source.exclude) if rule != only)
+    sheet = targets.without_excluded(sheet, excluded, strict=False)
     columns = [sheet.column(name, "the target") for name in dataset.target]
     sheet = targets.with_targets(sheet, columns, dataset.task)
     if dataset.task == "classification":
@@ -56,7 +62,16 @@ def load_test(path: str | os.PathLike[str], dataset: Dataset) -> Dataset:
         )
     group = sheet.spellings.find(trained.group) if trained.group else None
     groups = None if group is None else read_groups(sheet, group)
-    return replace(_dataset(sheet, source, conventions, needed), target=target, task=dataset.task, groups=groups)
+    test = _dataset(sheet, source, conventions, needed)
+    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=_sample_ids(sheet, dataset))
+
+
+def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
+    """The test rows' ids for each of the training table's columns of ids, or blanks. The first may be renamed."""
+    columns = [sheet.spellings.find(str(ids.name)) for ids in dataset.sample_ids]
+    if columns and columns[0] is None:
+        columns[0] = next((at for at, name in enumerate(sheet.names) if names_samples(name)), None)
+    return [pd.Series([""] * len(sheet), dtype=str) if at is None else sheet.ids(at) for at in columns]
 
 
 def _dataset(sheet: Sheet, source: Source, conventions: Conventions, needed: list[str]) -> Dataset:

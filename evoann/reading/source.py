@@ -70,6 +70,7 @@ class Options(BaseModel):
     drop: _Texts = ()
     keep: _Texts = ()
     group: _Text = None
+    independent: _Switch = False
     id: _Text = None
     task: Annotated[str | None, _one_of("classification", "regression")] = None
     sheet: _Text = None

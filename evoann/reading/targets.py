@@ -20,7 +20,7 @@ _CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species
 
 def rows_named(sheet: Sheet, rule: str, option: str, strict: bool = True) -> np.ndarray:
     """The rows that COL=VALUE names. When `strict`, naming none is taken for a slip."""
-    name, value = _column_and_value(sheet, rule, option)
+    name, value = column_and_value(sheet, rule, option)
     if not strict and sheet.spellings.find(name) is None:
         return np.zeros(len(sheet), bool)
     column = sheet.column(name, option)
@@ -32,7 +32,7 @@ def rows_named(sheet: Sheet, rule: str, option: str, strict: bool = True) -> np.
     return found
 
 
-def _column_and_value(sheet: Sheet, rule: str, option: str) -> tuple[str, str]:
+def column_and_value(sheet: Sheet, rule: str, option: str) -> tuple[str, str]:
     """Either may hold an equals sign of its own."""
     splits = [(rule[:at], rule[at + 1 :]) for at, letter in enumerate(rule) if letter == "="]
     if not splits:
@@ -44,7 +44,7 @@ def without_excluded(sheet: Sheet, exclude: tuple[str, ...], strict: bool = True
     excluded = np.zeros(len(sheet), bool)
     for rule in exclude:
         if (found := rows_named(sheet, rule, "--exclude", strict)).any():
-            name, value = _column_and_value(sheet, rule, "--exclude")
+            name, value = column_and_value(sheet, rule, "--exclude")
             name = sheet.names[sheet.column(name, "--exclude")]
             sheet.notes.append(f"Left out {counted(found.sum(), 'row')} where {name!r} is {value!r}.")
         excluded |= found

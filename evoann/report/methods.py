@@ -6,10 +6,11 @@ from evoann.errors import EvoANNError
 from evoann.inspection import Findings
 from evoann.reading import Source, command_line
 from evoann.runs import Run
+from evoann.runs.records import FORMAT
 from evoann.scoring.metrics import DEFAULT_METRIC, metric_words
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.space import load_space
-from evoann.wording import counted, in_prose, number, shell_words
+from evoann.wording import counted, in_prose, number, shell_words, with_interval
 
 _STRATEGIES = {
     "genetic": "a steady-state genetic algorithm (population {population})",
@@ -38,7 +39,8 @@ def _data(findings: Findings) -> list[str]:
     record, classes, values = findings.run.record, findings.model.classes_, findings.run.sample().values
     data = record.data
     aim = in_prose(data.targets) + ("" if classes is None else f" ({len(classes)} classes)")
-    samples = f"{data.rows:,} simulated samples" if data.simulated else f"{data.rows:,} samples"
+    noun = "measurement" if data.replicates else "sample"
+    samples = counted(data.rows, f"simulated {noun}" if data.simulated else noun)
     if data.grouped:
         samples += f" in {data.units:,} groups"
     categorical = findings.model.schema.categorical
@@ -110,7 +112,7 @@ def _validation(findings: Findings) -> str:
 
 def _model(findings: Findings) -> list[str]:
     settings, summary = findings.run.record.settings, findings.summary
-    networks, refits = summary.networks, summary.work[FINAL].refits
+    networks, refits = summary.networks, summary.work[FINAL].refits - summary.work[FINAL].failed_refits
     genomes = len({member.genome for member in findings.model.members})
     if settings.objective == "size":
         model = "the smallest surviving candidate whose validation loss was close to the best"
@@ -130,46 +132,49 @@ def _model(findings: Findings) -> list[str]:
 
 def _testing(findings: Findings) -> list[str]:
     data, scored = findings.run.record.data, findings.summary.scored_on
-    rows, folds = f"{scored.rows:,} samples", len(findings.summary.work) - 1
-    if data.test:
-        said = [f"Performance was measured on a separate test set of {rows} that took no part in the search."]
+    rows, folds = counted(scored.rows, "measurement" if data.replicates else "sample"), len(findings.summary.work) - 1
+    if data.has_test_rows:
+        which = f" (those where {data.test_where})" if data.test_where else ""
+        said = [f"Performance was measured on a separate test set of {rows}{which} that took no part in the search."]
     elif scored.method == "hold-out":
         said = [f"Performance was measured on a hold-out of {rows}, by repeating the whole search without them."]
     else:
+        each = f", of one {data.unit_noun} each" if folds == scored.units else ""
         said = [
             f"Performance was estimated by nested cross-validation: the whole search was repeated for each of {folds} "
-            "outer folds, without that fold's samples, and the held-out predictions were pooled."
+            f"outer folds{each}, without that fold's samples, and the held-out predictions were pooled."
         ]
+    if data.replicates:
+        said.append(f"The {data.replicates}; replicates were always kept in the same fold.")
     if data.grouped:
         said.append("Samples of one group were always kept in the same fold.")
-    elif data.designed:
-        said.append("The inputs took few combinations, so replicates could fall in different folds.")
-    elif data.units < data.rows:
+    if data.designed:
+        said.append("The table is a designed experiment, so runs at the same settings could fall in different folds.")
+    elif data.units < data.rows and not (data.replicates or data.grouped):
         said.append("Samples with identical inputs were always kept in the same fold.")
     if findings.run.record.settings.starts:
-        unseeded = "" if data.test else "; the outer searches started afresh"
+        unseeded = "" if data.has_test_rows else "; the outer searches started afresh"
         said.append(f"The final search was seeded with structures from an earlier run{unseeded}.")
     return said
 
 
 def _scores(findings: Findings) -> list[str]:
-    summary, metric, scored = findings.summary, findings.metric, findings.summary.scored_on
-    score, low, high = map(number, (summary.test[metric], *summary.intervals[metric]))
+    summary, metric, record = findings.summary, findings.metric, findings.run.record
     if findings.model.classes_ is None:
-        linear, constant, constant_words = "ridge", "mean", "mean"
+        linear, constant, constant_words = "ridge regression", "mean", "mean"
     else:
-        linear, constant, constant_words = "L2-penalised logistic", "majority", "majority class"
-    if findings.run.record.data.grouped:
-        units = "groups"
-    else:
-        units = "distinct samples" if scored.units < scored.rows else "samples"
+        linear, constant, constant_words = "L2-penalised logistic regression", "majority", "majority class"
+    if summary.linear_inputs or len(summary.inputs) < summary.features:
+        linear += f" with {summary.linear_words}"
+    name = summary.error_name if metric == "rmse" else metric_words(metric)
     averaged = ", averaged over the targets," if len(summary.targets) > 1 else ""
-    wilson = ", no narrower than Wilson's interval" if metric.endswith("accuracy") else ""
     said = [
-        f"Held-out {metric_words(metric)}{averaged} was {score} (95% interval {low} to {high}; percentile bootstrap "
-        f"over {units}{wilson}), against {number(summary.baselines['linear'][metric])} for {linear} regression and "
+        f"Held-out {name}{averaged} was {with_interval(summary.test[metric], summary.intervals[metric])}, against "
+        f"{number(summary.baselines['linear'][metric])} for {linear} and "
         f"{number(summary.baselines[constant][metric])} for always predicting the {constant_words}."
     ]
+    if summary.intervals[metric]:
+        said.append(f"The interval is from a {summary.interval_method} over {record.data.unit_noun}s.")
     if test := findings.run.permutation_test():
         said.append(
             f"A permutation test, which repeated the whole search on {counted(test.permutations, 'shuffle')} of the "
@@ -182,10 +187,12 @@ def command(run: Run) -> str:
     """The search as it was typed, where that alone fixes the result; or else a replay of its recorded work."""
     record, settings, budget = run.record, run.record.settings, run.record.budget
     timed_or_extended = budget.planned_seconds or budget.round or budget.work
-    if timed_or_extended or settings.starts or not _has_named_space(run):
+    if record.format < FORMAT or timed_or_extended or settings.starts or not _has_named_space(run):
         return shell_words("evoann", "replay", run.folder)
     options = {
         "test": (record.data.test, None),
+        "test-sheet": (record.data.test_sheet, None),
+        "test-where": (record.data.test_where, None),
         "space": (record.space_name, None),
         "metric": (settings.metric, DEFAULT_METRIC[record.data.task]),
         "max-features": (settings.max_features, None),

@@ -63,7 +63,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     }
     if (ranked := _in_time(findings.inputs)) is not None:
         facts["inputs"] = ranked
-    facts["lead"] = _in_time(findings.lead)
+    facts["lead"] = findings.against_linear()
     facts["collinear"] = _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
     return run.write_page(template.render(facts))
@@ -103,6 +103,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"cell": _cell, "number": wording.number, "words": metric_words}
     environment.filters |= {"counted": wording.counted, "in_prose": wording.in_prose, "differences": _differences}
+    environment.filters |= {"interval": wording.interval_words}
     environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES}
     environment.globals |= {"MAX_GENOMES": MAX_GENOMES, "MAX_INPUTS": MAX_INPUTS, "MAX_TARGETS": MAX_TARGETS}
     for name in environment.list_templates():

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
 from itertools import count
@@ -28,15 +28,17 @@ from evoann.runs.records import (
     PermutationTest,
     RunRecord,
     SearchOutcome,
+    StoredUnits,
     Summary,
     TrainingSample,
 )
 from evoann.scoring.outer_folds import FINAL
-from evoann.search.history import State, history_frame
+from evoann.search.history import State, best_within, history_frame
 from evoann.search.settings import SpentBudget
 from evoann.storage.files import Arrays, read_archive, read_json, reading, write_archive, write_bytes, write_json
 from evoann.storage.tables import write_table
 
+_BEFORE_THE_RECORD = ("units.npz.partial", "units.npz", "run.json.partial")  # all that a run killed at once leaves
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -47,20 +49,21 @@ class Run:
         self._journals: dict[str, Journal] = {}
 
     @classmethod
-    def create(cls, folder: str | PathLike[str] | None, **request: Any) -> "Run":
+    def create(cls, folder: str | PathLike[str] | None, units: StoredUnits, **request: Any) -> "Run":
         """In `folder`, which must be new or empty; by default, a new one under runs/. `request` fills its record."""
         created = datetime.now().astimezone().isoformat(timespec="seconds")
         stamp = {"format": FORMAT, "evoann": __version__, "created": created, "status": "unfinished"}
         record = RunRecord.model_validate(request | stamp)
         path = _new_folder(record.data.name) if folder is None else Path(folder)
         cls.refuse_used(path)
+        write_archive(path / "units.npz", {}, units._asdict())
         _write_record(path, record)
         return cls(path)
 
     @staticmethod
     def refuse_used(folder: Path) -> None:
         is_free = not folder.exists() or (
-            folder.is_dir() and all(each.name == "run.json.partial" for each in folder.iterdir())
+            folder.is_dir() and all(each.name in _BEFORE_THE_RECORD for each in folder.iterdir())
         )
         if not is_free:
             raise EvoANNError(
@@ -96,9 +99,12 @@ class Run:
             return Model.from_arrays(*read_archive(path))
 
     def genome_id(self, genome: int | str) -> int:
+        """An id as it is; or for "best", that of the best genome that uses no input that the run's model lacks."""
+        if genome == "best" and self.finished:
+            return self.summary.best.evaluation.id
         state = self.state()
         if genome == "best" and state.population:
-            return state.population[0].id
+            return (best_within(state.population, self.model().support_) if self.has_model else state.population[0]).id
         if not str(genome).isdecimal() or int(genome) >= len(state.history):
             raise EvoANNError(f"There is no genome {genome!r}. Give best, or an id below {len(state.history)}.")
         return int(genome)
@@ -130,25 +136,34 @@ class Run:
         facts, arrays = read_archive(path)
         if facts["round"] != self.record.budget.round:
             return None
-        by_size = {int(name.removeprefix("size")): each for name, each in arrays.items() if name.startswith("size")}
-        spent = SpentBudget(**facts["work"])
-        return SearchOutcome(spent, facts["seconds"], arrays["support"], arrays.get("predictions"), by_size)
+
+        def by_size(prefix: str) -> dict[int, np.ndarray]:
+            return {int(name.removeprefix(prefix)): each for name, each in arrays.items() if name.startswith(prefix)}
+
+        spent, seconds, support = SpentBudget(**facts["work"]), facts["seconds"], arrays["support"]
+        predictions, linear = arrays.get("predictions"), arrays.get("linear")
+        if predictions is not None and linear is None:  # of format 1: resuming adds the baseline
+            return None
+        return SearchOutcome(spent, seconds, support, predictions, linear, by_size("size"), by_size("inputs"))
 
     def outer_folds(self) -> np.ndarray | None:
         """Each row's outer fold, or None until they are assigned."""
         return self._arrays("folds")["outer"].astype(np.int64) if self._archive("folds").exists() else None
 
     def baselines(self) -> Arrays:
-        """Each baseline's held-out predictions, fold after fold. Empty until they are made."""
-        return self._arrays("baselines") if self._archive("baselines").exists() else {}
+        """Each baseline's held-out predictions, fold after fold."""
+        return self._arrays("baselines")
+
+    def units(self) -> StoredUnits:
+        """Format 1 has none."""
+        return StoredUnits(**self._arrays("units"))
 
     def sample(self) -> TrainingSample:
         return TrainingSample(**self._arrays("sample"))
 
     def held_out(self) -> HeldOutPredictions:
         self._require_finished()
-        arrays = self._arrays("heldout")
-        return HeldOutPredictions(*(arrays[each.name] for each in fields(HeldOutPredictions)))
+        return HeldOutPredictions(**self._arrays("heldout"))
 
     def permutation_test(self) -> PermutationTest | None:
         """What `evoann validate` found, unless the run has been extended since."""
@@ -191,8 +206,18 @@ class Run:
         write_archive(self._archive("sample"), {}, sample._asdict())
         write_archive(self._archive("folds"), {}, {"outer": folds.astype(np.int8)})
 
-    def write_baselines(self, predictions: Arrays) -> None:
-        write_archive(self._archive("baselines"), {}, predictions)
+    def upgrade(self, units: StoredUnits) -> None:
+        """Bring a run of an earlier format up to this one, before carrying it on."""
+        if self.record.format < FORMAT:
+            write_archive(self._archive("units"), {}, units._asdict())
+            self.update(format=FORMAT)
+
+    def discard_search(self, search: str) -> None:
+        """So that it begins again. Its ids will then mean other genomes."""
+        if search == FINAL:
+            for id in self.kept_genomes():
+                self._archive(f"genomes/{id}").unlink()
+        self._journal(search).clear()
 
     def write_state(self, search: str, state: State, inner_folds: np.ndarray) -> None:
         """A checkpoint of a search that carried on from `state(search)`."""
@@ -209,11 +234,13 @@ class Run:
     def write_outcome(self, search: str, outcome: SearchOutcome) -> None:
         facts = {"round": self.record.budget.round, "work": asdict(outcome.spent), "seconds": outcome.seconds}
         arrays = {"support": outcome.support} | {f"size{n}": each for n, each in outcome.predictions_by_size.items()}
-        if outcome.predictions is not None:
-            arrays["predictions"] = outcome.predictions
+        arrays |= {f"inputs{n}": each for n, each in outcome.inputs_by_size.items()}
+        if outcome.predictions is not None and outcome.linear is not None:
+            arrays |= {"predictions": outcome.predictions, "linear": outcome.linear}
         write_archive(self._archive(f"searches/{search}/outcome"), facts, arrays)
 
-    def finish(self, summary: Summary, held_out: HeldOutPredictions, outputs: Outputs) -> None:
+    def finish(self, summary: Summary, held_out: HeldOutPredictions, baselines: Arrays, outputs: Outputs) -> None:
+        write_archive(self._archive("baselines"), {}, baselines)
         write_table(held_out.readable(outputs), self.folder / "heldout.csv")
         write_archive(self._archive("heldout"), {}, vars(held_out))
         write_json(self.folder / "result.json", _plain(summary, exclude_defaults=True))

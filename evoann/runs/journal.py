@@ -37,6 +37,11 @@ class Journal:
                 facts["rows"], tuple(map(tuple, facts["rankings"])), facts["screening_rounds"], history, populations
             )
 
+    def clear(self) -> None:
+        """Without a snapshot no line counts, and the next save cuts them off."""
+        self.snapshot.unlink(missing_ok=True)
+        self.count = self.size = self.digest = 0
+
     def inner_folds(self) -> np.ndarray:
         return read_archive(self.snapshot, ["inner_folds"])[1]["inner_folds"]
 

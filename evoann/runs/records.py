@@ -1,6 +1,6 @@
 """What a run folder records, as types. docs/runs.md describes the files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from evoann.reading.conventions import Conventions
 from evoann.scoring.metrics import fitness_name
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings, SpentBudget
+from evoann.wording import counted
 
-FORMAT = 1
+FORMAT = 2
 
 Scores = dict[str, float]  # by metric
 
@@ -28,13 +29,26 @@ class DataRecord(BaseModel):
     units: int
     grouped: bool
     designed: bool
+    replicates: str = ""  # those that were found, in words
     simulated: bool
     credit: str | None
     notes: list[str]
     source: dict[str, Any]  # as `Source.to_dict` gives it
     reading: Conventions
     test: str | None  # the test file's path
-    fingerprints: list[str]  # of the table, and of any test file's
+    test_sheet: str | None = None
+    test_where: str | None = None
+    fingerprints: list[str]  # of the table, and of any test rows
+
+    @property
+    def has_test_rows(self) -> bool:
+        """Whether the user chose the rows that score the run, in place of outer folds."""
+        return bool(self.test or self.test_sheet or self.test_where)
+
+    @property
+    def unit_noun(self) -> str:
+        """What one unit is, to a reader."""
+        return "group" if self.grouped else "sample"
 
 
 class BudgetRecord(BaseModel):
@@ -70,8 +84,7 @@ class RunRecord(BaseModel):
     @property
     def fitness_words(self) -> str:
         """What the fitness of the genomes is, such as 'validation 1 − AUC'."""
-        words = f"validation {fitness_name(self.metric)}"
-        return f"{words} (standardised)" if len(self.data.targets) > 1 else words
+        return f"validation {fitness_name(self.metric, len(self.data.targets))}"
 
     @property
     def headline_metric(self) -> str:
@@ -90,8 +103,9 @@ class ScoredOn(BaseModel):
 class SizeScore(BaseModel):
     inputs: int  # at most
     genome: int
-    names: list[str]
-    test: Scores
+    names: list[str]  # of the inputs of the final search's genome
+    test: Scores  # of the searches that predicted the held-out rows, each with its own genome
+    same_inputs: int | None = None  # how many of those genomes had these very inputs
 
 
 class BestGenome(NamedTuple):
@@ -120,7 +134,7 @@ class Summary(BaseModel):
     data: str
     evaluations: int
     test: Scores
-    intervals: dict[str, tuple[float, float]]
+    intervals: dict[str, tuple[float, float] | None]  # None where there are too few samples to tell
     baselines: dict[str, Scores]
     scored_on: ScoredOn
     best: Annotated[BestGenome, PlainValidator(_best_genome), PlainSerializer(BestGenome.to_record)]
@@ -130,8 +144,23 @@ class Summary(BaseModel):
     chosen_by_outer_folds: dict[str, int]
     work: dict[str, SpentBudget]  # by search
     notes: list[str]
+    interval_method: str = "bootstrap"  # as in format 1, which did not record it
+    linear_inputs: int | None = None  # how many the linear baseline had, where that was fewer than all
+    by_group: dict[str, dict[str, int | float]] | None = None  # each one's `rows`, and its scores
     by_target: dict[str, Scores] | None = None
     sizes: list[SizeScore] | None = None
+
+    @property
+    def linear_words(self) -> str:
+        """The inputs that the linear baseline had."""
+        if self.linear_inputs:
+            return f"the same cap of {counted(self.linear_inputs, 'input')}"
+        return f"all {counted(self.features, 'input')}"
+
+    @property
+    def error_name(self) -> str:
+        """What chemometrics calls the RMSE of these held-out rows: cross-validated, or of prediction."""
+        return "RMSECV" if len(self.work) > 2 else "RMSEP"
 
 
 class PermutationTest(BaseModel):
@@ -153,8 +182,19 @@ class SearchOutcome:
     spent: SpentBudget
     seconds: float
     support: np.ndarray  # for each input, whether its model needs it
-    predictions: np.ndarray | None  # of its test rows, if it has any
-    predictions_by_size: dict[int, np.ndarray]  # those of its best genome within each number of inputs
+    predictions: np.ndarray | None = None  # of its test rows, if it has any
+    linear: np.ndarray | None = None  # the linear baseline's, from the same training rows
+    # For its best genome within each number of inputs: the predictions, and the positions of its inputs.
+    predictions_by_size: dict[int, np.ndarray] = field(default_factory=dict)
+    inputs_by_size: dict[int, np.ndarray] = field(default_factory=dict)
+
+
+class StoredUnits(NamedTuple):
+    """Which rows belong together. A run keeps them, so that a later rule for finding replicates cannot change it."""
+
+    training: np.ndarray
+    test_rows: np.ndarray = np.zeros(0, int)  # the row numbers of the user's test rows that are scored
+    test: np.ndarray = np.zeros(0, int)  # and their units
 
 
 class TrainingSample(NamedTuple):
@@ -172,15 +212,18 @@ class HeldOutPredictions:
     rows: np.ndarray  # each one's row number in its file
     ids: np.ndarray  # its id as text; empty where the table has none
     folds: np.ndarray
-    units: np.ndarray  # equal for rows of one group, and for copies
+    units: np.ndarray  # equal for copies, replicates and the rows of one group
     y: np.ndarray  # class numbers, or [rows, targets]
     predictions: np.ndarray  # probabilities, or [rows, targets]
+    groups: np.ndarray = field(default_factory=lambda: np.zeros(0, str))  # as text; empty without --group
 
     def readable(self, outputs: Outputs) -> pd.DataFrame:
         """As heldout.csv holds them."""
         columns: dict[str, Any] = {"row": self.rows}
         if len(self.ids):
             columns["id"] = self.ids
+        if len(self.groups):
+            columns["group"] = self.groups
         columns["fold"] = self.folds + 1
         if outputs.classes is not None:
             columns["measured"] = outputs.classes[self.y]

@@ -1,50 +1,148 @@
-"""What a model must beat: always giving the same answer, and a linear model."""
+"""The linear baseline, which gets as fair a run as the search."""
 
 import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression
 
-from evoann.model.coding import fit_coding
+from evoann.model.coding import SLOTS, fit_coding
 from evoann.model.folds import assign_folds
 from evoann.model.table import Table
-from evoann.scoring.metrics import log_loss
+from evoann.scoring.metrics import as_loss, log_loss, rmse
 
-MAX_CELLS = 5_000_000  # a linear model has long stopped gaining from more rows
+INNER_FOLDS = 5  # as many as the search has
+ONE_FOLD_ROWS = 2500  # from here on one fold is enough to choose a penalty
+MAX_TUNING_CELLS = 250_000  # the penalty hardly matters with more rows than this holds
+MIN_TUNING_ROWS = 500
+RIDGE_PENALTIES = np.logspace(-5, 4, 19)
+LOGISTIC_PENALTIES = np.logspace(2, -1, 4)
+REWEIGHTINGS = 5  # that turn least squares into least absolute errors
+MIN_RESIDUAL = 0.05  # of the mean residual, below which a row gains no more weight
+KEPT_SHARE = 0.8  # of the inputs, in each round of recursive elimination
 
 
-def baselines(table: Table, train: np.ndarray, test: np.ndarray, max_cells: float = MAX_CELLS) -> dict[str, np.ndarray]:
-    """Each baseline's predictions of the `test` matrix, learnt from the table's `train` rows."""
-    y, rng, inputs = table.y[train], np.random.default_rng(0), np.arange(table.values.shape[1])
-    classes = table.outputs.count if y.ndim == 1 else 0
-    constant = np.bincount(y, minlength=classes) / len(y) if classes else y.mean(axis=0)
-    if len(train) > (most := max(300, int(max_cells // len(inputs)))):
-        train = np.sort(rng.choice(train, most, replace=False))
+def linear_predictions(
+    table: Table, train: np.ndarray, test: np.ndarray, metric: str, max_inputs: int | None
+) -> np.ndarray:
+    """Of the `test` matrix, by ridge or logistic regression on the table's `train` rows.
+
+    It has the search's metric, class weights, units and cap on inputs.
+    """
+    inputs = np.arange(table.values.shape[1])
+    if max_inputs and max_inputs < len(inputs):
+        inputs = by_elimination(table, train, max_inputs)
     coding = fit_coding("standard", table.values, train, inputs, table.schema.categorical)
-    x, y, x_test = coding.apply(table.values[train]), table.y[train], coding.apply(test)
-    if x.shape[1] > 2 * len(x):  # both models see only the span of the rows, which is far smaller
+    x, x_test = coding.apply(table.values[train]), coding.apply(test)
+    if x.shape[1] > len(x):  # the model sees only the span of the rows, which is smaller
         basis = np.linalg.qr(x.T)[0]
         x, x_test = x @ basis, x_test @ basis
-    if classes:
-        linear = _logistic(x, y, assign_folds(table.units[train], y, 4, rng) == 0, x_test, classes)
-    else:
-        linear = RidgeCV(np.logspace(-5, 4, 19)).fit(x, y).predict(x_test).reshape(len(test), -1)
-    return {"linear": linear, "majority" if classes else "mean": np.tile(constant, (len(test), 1))}
+    outputs, y = table.outputs, table.y[train]
+    if outputs.classes is not None:
+        return _Logistic(metric, np.bincount(table.y, minlength=outputs.count)).tuned(x, y, table.units[train], x_test)
+    outputs, y = outputs.standardise(y)
+    return _Ridge(metric).tuned(x, y, table.units[train], x_test) * outputs.scale + outputs.center
 
 
-def _logistic(x: np.ndarray, y: np.ndarray, held: np.ndarray, x_test: np.ndarray, classes: int) -> np.ndarray:
-    def predict(strength: float, rows: np.ndarray, x_new: np.ndarray) -> np.ndarray:
-        probabilities, seen = np.zeros((len(x_new), classes)), np.unique(y[rows])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", UserWarning)
-            # Scaling the inputs sets the penalty, whose parameter scikit-learn 1.10 renames.
-            model = LogisticRegression().fit(x[rows] * strength**0.5, y[rows]) if len(seen) > 1 else None
-        probabilities[:, seen] = model.predict_proba(x_new * strength**0.5) if model else 1
-        return probabilities
+def by_elimination(table: Table, train: np.ndarray, count: int) -> np.ndarray:
+    """The `count` inputs left after dropping, round by round, those that ridge regression leans on least."""
+    inputs = table.values.shape[1]
+    train = train[_tuning_rows(table.units[train], inputs)]
+    coding = fit_coding("standard", table.values, train, np.arange(inputs), table.schema.categorical)
+    x, sources, y = coding.apply(table.values[train]), coding.columns // SLOTS, table.y[train]
+    y = table.outputs.standardise(y)[1] if y.ndim == 2 else np.eye(table.outputs.count)[y]
+    ridge, kept = _Ridge("rmse"), np.arange(inputs)
+    while len(kept) > count:
+        columns = np.isin(sources, kept)
+        penalty = RIDGE_PENALTIES[ridge.best_penalty(x[:, columns], y, table.units[train])]
+        weights = next(_ridge_path(x[:, columns], y, np.array([penalty])))[0]
+        strengths = np.bincount(sources[columns], np.square(weights).sum(axis=1), inputs)
+        kept = kept[np.argsort(-strengths[kept], kind="stable")[: max(count, int(KEPT_SHARE * len(kept)))]]
+    return np.sort(kept)
 
-    strength = 1.0
-    if len(y) < 50 * x.shape[1] * classes and not held.all():  # with more rows, the penalty hardly matters
-        strength = min((1.0, 0.1, 10.0, 0.01), key=lambda each: log_loss(y[held], predict(each, ~held, x[held])))
-    return predict(strength, np.ones(len(y), bool), x_test)
+
+@dataclass
+class _Linear:
+    metric: str
+
+    def path(self, x: np.ndarray, y: np.ndarray, new: np.ndarray, only: int | None = None) -> list[np.ndarray]:
+        """The predictions of `new` under each penalty, or `only` under one."""
+        raise NotImplementedError
+
+    def tuned(self, x: np.ndarray, y: np.ndarray, units: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return self.path(x, y, new, self.best_penalty(x, y, units))[0]
+
+    def best_penalty(self, x: np.ndarray, y: np.ndarray, units: np.ndarray) -> int:
+        """By the metric, on folds that keep units whole. As in the search, the smooth loss breaks ties."""
+        rows = _tuning_rows(units, x.shape[1])
+        x, y, folds = x[rows], y[rows], assign_folds(units[rows], y[rows], INNER_FOLDS, np.random.default_rng(0))
+        if not folds.any():
+            return 0
+        held = [np.flatnonzero(folds == fold) for fold in range(1 if len(y) >= ONE_FOLD_ROWS else folds.max() + 1)]
+        paths = [self.path(np.delete(x, each, axis=0), np.delete(y, each, axis=0), x[each]) for each in held]
+        truth, smooth_loss = y[np.concatenate(held)], log_loss if y.ndim == 1 else rmse
+        losses = [
+            (as_loss(self.metric, truth, each), smooth_loss(truth, each)) for each in np.concatenate(paths, axis=1)
+        ]
+        return losses.index(min(losses))
+
+
+class _Ridge(_Linear):
+    def path(self, x: np.ndarray, y: np.ndarray, new: np.ndarray, only: int | None = None) -> list[np.ndarray]:
+        penalties = RIDGE_PENALTIES if only is None else RIDGE_PENALTIES[[only]]
+        if self.metric == "mae" and only is not None:  # the search's networks train on absolute errors too
+            return [np.hstack([_least_absolute(x, target[:, None], penalties, new) for target in y.T])]
+        return [new @ weights + bias for weights, bias in _ridge_path(x, y, penalties)]
+
+
+@dataclass
+class _Logistic(_Linear):
+    class_sizes: np.ndarray  # in the whole table
+
+    def path(self, x: np.ndarray, y: np.ndarray, new: np.ndarray, only: int | None = None) -> list[np.ndarray]:
+        (seen, counts), found = np.unique(y, return_counts=True), []
+        # A fold's training rows lack what its test rows have, which would pull a cautious model below chance.
+        # So classes are weighted to their shares of the whole table; or, for balanced accuracy, to equal shares.
+        wanted = np.ones(len(seen)) if self.metric == "balanced_accuracy" else self.class_sizes[seen]
+        weights = wanted / wanted.sum() * len(y) / counts
+        model = LogisticRegression(class_weight=dict(zip(seen.tolist(), weights.tolist(), strict=True)))
+        for penalty in LOGISTIC_PENALTIES if only is None else LOGISTIC_PENALTIES[[only]]:
+            probabilities = np.zeros((len(new), len(self.class_sizes)))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # about convergence, and rare classes
+                # Scaling the inputs sets the penalty, whose parameter scikit-learn 1.10 renames.
+                scale = penalty**-0.5
+                probabilities[:, seen] = model.fit(x * scale, y).predict_proba(new * scale) if len(seen) > 1 else 1
+            found.append(probabilities)
+        return found
+
+
+def _ridge_path(
+    x: np.ndarray, y: np.ndarray, penalties: np.ndarray, row_weights: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The weights and the bias for each penalty, all from one decomposition."""
+    center, mean = (np.average(each, axis=0, weights=row_weights) for each in (x, y))
+    x, y = x - center, y - mean
+    if row_weights is not None:
+        x, y = (each * np.sqrt(row_weights)[:, None] for each in (x, y))
+    is_wide = x.shape[1] > len(x)
+    variances, axes = np.linalg.eigh(x @ x.T if is_wide else x.T @ x)
+    along_axes, directions = (axes.T @ y, x.T @ axes) if is_wide else (axes.T @ (x.T @ y), axes)
+    for penalty in penalties:
+        weights = directions @ (along_axes / (np.maximum(variances, 0) + penalty)[:, None])
+        yield weights, mean - center @ weights
+
+
+def _least_absolute(x: np.ndarray, y: np.ndarray, penalty: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """By iteratively reweighted least squares, for one target."""
+    weights, bias = next(_ridge_path(x, y, penalty))
+    for _ in range(REWEIGHTINGS):
+        residuals = np.abs(y - x @ weights - bias)[:, 0] + 1e-12
+        weights, bias = next(_ridge_path(x, y, penalty, 1 / np.maximum(residuals / residuals.mean(), MIN_RESIDUAL)))
+    return new @ weights + bias
+
+
+def _tuning_rows(units: np.ndarray, columns: int) -> np.ndarray:
+    count = max(MIN_TUNING_ROWS, MAX_TUNING_CELLS // columns)
+    return np.arange(len(units)) if len(units) <= count else np.random.default_rng(0).choice(len(units), count, False)

@@ -1,12 +1,144 @@
-"""Scores of held-out predictions, with 95% intervals. The sample is the unit: a row, or a group of them."""
+"""95% intervals of held-out scores and of differences between them. This is the one method that evoann has for either.
 
-from collections.abc import Iterator
+The sample is the unit, never the row or the seed. Leaving out one unit at a time (the jackknife) gives each unit's
+influence on a score, and those give its standard error. Small samples need three more things:
+
+- Student's t, with fewer degrees of freedom where a few units carry most of the variance (Satterthwaite 1946);
+- the score's own range: Wilson's (1927) interval for a share, and logarithms for an error;
+- room for one more unit, as bad as any seen, since a small sample usually lacks the worst (after Fay and Feuer 1997).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from evoann.scoring.metrics import SCORES, task_of
+from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES, constant_predictions, task_of
+from evoann.scoring.tails import confident_mistake, error_on_rare_value, has_unmeasured_tail
+from evoann.wording import TOO_FEW
 
 Interval = tuple[float, float]
+Statistic = Callable[[np.ndarray], float]  # of the rows with these numbers
+
+METHOD = "small-sample jackknife"  # as a methods paragraph names it
+MIN_UNITS = 3  # for any interval
+MIN_UNITS_TO_TELL = 6  # with fewer, one method could be ahead on every unit by chance more than once in twenty
+MAX_BLOCKS = 100  # more units are left out in this many blocks, which gives the same standard error for less work
+Z = 1.959964
+# These three were chosen by simulation, which benchmarks/intervals.py repeats. The outer folds' models share most of
+# their training rows, so their errors are not independent, and the jackknife's variance is too small.
+SCORE_ALLOWANCE, DIFFERENCE_ALLOWANCE = 1.25, 1.6
+UNSEEN_INFLUENCE = 1.5  # of the one more unit, as a multiple of the largest seen
+
+
+class Scale(NamedTuple):
+    """The range of a score. An error's mean is taken at this `power`, as RMSE's is of squares."""
+
+    best: float
+    worst: float
+    power: int = 1
+
+
+SHARE, ERROR, ROOT_ERROR, FIT = Scale(1, 0), Scale(0, np.inf), Scale(0, np.inf, 2), Scale(1, -np.inf)
+SCALES = {
+    "accuracy": SHARE,
+    "balanced_accuracy": SHARE,
+    "auc": SHARE,
+    "log_loss": ERROR,
+    "mae": ERROR,
+    "rmse": ROOT_ERROR,
+    "r2": FIT,
+}
+
+
+class Difference(NamedTuple):
+    """One method's score minus another's."""
+
+    value: float
+    interval: Interval | None
+    verdict: str  # on the first: "better", "worse", "within noise" or TOO_FEW
+
+
+@dataclass(frozen=True, eq=False)
+class _Jackknife:
+    value: float
+    influences: np.ndarray  # how far each unit, or block of units, moves the value
+    allowance: float
+
+    @classmethod
+    def of(cls, statistic: Statistic, units: np.ndarray, allowance: float) -> "_Jackknife":
+        numbers = np.unique(units, return_inverse=True)[1]
+        blocks = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % MAX_BLOCKS
+        count = blocks.max() + 1
+        without = np.array([statistic(np.flatnonzero(blocks != block)) for block in range(count)])
+        without = without[np.isfinite(without)]  # a correlation has no value where the rows left are all equal
+        influences = (without.mean() - without) * np.sqrt((count - 1) / count) if len(without) else np.zeros(count)
+        return cls(float(statistic(np.arange(len(units)))), influences, allowance)
+
+    @property
+    def variance(self) -> float:
+        return self.allowance * float(self.influences @ self.influences)
+
+    @property
+    def t(self) -> float:
+        from scipy.special import stdtrit
+
+        degrees = len(self.influences) - 1.0
+        if self.variance:
+            shares = self.influences**2 / (self.influences @ self.influences)
+            degrees = min(degrees, 2 / max(shares @ shares - 1 / len(shares), 1e-9))
+        return float(stdtrit(max(degrees, 1), 0.975))
+
+
+def interval(
+    statistic: Statistic, units: np.ndarray, scale: Scale | None, samples: float | None = None, surprise: float = 0.0
+) -> Interval | None:
+    """None where there are too few units. With no `scale`, the interval is symmetric.
+
+    A share is never taken to rest on more than `samples` independent ones: by default, the units. An error's one more
+    unit has a loss of at least `surprise`.
+    """
+    count = len(np.unique(units))
+    if count < MIN_UNITS:
+        return None
+    if scale is None:
+        return _symmetric(_Jackknife.of(statistic, units, DIFFERENCE_ALLOWANCE), surprise / count)
+    best, worst, power = scale
+    direction = np.sign(worst - best)
+    loss = _Jackknife.of(lambda rows: max(direction * (statistic(rows) - best), 0) ** power, units, SCORE_ALLOWANCE)
+    if np.isfinite(worst):
+        span = abs(worst - best)
+        low, high = span * np.array(_wilson(loss, span, samples or count))
+    else:
+        low, high = _logarithmic(loss, surprise / count)
+    low, high = sorted(float(best + direction * each ** (1 / power)) for each in (low, high))
+    return low, high
+
+
+def _symmetric(found: _Jackknife, least_unseen: float) -> Interval:
+    unseen = max(np.abs(found.influences).max(), least_unseen)
+    margin = found.t * float(np.sqrt(found.variance + unseen**2))
+    return found.value - margin, found.value + margin
+
+
+def _wilson(loss: _Jackknife, span: float, samples: float) -> Interval:
+    """At the number of independent samples that would give the jackknife's interval (Korn and Graubard 1998)."""
+    share = loss.value / span
+    if loss.variance and 0 < share < 1:
+        samples = min(samples, share * (1 - share) * span**2 / loss.variance * (Z / loss.t) ** 2)
+    z2 = Z**2 / samples
+    middle, half = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
+    return min(max(0, (middle - half) / (1 + z2)), share), max(min(1, (middle + half) / (1 + z2)), share)
+
+
+def _logarithmic(loss: _Jackknife, least_unseen: float) -> Interval:
+    unseen = max(UNSEEN_INFLUENCE * loss.influences.max(), least_unseen)
+    if not loss.value:
+        return 0.0, float(unseen)
+    error, larger = np.sqrt(loss.variance), loss.value + unseen
+    low = loss.value * np.exp(-loss.t * error / loss.value)
+    return float(low), float(larger * np.exp(loss.t * error / larger))
 
 
 def scores(y: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
@@ -14,34 +146,69 @@ def scores(y: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     return {name: score(y, predictions) for name, score in SCORES[task_of(y)].items()}
 
 
-def resamples(units: np.ndarray, count: int | None = None) -> Iterator[np.ndarray]:
-    """Row numbers for each bootstrap sample, drawing whole units. The same units always give the same samples."""
-    rng, units = np.random.default_rng(0), np.unique(units, return_inverse=True)[1]
-    rows, size = np.arange(len(units)), units.max() + 1
-    for _ in range(count or int(np.clip(500_000 // len(units), 200, 500))):
-        yield np.repeat(rows, np.bincount(rng.integers(size, size=size), minlength=size)[units])
+def _mean_score(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray]) -> Statistic:
+    score = SCORES[task_of(y)][metric]
+    return lambda rows: float(np.mean([score(y[rows], each.take(rows, axis=0)) for each in repeats]))
 
 
-def intervals(
-    y: np.ndarray, predictions: np.ndarray, units: np.ndarray, count: int | None = None
-) -> dict[str, Interval]:
-    """Percentile bootstrap over units. It collapses near a perfect score, so shares are widened to Wilson's."""
-    point = scores(y, predictions)
-    drawn = [list(scores(y[rows], predictions[rows]).values()) for rows in resamples(units, count)]
-    found = dict(zip(point, map(tuple, np.quantile(drawn, [0.025, 0.975], axis=0).T.tolist()), strict=True))
+def score_interval(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray], units: np.ndarray) -> Interval | None:
+    """Of the mean score of some `repeats`, each a prediction of every row."""
+    if y.ndim == 2 and has_unmeasured_tail(y, len(np.unique(units))):
+        return None
+    statistic, samples = _mean_score(metric, y, repeats), _samples(metric, y, units)
+    return interval(statistic, units, SCALES[metric], samples, _unseen_loss(metric, y, repeats[0]))
+
+
+def _samples(metric: str, y: np.ndarray, units: np.ndarray) -> float:
+    """How many independent samples a share can rest on. Where classes count equally, the smallest ones limit it."""
+    if metric not in ("balanced_accuracy", "auc"):
+        return len(np.unique(units))
+    sizes = np.array([len(np.unique(units[y == label])) for label in np.unique(y)])
+    return min(len(sizes) ** 2 / (1 / sizes).sum(), len(np.unique(units)))
+
+
+def _unseen_loss(metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
+    """On the scale on which the metric takes its mean."""
     if y.ndim == 1:
-        sizes = np.array([len(np.unique(units[y == label])) for label in np.unique(y)])
-        samples = {"accuracy": len(np.unique(units)), "balanced_accuracy": len(sizes) ** 2 / (1 / sizes).sum()}
-        if found["auc"][0] == 1:
-            samples["auc"] = 2 * sizes.min()
-        for name, size in samples.items():
-            low, high = wilson(point[name], min(size, samples["accuracy"]))
-            found[name] = (min(found[name][0], low), max(found[name][1], high))
-    return found  # type: ignore[return-value]
+        return confident_mistake(predictions) if metric == "log_loss" else 0.0
+    errors = np.array([error_on_rare_value(*each) for each in zip(y.T, predictions.T, strict=True)])
+    if metric == "r2":
+        return float(np.mean(errors**2 / np.where(y.var(axis=0) > 0, y.var(axis=0), np.inf)))
+    return float(np.mean(errors ** SCALES[metric].power))
 
 
-def wilson(share: float, samples: float) -> Interval:
-    """The 95% interval of a share seen in so many independent samples (Wilson 1927)."""
-    z2 = 1.959964**2 / samples
-    middle, half = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
-    return float(max(0, (middle - half) / (1 + z2))), float(min(1, (middle + half) / (1 + z2)))
+def intervals(y: np.ndarray, repeats: Sequence[np.ndarray], units: np.ndarray) -> dict[str, Interval | None]:
+    return {metric: score_interval(metric, y, repeats, units) for metric in SCORES[task_of(y)]}
+
+
+def difference(
+    metric: str, y: np.ndarray, first: Sequence[np.ndarray], second: Sequence[np.ndarray], units: np.ndarray
+) -> Difference:
+    """Paired: both methods, each with its repeats, are scored on the same rows.
+
+    Folds can pull a method that has learnt nothing below chance, and a lead over that is no lead. So where the method
+    behind is below chance, the interval also takes in the difference that chance in its place would give.
+    """
+    sign = 1 if metric in HIGHER_IS_BETTER else -1
+    mine, theirs, chance = (
+        _mean_score(metric, y, each) for each in (first, second, [constant_predictions(y, first[0].shape[1])])
+    )
+    # Two classifiers that have agreed on every row so far may still differ on the next.
+    surprise = len(np.unique(units)) / _samples(metric, y, units) if SCALES[metric] is SHARE else 0.0
+
+    def gap_interval(one: Statistic, other: Statistic) -> Interval | None:
+        return interval(lambda rows: one(rows) - other(rows), units, None, surprise=surprise)
+
+    my_score, their_score, chance_score = (each(np.arange(len(y))) for each in (mine, theirs, chance))
+    value, found = my_score - their_score, gap_interval(mine, theirs)
+    if found is None or len(np.unique(units)) < MIN_UNITS_TO_TELL:
+        return Difference(value, None, TOO_FEW)
+    am_ahead = sign * value > 0
+    if sign * (their_score if am_ahead else my_score) < sign * chance_score:
+        against_chance = gap_interval(mine, chance) if am_ahead else gap_interval(chance, theirs)
+        ends = (*found, *(against_chance or ()))
+        found = min(ends), max(ends)
+    rounding = 1e-9 * abs(my_score)
+    if found[0] - rounding <= 0 <= found[1] + rounding:
+        return Difference(value, found, "within noise")
+    return Difference(value, found, "better" if am_ahead else "worse")

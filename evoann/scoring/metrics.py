@@ -60,6 +60,14 @@ def task_of(y: np.ndarray) -> str:
     return "classification" if y.ndim == 1 else "regression"
 
 
+def constant_predictions(y: np.ndarray, outputs: int) -> np.ndarray:
+    """Chance: the class shares of these rows, or their mean, for every row.
+
+    Those of each fold's training rows would lean away from its test rows, and so score below chance.
+    """
+    return np.tile(np.bincount(y, minlength=outputs) / len(y) if y.ndim == 1 else y.mean(axis=0), (len(y), 1))
+
+
 def metric_name(name: str | None, task: str) -> str:
     """The metric's own spelling: 'Log loss' is 'log_loss'."""
     spelt = DEFAULT_METRIC[task] if name is None else str(name).strip().lower().replace("-", "_").replace(" ", "_")
@@ -78,6 +86,8 @@ def metric_words(metric: str) -> str:
     return {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}.get(metric, metric.replace("_", " "))
 
 
-def fitness_name(metric: str) -> str:
-    """The words for what `as_loss` gives."""
+def fitness_name(metric: str, targets: int = 1) -> str:
+    """The words for a search's fitness. Several targets are standardised for it, so that they count equally."""
+    if targets > 1 and metric in ("rmse", "mae"):
+        return f"{metric_words(metric)} (standardised)"
     return f"1 − {metric_words(metric)}" if metric in HIGHER_IS_BETTER else metric_words(metric)

@@ -11,6 +11,8 @@ from evoann.model.table import Table
 FOLDS = 5
 # With this many rows and units, one fold scores closely enough, and five would only cost time.
 HOLD_OUT_ROWS, HOLD_OUT_UNITS = 4000, 250
+# A table this small cannot spare a fifth of its samples, and a search for each of them is still quick.
+LEAVE_ONE_OUT_UNITS, LEAVE_ONE_OUT_ROWS = 20, 100
 MAX_TEST_ROWS = 20_000  # further rows are better spent on training
 MIN_UNITS = 3  # one to test, one to validate and one to train on
 NEVER_TESTED = -1
@@ -39,19 +41,20 @@ class OuterFold:
 def require_enough_units(table: Table) -> None:
     if table.n_units < MIN_UNITS:
         raise EvoANNError(
-            f"A held-out score needs at least {MIN_UNITS} groups or different rows, and the table has {table.n_units}. "
+            f"A held-out score needs at least {MIN_UNITS} groups or samples, and the table has {table.n_units}. "
             "Add rows, group by another column, or give --test FILE."
         )
 
 
-def assign_outer_folds(table: Table, seed: int) -> np.ndarray:
+def assign_outer_folds(table: Table, seed: int, count: int | None = None) -> np.ndarray:
     """Each row's fold, from 0. A large table has only fold 0, a hold-out; its other rows are NEVER_TESTED."""
     require_enough_units(table)
     rows, rng = len(table.y), np.random.default_rng((seed, 0, RANDOM_STREAM))
     if rows >= HOLD_OUT_ROWS and table.n_units >= HOLD_OUT_UNITS:
         folds = assign_folds(table.units, table.y, max(FOLDS, rows // MAX_TEST_ROWS), rng)
         return np.where(folds == 0, 0, NEVER_TESTED)
-    return assign_folds(table.units, table.y, FOLDS, rng)
+    is_tiny = table.n_units <= LEAVE_ONE_OUT_UNITS and rows <= LEAVE_ONE_OUT_ROWS
+    return assign_folds(table.units, table.y, count or (table.n_units if is_tiny else FOLDS), rng)
 
 
 def outer_folds(table: Table, assigned: np.ndarray) -> list[OuterFold]:

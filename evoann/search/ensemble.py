@@ -127,7 +127,8 @@ class RefitTask:
     weight_mode: str
     seed: tuple[int, ...]
 
-    def __call__(self, problem: Problem, check: Check) -> Member:
+    def __call__(self, problem: Problem, check: Check) -> Member | None:
+        """None if it diverged, or outgrew its trainer."""
         evaluation, genome = self.planned.evaluation, self.planned.evaluation.genome
         # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
         fold = self.planned.fold if evaluation.inherited or problem.large else None
@@ -136,6 +137,6 @@ class RefitTask:
         try:
             with np.errstate(all="ignore"):
                 fitted = fit_network(problem, genome, fold, rows, parent, self.weight_mode, rng, check)
-        except EvoANNError:  # it diverged, or outgrew its trainer
-            return self.planned.as_validated(problem)
+        except EvoANNError:
+            return None
         return Member(evaluation.id, self.planned.share, fitted.coding, genome.activations, fitted.trained)

@@ -83,6 +83,11 @@ class State:
         return bool(self.history) and self.history[0].operator == "fallback"
 
 
+def best_within(population: Population, support: np.ndarray) -> Evaluation:
+    """The best genome whose inputs are all among those that `support` marks, as a model's own are."""
+    return next((each for each in population if support[list(each.genome.inputs(len(support)))].all()), population[0])
+
+
 def history_frame(history: Sequence[Evaluation], population: int) -> pd.DataFrame:
     """A row for each evaluation. `fitness` is a validation score; a generation is a population's worth of them."""
     frame = pd.DataFrame([each.to_record() | each.genome.genes() for each in history])

@@ -147,5 +147,6 @@ def starting_genomes(space: SearchSpace, masks: Masks, earlier: tuple[Genome, ..
     else:
         other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
     genomes += [replace(genome, mask=mask) for genome in genomes[:STARTS_FOR_EACH_MASK] for mask in other_masks]
+    earlier = tuple(replace(genome, mask=genome.mask or masks.top()) for genome in earlier)
     within_cap = [genome for genome in earlier if len(genome.inputs(masks.count)) <= masks.cap]
     return list(dict.fromkeys(map(space.admit, within_cap + genomes)))

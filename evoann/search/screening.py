@@ -46,9 +46,8 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
     space = load_space()
     orders = list(np.tile(_by_correlation(problem), (len(PROBES), 1)))
     yield _with_consensus(orders)
-    kept = count
     batch_size = int(np.clip(len(problem.rows) // PROBE_BATCHES, *PROBE_BATCH_SIZES))
-    while kept > 1:
+    for kept in _kept_in_each_round(count):
         for order, probe in zip(orders, PROBES, strict=True):
             mask = np.sort(order[:kept])
             probe = replace(probe, mask=tuple(mask.tolist()), batch_size=batch_size)
@@ -59,6 +58,16 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
             ]
             order[:kept] = mask[np.argsort(-input_strengths(networks, count)[mask], kind="stable")]
         yield _with_consensus(orders)
+
+
+def count_rounds(inputs: int) -> int:
+    """How many rankings `screen` yields, if it is not stopped."""
+    return 1 + len(list(_kept_in_each_round(inputs)))
+
+
+def _kept_in_each_round(kept: int) -> Iterator[int]:
+    while kept > 1:
+        yield kept
         kept = int(kept * (KEPT_OF_MANY if kept > MANY_INPUTS else KEPT_OF_FEW))
 
 

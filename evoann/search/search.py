@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from evoann.search.loop import Loop
 from evoann.search.narrowing import narrow_space
 from evoann.search.operators.masks import Masks
 from evoann.search.problem import LARGE_ROWS, Problem
-from evoann.search.screening import screen
+from evoann.search.screening import count_rounds, screen
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
 from evoann.search.workers import Submit, Workers
 
@@ -41,6 +41,7 @@ ASSEMBLY_SECONDS, ASSEMBLY_SHARE, MAX_ASSEMBLY_SHARE = 0.01, 0.005, 0.2
 ROWS_PER_SECOND, CELLS_PER_SECOND = 40_000, 2e6
 GRACE_SECONDS = 0.05  # added for that sum alone, so that a tiny budget still learns from most of a small table
 MIN_SAMPLED_ROWS = 60  # fewer would make no usable model
+WORTHWHILE_ROW_GAIN = 2  # this many times the rows gain more than an extended search loses by beginning again
 
 Observer = Callable[["Search"], object]
 
@@ -108,22 +109,24 @@ class Search:
                     planned, sharpness = self._plan_ensemble()
                     refitted = self._refit(planned[: self.replayed.refits] if self.replayed else planned, submit, end)
                 self.problem.release()
-                model = self._model(refitted, planned[len(refitted) :], sharpness)
+                model = self._model(planned, sharpness, refitted)
         except KeyboardInterrupt:
             if on_interrupt and state.population:
                 on_interrupt(self)
             raise
         evaluations, fallback = len(state.history), state.began_with_fallback
-        return model, SpentBudget(state.rows, state.screening_rounds, evaluations, len(refitted), fallback)
+        return model, SpentBudget(
+            state.rows, state.screening_rounds, evaluations, len(refitted), fallback, refitted.count(None)
+        )
 
     def model_so_far(self) -> Model:
         """The ensemble of the networks as they were validated. It trains nothing."""
-        return self._model([], *self._plan_ensemble())
+        return self._model(*self._plan_ensemble())
 
     def genome_model(self, evaluation: Evaluation) -> Model:
         """One genome alone: the mean of its folds' networks."""
         folds = len(evaluation.networks)
-        return self._model([], [PlannedMember(evaluation, fold, 1 / folds) for fold in range(folds)], 1.0)
+        return self._model([PlannedMember(evaluation, fold, 1 / folds) for fold in range(folds)], 1.0)
 
     def _end(self) -> float:
         """When training must be over, by `time.monotonic()`."""
@@ -192,8 +195,8 @@ class Search:
         seconds_per_fold = sum(each.seconds for each in leaders) / max(len(leaders), 1) / folds
         return REFIT_ROW_FACTOR * members * seconds_per_fold
 
-    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[Member]:
-        """As many as time allows, in order."""
+    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[Member | None]:
+        """As many as time allows, in order; None for one that failed."""
         members, waits = [], []
         for place, each in enumerate(planned):
             task = ensemble.RefitTask(each, self.space.weights, (*self.seed, Stream.REFIT, place))
@@ -203,9 +206,20 @@ class Search:
                 members.append(wait())
         return members
 
-    def _model(self, refitted: list[Member], others: Sequence[PlannedMember], sharpness: float) -> Model:
-        members = refitted + [each.as_validated(self.problem) for each in others]
+    def _model(self, planned: list[PlannedMember], sharpness: float, refitted: Sequence[Member | None] = ()) -> Model:
+        members = [member or each.as_validated(self.problem) for each, member in zip_longest(planned, refitted)]
         return Model(self.problem.schema, self.problem.outputs, _sharing_codings(members), sharpness)
+
+
+def should_begin_again(state: State, budget: Budget, rows: int, n_inputs: int) -> bool:
+    """Whether a short time budget shaped this search in ways that the new budget, which extends it, need not keep."""
+    if not state.history:
+        return False
+    if budget.seconds:
+        affordable = _affordable_rows(budget.seconds, n_inputs)
+        return state.rows < rows and affordable >= min(rows, WORTHWHILE_ROW_GAIN * state.rows)
+    was_screened_in_part = 0 < state.screening_rounds < count_rounds(n_inputs)
+    return state.rows < rows or state.began_with_fallback or was_screened_in_part
 
 
 def _affordable_rows(seconds: float, n_inputs: int) -> float:

@@ -102,3 +102,4 @@ class SpentBudget:
     evaluations: int
     refits: int
     fallback: bool  # time ran out before any candidate was scored, so a quick linear one came first
+    failed_refits: int = 0  # of the `refits`; those networks stay as they were validated

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.scoring import metrics
+from evoann.scoring.intervals import ERROR, Scale
 from evoann.studies import figures
 from evoann.studies.script import Study
 from evoann.studies.splits import Metric, Splits
@@ -31,6 +32,12 @@ MEASURES: dict[str, Metric] = {
 }
 
 
+def _scale(measure: str) -> Scale | None:
+    """The range of one of MEASURES, or of another whose name says that it is a percentage of the rows."""
+    known = {"R": Scale(1, -np.inf), "mean relative error, %": ERROR}
+    return known.get(measure, Scale(100, 0) if measure.endswith(", %") else None)
+
+
 def compare_regressors(
     study: Study,
     splits: Splits,
@@ -49,7 +56,15 @@ def compare_regressors(
     for name, model in fitted.items():
         theirs, trained = {} if rows else published, model.predict(splits.X)
         for measure, metric in measures.items():
-            rows.append((name, measure, theirs.get(measure, ""), metric(splits.y, trained), *held[name].score(metric)))
+            rows.append(
+                (
+                    name,
+                    measure,
+                    theirs.get(measure, ""),
+                    metric(splits.y, trained),
+                    *held[name].score(metric, scale=_scale(measure)),
+                )
+            )
     columns = ["network", "measure", "published", "training rows", "held out", "low", "high"]
     study.table("scores", pd.DataFrame(rows, columns=columns), f"Scores over {splits}, with 95% intervals")
 

@@ -115,7 +115,9 @@ def run(name: str, main: Callable[[Study], None], **extra: dict[str, Any]) -> No
     for option, keywords in extra.items():
         parser.add_argument(f"--{option}", **keywords)
     reading = parser.add_argument_group("reading the table, as in `evoann search`")
-    actions = {"transpose": "store_true"} | dict.fromkeys(["drop", "keep", "exclude"], "append")
+    actions = dict.fromkeys(["transpose", "independent"], "store_true") | dict.fromkeys(
+        ["drop", "keep", "exclude"], "append"
+    )
     for option in OPTIONS:
         if option != "target":
             reading.add_argument(f"--{option}", action=actions.get(option, "store"))

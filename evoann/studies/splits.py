@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from evoann.errors import EvoANNError, whole_number
-from evoann.model.folds import find_units
+from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
 from evoann.scoring import intervals, metrics
 
@@ -20,7 +20,7 @@ Metric = Callable[[np.ndarray, np.ndarray], float]
 
 
 class Score(NamedTuple):
-    """A held-out score and its 95% interval."""
+    """A held-out score and its 95% interval, which is NaN where there are too few samples to tell."""
 
     value: float
     low: float
@@ -36,7 +36,7 @@ class Split(NamedTuple):
 class Splits:
     """Splits with `test_size` test rows, as many in each repeat as it takes to test every row.
 
-    Classes are spread evenly; a target of floats has none. Copies, and rows of one group, stay on one side, which
+    Classes are spread evenly; a target of floats has none. Copies, replicates and groups stay on one side, which
     can enlarge a test set. A repeat's last split is filled up with rows that were tested already, and count once.
     """
 
@@ -46,7 +46,9 @@ class Splits:
             raise EvoANNError(f"y must hold one value for each of {len(self.X)} rows; its shape is {self.y.shape}.")
         self.test_size, self.repeats = whole_number("test_size", test_size), whole_number("repeats", repeats)
         self.groups = None if groups is None else np.asarray(groups)
-        self.units = pd.factorize(find_units(Schema.infer(self.X).matrix(self.X), groups)[0])[0]
+        schema = Schema.infer(self.X)
+        targets = self.y[:, None] if self.y.dtype.kind == "f" else pd.factorize(self.y)[0]
+        self.units = pd.factorize(find_units(schema.matrix(self.X), targets, schema.categorical, groups).numbers)[0]
         # A stream of its own: a table simulated from the same seed would otherwise be split by its first column.
         rng = np.random.default_rng([whole_number("seed", seed, 0), *b"splits"])
         self._splits = [split for repeat in range(repeats) for split in self._deal(repeat, rng)]
@@ -74,10 +76,6 @@ class Splits:
                 )
             yield Split(repeat, np.flatnonzero(~tested), np.flatnonzero(tested))
             dealt += int(tested.sum())
-
-    @cached_property
-    def resamples(self) -> list[np.ndarray]:
-        return list(intervals.resamples(self.units))
 
     def with_inputs(self, X: Any) -> "Splits":
         """The same splits of the same rows, described by other inputs."""
@@ -115,17 +113,19 @@ class HeldOut:
     def predicted(self) -> np.ndarray:
         return self.outputs(lambda model, rows: model.predict(rows))
 
-    def score(self, metric: Metric, outputs: np.ndarray | None = None) -> Score:
-        """`metric(y, predicted)`, averaged over the repeats. The bootstrap draws rows, each with all its repeats."""
+    def score(self, metric: Metric, outputs: np.ndarray | None = None, scale: intervals.Scale | None = None) -> Score:
+        """`metric(y, predicted)`, averaged over the repeats. Without its `scale`, the interval is symmetric."""
         y, outputs = self.splits.y, self.predicted if outputs is None else outputs
-        return self._bootstrap(lambda rows: np.mean([metric(y[rows], repeat[rows]) for repeat in outputs]))
+        if metric in (metrics.rmse, metrics.mae, metrics.r2):
+            return self._evoann_score(metric.__name__, y[:, None].astype(float), list(outputs[:, :, None]))
+
+        def statistic(rows: np.ndarray) -> float:
+            return float(np.mean([metric(y[rows], repeat[rows]) for repeat in outputs]))
+
+        return _score(statistic(np.arange(len(y))), intervals.interval(statistic, self.splits.units, scale))
 
     def accuracy(self) -> Score:
-        """The bootstrap collapses near a perfect score, so the interval is at least as wide as Wilson's."""
-        right = (self.predicted == self.splits.y).mean(axis=0)
-        value, low, high = self._bootstrap(lambda rows: right[rows].mean())
-        least = intervals.wilson(value, self.splits.units.max() + 1)
-        return Score(value, min(low, least[0]), max(high, least[1]))
+        return self.score(lambda y, predicted: float(np.mean(y == predicted)), scale=intervals.SHARE)
 
     def training_accuracy(self) -> list[float]:
         """Of each split's model, on its own training rows."""
@@ -134,11 +134,18 @@ class HeldOut:
 
     def auc(self) -> Score:
         """Of two classes, from the splits' scores taken together."""
-        return self.score(auc, self.outputs(positive_score))
+        y = self.splits.y
+        repeats = [np.column_stack([-each, each]) for each in self.outputs(positive_score)]
+        return self._evoann_score("auc", (y == np.unique(y)[-1]).astype(int), repeats)
 
-    def _bootstrap(self, statistic: Callable[[Any], Any]) -> Score:
-        drawn = [statistic(rows) for rows in self.splits.resamples]
-        return Score(float(statistic(slice(None))), *np.nanquantile(drawn, [0.025, 0.975]).tolist())
+    def _evoann_score(self, metric: str, y: np.ndarray, repeats: list[np.ndarray]) -> Score:
+        """Exactly as a run gives it."""
+        value = float(np.mean([metrics.SCORES[metrics.task_of(y)][metric](y, each) for each in repeats]))
+        return _score(value, intervals.score_interval(metric, y, repeats, self.splits.units))
+
+
+def _score(value: float, interval: intervals.Interval | None) -> Score:
+    return Score(value, *(interval or (np.nan, np.nan)))
 
 
 def positive_score(model: Any, X: Any) -> np.ndarray:

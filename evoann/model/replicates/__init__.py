@@ -1,0 +1,8 @@
+"""Which rows are one sample. A model that is tested on a replicate of a training row gets a false score.
+
+Grouping rows wrongly costs a slightly low score, and missing replicates gives a false one, so doubt favours grouping.
+"""
+
+from evoann.model.replicates.units import Units, find_units
+
+__all__ = ["Units", "find_units"]

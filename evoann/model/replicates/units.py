@@ -1,0 +1,102 @@
+"""Units: the sets of rows that always share a fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.model.replicates.clusters import by_clusters
+from evoann.model.replicates.designs import is_designed
+from evoann.model.replicates.ids import by_ids
+from evoann.model.replicates.likeness import Ruler
+from evoann.model.replicates.partitions import count_of, equal_rows, joined
+from evoann.model.replicates.rhythm import by_rhythm
+from evoann.wording import in_prose
+
+MIN_SAMPLES = 3  # a sign that would leave fewer, too few to score, is about something larger than a sample
+_TIMES = {2: "in duplicate", 3: "in triplicate", 4: "in quadruplicate"}
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    numbers: np.ndarray  # for each row
+    designed: bool = False  # equal rows are separate runs of an experiment
+    replicates: str = ""  # what was found, in words, if any were
+
+
+def find_units(
+    values: np.ndarray,
+    y: np.ndarray,
+    categorical: np.ndarray,
+    groups: Any = None,
+    ids: Sequence[pd.Series] = (),
+    independent: bool = False,
+) -> Units:
+    """Copies, replicates and the rows of one of the `groups` belong together.
+
+    `y` holds class numbers, or is [rows, targets]. `ids` are the columns that name the rows. If the rows are declared
+    `independent`, no replicates are looked for, and only rows that are equal in their targets too count as copies.
+    """
+    settings = equal_rows(values)
+    designed = is_designed(values, y, settings, categorical)
+    if designed:
+        numbers = np.arange(len(values))
+    else:
+        numbers = equal_rows(np.column_stack([settings, y]).astype(float)) if independent else settings
+    signs: list[str] = []
+    if not independent:
+        numbers, signs = _with_replicates(numbers, values, y, ids, designed)
+    replicates = _describe(numbers, signs) if signs else ""
+    if groups is not None:
+        groups = np.asarray(groups)
+        if groups.shape != (len(values),):
+            raise EvoANNError(
+                f"groups has shape {groups.shape}, but there are {len(values)} rows. Give one for each row."
+            )
+        numbers = joined(numbers, pd.factorize(groups, use_na_sentinel=False)[0])
+    return Units(numbers, designed, replicates)
+
+
+def _with_replicates(
+    numbers: np.ndarray, values: np.ndarray, y: np.ndarray, ids: Sequence[pd.Series], designed: bool
+) -> tuple[np.ndarray, list[str]]:
+    """The numbering with replicates joined, and the signs that showed them, in words. The surest sign goes first."""
+    ruler, signs = Ruler.fit(values), []
+
+    def follow(sign: str, samples: np.ndarray | None) -> None:
+        nonlocal numbers
+        if samples is None or count_of(samples := pd.factorize(samples)[0]) == len(samples):
+            return
+        merged = joined(numbers, samples)
+        if MIN_SAMPLES <= count_of(merged) < count_of(numbers) and not _are_the_classes(merged, y):
+            numbers = merged
+            signs.append(sign)
+
+    for column in ids:
+        for samples in by_ids(column, values, y, ruler):
+            follow(f"their ids in {column.name!r}", samples)
+    if not designed:  # its runs are in a rhythm, and close together, by plan
+        if not signs or np.mean(np.bincount(numbers)[numbers] > 1) < 0.5:  # else it could only contradict the ids
+            follow("the rhythm of the rows", by_rhythm(values, y, ruler))
+        follow("tight clusters in the inputs", by_clusters(values, y, numbers, ruler))
+    return numbers, signs
+
+
+def _are_the_classes(samples: np.ndarray, y: np.ndarray) -> bool:
+    """Whether most rows are of a class that has only one sample. Ids such as north-1, and distinct classes, do that."""
+    if y.ndim == 2:
+        return False
+    pairs = pd.unique(samples.astype(np.int64) * (y.max() + 1) + y)
+    return bool(np.mean(np.bincount(pairs % (y.max() + 1))[y] == 1) > 0.5)
+
+
+def _describe(samples: np.ndarray, signs: list[str]) -> str:
+    sizes = np.bincount(samples)
+    if sizes.min() < sizes.max():
+        times = f"measured {sizes.min():,} to {sizes.max():,} times"
+    else:
+        times = _TIMES.get(int(sizes[0]), f"measured {sizes[0]:,} times each")
+    return f"{len(samples):,} rows are {len(sizes):,} samples {times}, judged by {in_prose(list(dict.fromkeys(signs)))}"

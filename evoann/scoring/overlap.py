@@ -1,0 +1,63 @@
+"""Which rows of a test set are not new: they belong with a training row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evoann.model.replicates.ids import by_ids
+from evoann.model.replicates.likeness import Ruler
+from evoann.model.replicates.neighbours import Neighbourhood, close_pairs
+from evoann.model.replicates.partitions import equal_rows
+from evoann.model.replicates.units import find_units
+from evoann.model.table import Table
+
+# A lone test row repeats a training row if it is so much nearer than neighbours usually are that a new sample would
+# be with this chance, and at least this many times nearer.
+CHANCE_OF_NEARNESS, MIN_NEARNESS = 1e-4, 5
+MIN_TRAINING_UNITS = 10  # to tell how near neighbours usually are
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    is_new: np.ndarray  # for each test row
+    units: np.ndarray  # of the test rows
+
+
+def find_overlap(
+    table: Table,
+    values: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray | None = None,
+    ids: Sequence[pd.Series] = (),
+    independent: bool = False,
+) -> Overlap:
+    """Of test rows with these `values` and `y`. The `groups` and `ids` are of the training rows, then the test rows."""
+    rows, both, both_y = len(table.y), np.vstack([table.values, values]), np.concatenate([table.y, y])
+    units = find_units(both, both_y, table.schema.categorical, groups, ids, independent).numbers
+    is_old = _shares_a_number(units, rows)
+    if not independent:
+        # Unlike a fold, a test set does not need enough samples to be left, so every shared id counts.
+        ruler = Ruler.fit(table.values)
+        for column in ids:
+            is_old |= _shares_a_number(by_ids(column, both, both_y, ruler)[0], rows)
+        if not table.designed:
+            is_old |= near_copies(table.values, table.units, values)
+    return Overlap(~np.isin(units[rows:], units[rows:][is_old]), units[rows:])
+
+
+def near_copies(training: np.ndarray, units: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Whether each row of `values` is a training row again, perhaps rounded or measured once more."""
+    found = _shares_a_number(equal_rows(np.vstack([training, values])), len(training))
+    distinct = np.unique(units, return_index=True)[1]
+    if len(distinct) >= MIN_TRAINING_UNITS:
+        ruler = Ruler.fit(training)
+        near = Neighbourhood.of(training, distinct, ruler)
+        radius = np.median(near.distances[near.judged, 0]) / max(MIN_NEARNESS, near.gap_of_chance(CHANCE_OF_NEARNESS))
+        found[close_pairs(ruler.points(values), ruler.points(training), radius, 1)[0]] = True
+    return found
+
+
+def _shares_a_number(numbers: np.ndarray, training_rows: int) -> np.ndarray:
+    return np.isin(numbers[training_rows:], numbers[:training_rows])
