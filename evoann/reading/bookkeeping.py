@@ -31,9 +31,10 @@ def count_rows(values: np.ndarray, rivals: int) -> bool:
     `rivals` is the number of columns, any of which might look like a counter by chance.
     """
     values = values[np.isfinite(values)]
-    if len(values) < MIN_ORDERED_ROWS or not _is_distinct(values[:1000]) or _has_planned_step(values):
+    if (rows := len(values)) < MIN_ORDERED_ROWS or (span := values.max() - values.min() + 1) > rows**2:
+        return False  # Values spread so widely would seldom tie anyway.
+    if not _is_distinct(values[:1000]) or _has_planned_step(values):
         return False
-    rows, span = len(values), np.ptp(values) + 1
     ties = rows - len(pd.unique(values))
     if ties > MAX_SLIPS * rows:
         return False
@@ -46,6 +47,8 @@ def count_rows(values: np.ndarray, rivals: int) -> bool:
 
 def count_within(values: np.ndarray, classes: np.ndarray) -> bool:
     """1, 2, 3 … afresh in each class. With classes of one size that is how a designed dose looks, and does no harm."""
+    if not (values == 1).any():
+        return False
     sizes = np.bincount(classes)
     if np.count_nonzero(values == 1) != len(sizes) or sizes.min() == sizes.max() or sizes.max() < MIN_ROWS_IN_CLASS:
         return False
@@ -54,7 +57,7 @@ def count_within(values: np.ndarray, classes: np.ndarray) -> bool:
 
 def number_samples(values: np.ndarray) -> bool:
     """1, 1, 2, 2, 3, 3 …: a counter of samples that have a few rows each."""
-    if (np.diff(values[:100]) < 0).any():
+    if (values[1:100] < values[: min(len(values), 100) - 1]).any():
         return False
     steps = np.diff(values[np.isfinite(values)])
     samples = 1 + np.count_nonzero(steps)

@@ -59,7 +59,7 @@ def _renames(name: str, column: np.ndarray | pd.Categorical, outcomes: np.ndarra
         if classify and _decides_but_for_one_class(codes + 1, outcomes):
             return True
     else:
-        if not is_whole(column) or np.isinf(column).any():
+        if not is_whole(column) or _is_all_but_distinct(column) or np.isinf(column).any():
             return False
         codes, levels = pd.factorize(column)
         one_for_each_class = classify and len(levels) == outcomes.max() + 1
@@ -67,6 +67,12 @@ def _renames(name: str, column: np.ndarray | pd.Categorical, outcomes: np.ndarra
             return False
     known = codes >= 0
     return _decides(codes + 1, outcomes) or (not known.all() and _decides(codes[known], outcomes[known]))
+
+
+def _is_all_but_distinct(column: np.ndarray) -> bool:
+    """A quick way out for the thousands of peak areas in a wide table."""
+    head = column[:1000].tolist()
+    return len(set(head)) > 0.8 * len(head)
 
 
 def _are_codes(levels: np.ndarray, codes: np.ndarray) -> bool:
@@ -98,11 +104,12 @@ def _decides(codes: np.ndarray, outcomes: np.ndarray) -> bool:
     shares = np.bincount(outcomes) / rows
     allowed = max(min(SLIP_SHARE * rows, MAX_SLIPS), LONG_TABLE_SLIP_SHARE * rows, 1)
     allowed = min(allowed, MAX_SLIPS_AMONG_RARE * rows * (1 - shares.max()))
-    pairs = pd.Series(codes * kinds + outcomes).value_counts()  # The commonest first.
-    usual = pairs[~pd.Index(pairs.index // kinds).duplicated()]
-    if (slips := rows - usual.sum()) > allowed:
+    pairs, counts = np.unique(codes * kinds + outcomes, return_counts=True)
+    commonest_first = np.argsort(-counts, kind="stable")
+    usual = commonest_first[np.unique(pairs[commonest_first] // kinds, return_index=True)[1]]  # For each code.
+    if (slips := rows - counts[usual].sum()) > allowed:
         return False
-    log_chance = (usual.to_numpy() - 1) @ np.log(shares[usual.index % kinds]) + slips * np.log(rows)
+    log_chance = (counts[usual] - 1) @ np.log(shares[pairs[usual] % kinds]) + slips * np.log(rows)
     return bool(log_chance < np.log(CHANCE))
 
 

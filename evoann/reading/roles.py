@@ -71,12 +71,8 @@ def _why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndar
         return CONSTANT
     if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 20240131.
         return DATE
-    if (
-        classes is not None
-        and seen == NUMBER
-        and not _QUANTITY.search(name)
-        and bookkeeping.count_within(values, classes)
-    ):
+    could_count = classes is not None and seen == NUMBER and is_whole(values) and not _QUANTITY.search(name)
+    if could_count and bookkeeping.count_within(values, np.asarray(classes)):
         return COUNTER  # Whatever its name, equal numbers in it are not one sample.
     if name.startswith("sample") and _ID_NAME.fullmatch(name):  # Even as 1.1, 1.2, 2.1.
         return ID
@@ -92,10 +88,8 @@ def _why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndar
         return None
     if bookkeeping.are_serial_numbers(values) or bookkeeping.number_samples(unfiltered.values[column]):
         return ID
-    rivals = len(sheet.names)
-    if bookkeeping.count_rows(unfiltered.values[column], rivals) or bookkeeping.count_rows(values, rivals):
-        return COUNTER
-    return None
+    versions = [values] if unfiltered is sheet else [unfiltered.values[column], values]
+    return COUNTER if any(bookkeeping.count_rows(each, len(sheet.names)) for each in versions) else None
 
 
 def is_whole(values: np.ndarray) -> bool:

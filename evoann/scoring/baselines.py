@@ -18,9 +18,11 @@ MAX_TUNING_CELLS = 250_000  # the penalty hardly matters with more rows than thi
 MIN_TUNING_ROWS = 500
 RIDGE_PENALTIES = np.logspace(-5, 4, 19)
 LOGISTIC_PENALTIES = np.logspace(2, -1, 4)
+ROWS_PER_WEIGHT = 20  # with so many rows for each logistic weight the penalty hardly matters, and 1 is used
 REWEIGHTINGS = 5  # that turn least squares into least absolute errors
 MIN_RESIDUAL = 0.05  # of the mean residual, below which a row gains no more weight
-KEPT_SHARE = 0.8  # of the inputs, in each round of recursive elimination
+# The share of the inputs kept in each round of recursive elimination. Among very many, most are noise.
+MANY_INPUTS, KEPT_OF_MANY, KEPT_OF_FEW = 200, 0.5, 0.9
 
 
 def linear_predictions(
@@ -58,7 +60,8 @@ def by_elimination(table: Table, train: np.ndarray, count: int) -> np.ndarray:
         penalty = RIDGE_PENALTIES[ridge.best_penalty(x[:, columns], y, table.units[train])]
         weights = next(_ridge_path(x[:, columns], y, np.array([penalty])))[0]
         strengths = np.bincount(sources[columns], np.square(weights).sum(axis=1), inputs)
-        kept = kept[np.argsort(-strengths[kept], kind="stable")[: max(count, int(KEPT_SHARE * len(kept)))]]
+        share = KEPT_OF_MANY if len(kept) > MANY_INPUTS else KEPT_OF_FEW
+        kept = kept[np.argsort(-strengths[kept], kind="stable")[: max(count, int(share * len(kept)))]]
     return np.sort(kept)
 
 
@@ -99,6 +102,11 @@ class _Ridge(_Linear):
 @dataclass
 class _Logistic(_Linear):
     class_sizes: np.ndarray  # in the whole table
+
+    def best_penalty(self, x: np.ndarray, y: np.ndarray, units: np.ndarray) -> int:
+        if len(y) >= ROWS_PER_WEIGHT * x.shape[1] * len(self.class_sizes):
+            return int(np.abs(np.log(LOGISTIC_PENALTIES)).argmin())
+        return super().best_penalty(x, y, units)
 
     def path(self, x: np.ndarray, y: np.ndarray, new: np.ndarray, only: int | None = None) -> list[np.ndarray]:
         (seen, counts), found = np.unique(y, return_counts=True), []
