@@ -51,6 +51,14 @@ def test_save_replaces_no_other_file(cli, folder, name):
     assert (folder / name).read_bytes() == before
 
 
+def test_save_replaces_only_the_file_of_the_same_table(cli, folder):
+    for _ in range(2):
+        assert cli("check", "my table.csv", *OPTIONS, "--save", "mine.toml").code == 0
+    before = (folder / "mine.toml").read_bytes()
+    assert "another table" in cli("check", "wine", "--save", "mine.toml").err
+    assert (folder / "mine.toml").read_bytes() == before
+
+
 def test_built_ins(cli):
     assert "(simulated)" in cli("check", "soy-sauce").out.splitlines()[0]
     red = cli("check", "wine-red", "--json").json

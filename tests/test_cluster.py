@@ -33,9 +33,9 @@ asyncio.run(work())
 
 
 @contextmanager
-def scheduler():
+def scheduler(**options):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with distributed.LocalCluster(n_workers=0, protocol="tcp://", **local) as started:
+    with distributed.LocalCluster(n_workers=0, **{"protocol": "tcp://"} | local | options) as started:
         yield started
 
 
@@ -146,6 +146,20 @@ def test_another_version_is_refused(dask, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99.0")
     with pytest.raises(EvoANNError, match=r"has evoann .* Install evoann 99\.0"):
         fit(client=dask)
+
+
+def test_another_python_is_refused_before_any_code_is_sent(dask, monkeypatch):
+    monkeypatch.setattr(connection.platform, "python_version_tuple", lambda: ("3", "1", "0"))
+    monkeypatch.delattr(distributed.Client, "run_on_scheduler")
+    with pytest.raises(EvoANNError, match=r"scheduler runs Python 3\.\d\d\. Start it with Python 3\.1,"):
+        fit(client=dask)
+
+
+def test_an_adaptive_tls_cluster_starts_and_gives_the_local_result():
+    with scheduler(protocol="tls://", security=True, processes=False, threads_per_worker=1) as secure:
+        secure.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        np.testing.assert_array_equal(fit(client=secure).predict(X), fit().predict(X))
+        assert secure.status.name == "running"
 
 
 def test_killing_every_worker_loses_nothing_once_another_joins(dask, monkeypatch):

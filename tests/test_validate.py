@@ -56,11 +56,20 @@ def test_labels_that_mean_nothing_give_p_values_all_over_the_range(tmp_path):
 
 
 def test_smaller_budget_is_for_both_sides_and_cores_change_nothing(run, cli, tmp_path):
-    smaller = validate(run.folder, 1, n_evaluations=1, n_jobs=1)
+    smaller = validate(run.folder, 1, n_evaluations=1, overwrite=True, n_jobs=1)
     alone = search(tmp_path, run.folder.parent / "t.csv", n_evaluations=1)
     assert smaller["observed"] == pytest.approx(alone.result["test"]["log_loss"], rel=1e-12)
     assert smaller == validate(alone, 1, n_jobs=2)
     assert "0 of 1 shuffles" in cli("validate", run.folder, "--permutations", 1, "--evaluations", 1).out
+
+
+@pytest.mark.parametrize("smaller", [["--permutations", 1], ["--permutations", 2, "--evaluations", 1]])
+def test_a_larger_test_is_replaced_only_on_request(run, cli, smaller):
+    larger = validate(run.folder, 2, overwrite=True, n_jobs=1)
+    assert "--overwrite" in cli("validate", run.folder, *smaller).err
+    assert run.permutation_test().model_dump() == larger
+    replaced = cli("validate", run.folder, *smaller, "--overwrite", "--json").json
+    assert run.permutation_test().model_dump() == replaced != larger
 
 
 def test_timed_run_is_repeated_at_its_recorded_work(run, tmp_path):

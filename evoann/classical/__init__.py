@@ -1,4 +1,4 @@
-"""The textbook networks, as scikit-learn estimators with MATLAB's definitions. None scales its inputs."""
+"""The textbook networks, as scikit-learn estimators after MATLAB's definitions. None scales its inputs."""
 
 from evoann.classical.elman import ElmanClassifier
 from evoann.classical.grnn import GRNNClassifier, GRNNRegressor, PNNClassifier

@@ -16,6 +16,7 @@ def validate(
         int | None,
         typer.Option(metavar="N", help="Candidates in each search, on real and shuffled labels. Default: the run's."),
     ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a larger test saved in the run.")] = False,
     jobs: searching.Jobs = -1,
     cluster: searching.Cluster = None,
     json: Json = False,
@@ -30,7 +31,13 @@ def validate(
 
     with countdown("permutation test") as progress:
         outcome = permutation.validate(
-            run, permutations, n_evaluations=evaluations, n_jobs=jobs, client=cluster, progress=progress
+            run,
+            permutations,
+            n_evaluations=evaluations,
+            overwrite=overwrite,
+            n_jobs=jobs,
+            client=cluster,
+            progress=progress,
         )
     if json:
         return print_json(outcome)

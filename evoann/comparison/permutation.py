@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evoann.errors import whole_number
+from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import reload_data
 from evoann.experiment.fold_search import search_fold
 from evoann.model.table import Table
@@ -18,6 +18,7 @@ from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
 from evoann.search.warmup import warm_up
 from evoann.search.workers import Workers, make_workers
+from evoann.wording import counted
 
 MIN_EXCHANGING_UNITS = 5  # among fewer, many shuffles would leave the labels where they were
 
@@ -27,6 +28,7 @@ def validate(
     permutations: int = 99,
     *,
     n_evaluations: int | None = None,
+    overwrite: bool = False,
     n_jobs: int | None = -1,
     client: Any = None,
     progress: Callable[[float], None] | None = None,
@@ -34,6 +36,7 @@ def validate(
     """Repeat a run's held-out scoring on shuffled labels, save the outcome in the run, and return it.
 
     `n_evaluations` replaces the run's own number, for real and shuffled labels alike. `progress` gets the share done.
+    A saved test with more shuffles or evaluations is replaced only with `overwrite`.
     """
     permutations = whole_number("The number of permutations", permutations)
     Budget(n_evaluations)
@@ -42,6 +45,9 @@ def validate(
         data = reload_data(run)
         table, test = data.table, data.test.table if data.test else None
         budgets = _repeated_budgets(run, table, test, n_evaluations)
+        evaluations = max(each.evaluations for each in budgets.values())
+        if not overwrite:
+            _protect_larger_test(run, permutations, evaluations)
         settings = replace(run.record.settings, starts=())  # those were chosen on the real labels
         warm_up(settings.strategy)
         searched, total = 0, (permutations + 1) * len(budgets)
@@ -65,12 +71,21 @@ def validate(
             permuted=permuted,
             permutations=permutations,
             p=(1 + count_as_good(run.record.metric, observed, permuted)) / (1 + permutations),
-            evaluations=max(each.evaluations for each in budgets.values()),
+            evaluations=evaluations,
             round=run.record.budget.round,
         )
         run.write_permutation_test(outcome)
         write_report(run)
     return outcome.model_dump()
+
+
+def _protect_larger_test(run: Run, permutations: int, evaluations: int) -> None:
+    saved = run.permutation_test()
+    if saved and (saved.permutations > permutations or saved.evaluations > evaluations):
+        raise EvoANNError(
+            f"{run.folder} holds a larger test: {counted(saved.permutations, 'shuffle')} of "
+            f"{counted(saved.evaluations, 'evaluation')}. To replace it, add --overwrite (in Python, overwrite=True)."
+        )
 
 
 def count_as_good(metric: str, observed: float, permuted: list[float]) -> int:

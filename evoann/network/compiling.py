@@ -7,8 +7,12 @@ from zlib import crc32
 
 import numba
 
+from evoann.network.simd import CPU_FEATURES
+
 # numba watches only the caller's own file, so a digest of its callees' files goes into the cached name.
-_DIGEST = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "layers.py")))
+# So does the kind of CPU: two kinds that share a home folder would otherwise race for one file.
+_CALLEES = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("simd.py", "layers.py"))
+_DIGEST = crc32(_CALLEES + CPU_FEATURES.encode())
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -18,7 +22,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return uncached(function)
+
+
+def uncached(function: Callable[..., Any]) -> Any:
+    return numba.njit(**_OPTIONS)(function)
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numba.core.event import Event, Listener, install_listener
 
 from evoann.model.coding import Coding
 from evoann.network import kernel, layers
+from evoann.network.compiling import uncached
 from evoann.network.simd import LANES
 
 ACTIVATIONS = {"relu": layers.RELU, "tanh": layers.TANH, "logistic": layers.LOGISTIC, "silu": layers.SILU}
@@ -162,7 +164,20 @@ class Net:
 
 
 def compile_kernel() -> None:
-    """Load the kernel from its cache, or compile it and say so."""
+    """Load the kernel from its cache, or compile it and say so. A cache that fails costs only time."""
+    # A damaged file can raise anything. A fault of the kernel's own shows in the last attempt.
+    with suppress(Exception):
+        _call_kernel()
+    if not kernel.sweep.signatures:
+        with suppress(Exception):
+            kernel.sweep.recompile()  # This empties the cache, so the next process finds a sound one.
+            _call_kernel()
+    if not kernel.sweep.signatures:
+        kernel.sweep = uncached(kernel.sweep.py_func)
+        _call_kernel()
+
+
+def _call_kernel() -> None:
     if not kernel.sweep.signatures:
         with install_listener("numba:compile", _Announcer()):
             Net((1, 1), (), "squared").predict(np.zeros(2, np.float32), padded(1, 1), np.zeros(1, np.int64))

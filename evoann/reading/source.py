@@ -160,16 +160,18 @@ class Source(Options):
         return cls(path=(folder or Path()) / Path(path).expanduser(), **keys)
 
     def save(self, path: Path) -> None:
-        """Write a data set file. It replaces an earlier data set file, and nothing else."""
+        """Write a data set file. It replaces an earlier one of the same table, and nothing else."""
         import tomli_w
 
         if path.suffix.lower() != ".toml":
             raise EvoANNError(f"A data set file's name ends in .toml. Try --save {path.with_suffix('.toml')}")
         if path.exists():
             try:
-                _from_toml(path)
+                earlier = _from_toml(path)
             except EvoANNError:
                 raise EvoANNError(f"{path} exists and is not a data set file. Save under another name.") from None
+            if (earlier.path.resolve(), earlier.sheet) != (self.path.resolve(), self.sheet):
+                raise EvoANNError(f"{path} describes another table. Save under another name, or delete it first.")
         values = self.to_dict()
         values.pop("origin", None)
         if self.origin not in BUILT_IN and self.path.anchor == path.resolve().anchor:

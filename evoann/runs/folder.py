@@ -185,14 +185,10 @@ class Run:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the folder's one writer. The system frees the lock however the process ends."""
-        from filelock import FileLock, Timeout
+        """Be the folder's one writer."""
+        from evoann.storage.lock import lock
 
-        try:
-            held = FileLock(self.folder / "lock").acquire(timeout=0)
-        except Timeout:
-            raise EvoANNError(f"Another evoann process is writing to {self.folder}. Wait for it, or stop it.") from None
-        with held:
+        with lock(self.folder):
             self._adopt(_read_record(self.folder))  # another writer may have changed it since it was opened
             yield
 

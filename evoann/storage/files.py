@@ -2,10 +2,11 @@
 
 import json
 import os
+import time
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,8 @@ import numpy as np
 from evoann.errors import EvoANNError
 
 Arrays = dict[str, np.ndarray]
+# Windows cannot replace a file that a virus scanner or a sync client has open, which lasts a moment.
+SWAP_PAUSES = (0.05, 0.2, 0.75, 2.0, 5.0)
 _DAMAGE = (ValueError, LookupError, TypeError, EOFError, NotImplementedError, OSError, zipfile.BadZipFile, zlib.error)
 
 
@@ -31,9 +34,18 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _swap(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _swap(partial: Path, path: Path) -> None:
+    for pause in SWAP_PAUSES:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    partial.replace(path)
 
 
 @contextmanager

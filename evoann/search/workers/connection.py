@@ -1,6 +1,7 @@
 """The connection to a Dask scheduler, and plain messages for what can go wrong with it."""
 
 import logging
+import platform
 import time
 from collections.abc import Iterator
 from concurrent import futures
@@ -15,6 +16,7 @@ from evoann.search.workers.base import POLL_SECONDS
 
 CONNECT_SECONDS = 3  # a running scheduler answers at once, and Dask's own 30 s would look like a hang
 FIRST_WORKER_SECONDS = 5.0  # long enough for a worker that was started just before the search
+ORDERED_WORKER_SECONDS = 600.0  # for a worker that the cluster has ordered, which may sit in a job queue
 
 
 class Connection:
@@ -27,6 +29,7 @@ class Connection:
         self.threads = 0
         self.await_workers(FIRST_WORKER_SECONDS)
         with self.explaining_errors():
+            _require_our_python(client.get_versions())
             # Monotonic clocks share no origin, so deadlines travel in the scheduler's time, which workers track.
             self.clock_offset = client.run_on_scheduler(time.time) - time.monotonic()
 
@@ -43,14 +46,26 @@ class Connection:
 
     def await_workers(self, patience: float, deadline: float = float("inf")) -> None:
         """Count the workers' threads, waiting up to `patience` seconds until there is one."""
-        check, end = until(deadline), time.monotonic() + patience
+        check, start, demand = until(deadline), time.monotonic(), None
         with self.explaining_errors():
             while not (threads := sum(self.client.nthreads().values())):
                 check()
-                if time.monotonic() > end:
+                demand = demand or self.client.submit(int, pure=False)  # An adaptive cluster grows only for a task.
+                ordered = getattr(self.client.cluster, "plan", None)
+                if time.monotonic() - start > (ORDERED_WORKER_SECONDS if ordered else patience):
                     raise EvoANNError(f"The Dask cluster has no workers. Start some: dask worker {self.address}")
                 time.sleep(POLL_SECONDS)
         self.threads = threads
+
+
+def _require_our_python(versions: Any) -> None:
+    """Functions travel as bytecode, which crashes another minor version of Python."""
+    ours = ".".join(platform.python_version_tuple()[:2])
+    workers = {f"worker {address}": facts for address, facts in versions["workers"].items()}
+    for name, facts in ({"scheduler": versions["scheduler"]} | workers).items():
+        if not (theirs := facts["host"]["python"]).startswith(f"{ours}."):
+            version = ".".join(theirs.split(".")[:2])
+            raise EvoANNError(f"The Dask {name} runs Python {version}. Start it with Python {ours}, as used here.")
 
 
 @contextmanager
@@ -63,18 +78,21 @@ def open_client(given: Any) -> Iterator[distributed.Client]:
     level = log.level
     log.setLevel(logging.CRITICAL)
     try:
-        with _connect(getattr(given, "scheduler_address", given)) as client:
+        with _connect(given) as client:
             yield client
     finally:
         log.setLevel(level)
 
 
-def _connect(address: Any) -> distributed.Client:
+def _connect(given: Any) -> distributed.Client:
+    address = getattr(given, "scheduler_address", given)
     example = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
     if not isinstance(address, str) or not address.strip():
         raise EvoANNError(f"{address!r} is neither a Dask client nor a scheduler's address. {example}")
     try:
-        return distributed.Client(address.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+        # A cluster object is passed on whole, since it carries its security settings.
+        target = given if isinstance(given, distributed.deploy.Cluster) else address.strip()
+        return distributed.Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise EvoANNError(f"No Dask scheduler answers at {address}. Check that it is running. {example}") from None
     except (ValueError, TypeError) as error:

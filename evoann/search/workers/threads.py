@@ -5,7 +5,10 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
+
+import joblib
 
 from evoann.errors import EvoANNError
 from evoann.search.deadline import until
@@ -18,9 +21,9 @@ class Threads:
 
     def __init__(self, jobs: int | None = -1) -> None:
         """As in scikit-learn, None is one thread, -1 is all cores, and -2 is all but one."""
-        if jobs == 0 or not isinstance(jobs, int | None):
+        if jobs == 0 or not isinstance(jobs, Integral | None):
             raise EvoANNError(f"The number of jobs must be 1 or more, or -1 for all cores, not {jobs!r}.")
-        jobs = 1 if jobs is None else jobs
+        jobs = 1 if jobs is None else int(jobs)
         self.count = jobs if jobs > 0 else max(1, _usable_cores() + 1 + jobs)
 
     @contextmanager
@@ -51,7 +54,7 @@ def _result(future: futures.Future) -> Any:
 
 
 def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = joblib.cpu_count()  # it knows the process's affinity and a container's quota
     # A joblib worker is told its share of the cores through this variable.
     share = os.environ.get("NUMBA_NUM_THREADS", "")
     return min(cores, int(share)) if share.isdigit() else cores
