@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -75,7 +75,7 @@ def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
             Parameter(
                 name,
                 Parameter.KEYWORD_ONLY,
-                default=False if kind in (Transpose, Independent) else None,
+                default=False if get_args(kind)[0] is bool else None,
                 annotation=kind,
             )
             for name, kind in _OPTIONS.items()

@@ -49,7 +49,7 @@ def _print_scores(summary: Summary) -> None:
         interval = interval_words(summary.intervals[metric])
         rows.append([metric, number(value), interval, *(number(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
-    if summary.linear_inputs or len(summary.inputs) < summary.features:
+    if summary.linear_words:
         print(f"  The linear model had {summary.linear_words}.")
     if summary.by_group:
         print("\nBy group")

@@ -13,7 +13,7 @@ from evoann.model.activations import sharpen, softmax
 from evoann.model.coding import Coding, fit_coding
 from evoann.model.folds import assign_folds
 from evoann.model.table import Table
-from evoann.scoring.metrics import as_loss, log_loss
+from evoann.scoring.metrics import as_loss, balancing_weights, log_loss
 
 INNER_FOLDS, HOLD_OUT_ROWS, MAX_TUNING_ROWS = 4, 600, 20_000
 MAX_COMPONENTS = 20
@@ -73,8 +73,7 @@ class FoldData:
         """For balanced accuracy each class counts equally in training, as it does in the search."""
         if self.metric != "balanced_accuracy":
             return None
-        counts = np.bincount(self.table.y)
-        return (counts.mean() / counts)[self.table.y]
+        return balancing_weights(self.table.y, self.table.outputs.count)[self.table.y]
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.row_weights is None else self.row_weights[rows]

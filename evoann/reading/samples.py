@@ -68,9 +68,8 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
 
 def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
     """The test rows' ids for each of the training table's columns of ids, or blanks. The first may be renamed."""
-    columns = [sheet.spellings.find(str(ids.name)) for ids in dataset.sample_ids]
-    if columns and columns[0] is None:
-        columns[0] = next((at for at, name in enumerate(sheet.names) if names_samples(name)), None)
+    names = [str(ids.name) for ids in dataset.sample_ids]
+    columns = [_id_column(sheet, names[0]), *map(sheet.spellings.find, names[1:])] if names else []
     return [pd.Series([""] * len(sheet), dtype=str) if at is None else sheet.ids(at) for at in columns]
 
 
@@ -172,7 +171,12 @@ def _labels_like(trained: pd.Series, sheet: Sheet, column: int) -> pd.Series:
 def _ids(sheet: Sheet, source: Source, conventions: Conventions) -> pd.Series | None:
     if source.id:
         return sheet.ids(sheet.column(source.id, "--id"))
-    found = sheet.spellings.find(conventions.id) if conventions.id else None
-    if found is None:
-        found = next((at for at, name in enumerate(sheet.names) if names_samples(name)), None)
+    found = _id_column(sheet, conventions.id)
     return None if found is None else sheet.ids(found)
+
+
+def _id_column(sheet: Sheet, trained: str | None) -> int | None:
+    """The one of the training table's name, or else the first that is named as an id."""
+    if trained and (found := sheet.spellings.find(trained)) is not None:
+        return found
+    return next((at for at, name in enumerate(sheet.names) if names_samples(name)), None)

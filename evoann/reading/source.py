@@ -170,7 +170,7 @@ class Source(Options):
                 earlier = _from_toml(path)
             except EvoANNError:
                 raise EvoANNError(f"{path} exists and is not a data set file. Save under another name.") from None
-            if (earlier.path.resolve(), earlier.sheet) != (self.path.resolve(), self.sheet):
+            if (earlier.path, earlier.sheet) != (self.path, self.sheet):
                 raise EvoANNError(f"{path} describes another table. Save under another name, or delete it first.")
         values = self.to_dict()
         values.pop("origin", None)

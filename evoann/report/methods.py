@@ -164,7 +164,7 @@ def _scores(findings: Findings) -> list[str]:
         linear, constant, constant_words = "ridge regression", "mean", "mean"
     else:
         linear, constant, constant_words = "L2-penalised logistic regression", "majority", "majority class"
-    if summary.linear_inputs or len(summary.inputs) < summary.features:
+    if summary.linear_words:
         linear += f" with {summary.linear_words}"
     name = summary.error_name if metric == "rmse" else metric_words(metric)
     averaged = ", averaged over the targets," if len(summary.targets) > 1 else ""

@@ -152,10 +152,10 @@ class Summary(BaseModel):
 
     @property
     def linear_words(self) -> str:
-        """The inputs that the linear baseline had."""
+        """The inputs that the linear baseline had; empty where both it and the model have all."""
         if self.linear_inputs:
             return f"the same cap of {counted(self.linear_inputs, 'input')}"
-        return f"all {counted(self.features, 'input')}"
+        return f"all {counted(self.features, 'input')}" if len(self.inputs) < self.features else ""
 
     @property
     def error_name(self) -> str:

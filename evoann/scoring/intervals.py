@@ -146,7 +146,7 @@ def scores(y: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     return {name: score(y, predictions) for name, score in SCORES[task_of(y)].items()}
 
 
-def _mean_score(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray]) -> Statistic:
+def mean_score(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray]) -> Statistic:
     score = SCORES[task_of(y)][metric]
     return lambda rows: float(np.mean([score(y[rows], each.take(rows, axis=0)) for each in repeats]))
 
@@ -155,7 +155,7 @@ def score_interval(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray], un
     """Of the mean score of some `repeats`, each a prediction of every row."""
     if y.ndim == 2 and has_unmeasured_tail(y, len(np.unique(units))):
         return None
-    statistic, samples = _mean_score(metric, y, repeats), _samples(metric, y, units)
+    statistic, samples = mean_score(metric, y, repeats), _samples(metric, y, units)
     return interval(statistic, units, SCALES[metric], samples, _unseen_loss(metric, y, repeats[0]))
 
 
@@ -191,7 +191,7 @@ def difference(
     """
     sign = 1 if metric in HIGHER_IS_BETTER else -1
     mine, theirs, chance = (
-        _mean_score(metric, y, each) for each in (first, second, [constant_predictions(y, first[0].shape[1])])
+        mean_score(metric, y, each) for each in (first, second, [constant_predictions(y, first[0].shape[1])])
     )
     # Two classifiers that have agreed on every row so far may still differ on the next.
     surprise = len(np.unique(units)) / _samples(metric, y, units) if SCALES[metric] is SHARE else 0.0

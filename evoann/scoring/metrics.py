@@ -60,6 +60,12 @@ def task_of(y: np.ndarray) -> str:
     return "classification" if y.ndim == 1 else "regression"
 
 
+def balancing_weights(y: np.ndarray, classes: int) -> np.ndarray:
+    """For each class, the weight of its rows that makes all classes count equally."""
+    counts = np.bincount(y, minlength=classes)
+    return counts.mean() / np.maximum(counts, 1)
+
+
 def constant_predictions(y: np.ndarray, outputs: int) -> np.ndarray:
     """Chance: the class shares of these rows, or their mean, for every row.
 

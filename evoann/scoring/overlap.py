@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evoann.model.replicates.ids import by_ids
+from evoann.model.replicates.ids import by_whole_id
 from evoann.model.replicates.likeness import Ruler
 from evoann.model.replicates.neighbours import Neighbourhood, close_pairs
 from evoann.model.replicates.partitions import equal_rows
@@ -39,9 +39,8 @@ def find_overlap(
     is_old = _shares_a_number(units, rows)
     if not independent:
         # Unlike a fold, a test set does not need enough samples to be left, so every shared id counts.
-        ruler = Ruler.fit(table.values)
         for column in ids:
-            is_old |= _shares_a_number(by_ids(column, both, both_y, ruler)[0], rows)
+            is_old |= _shares_a_number(by_whole_id(column), rows)
         if not table.designed:
             is_old |= near_copies(table.values, table.units, values)
     return Overlap(~np.isin(units[rows:], units[rows:][is_old]), units[rows:])

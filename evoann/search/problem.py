@@ -102,8 +102,8 @@ class Problem:
     @cached_property
     def class_weights(self) -> np.ndarray:
         """For balanced accuracy each class counts equally, in training too."""
-        counts = np.bincount(self.y, minlength=self.outputs.count)
-        return counts.mean() / np.maximum(counts, 1) if self.metric == "balanced_accuracy" else np.ones(len(counts))
+        count = self.outputs.count
+        return metrics.balancing_weights(self.y, count) if self.metric == "balanced_accuracy" else np.ones(count)
 
     @cached_property
     def targets(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -63,17 +63,17 @@ class Start(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    coding: _Coding = "standard"
-    hidden: tuple[_Width, ...] = ()
+    coding: _Coding = Genome.coding
+    hidden: tuple[_Width, ...] = Genome.hidden
     activation: Activation = "silu"
-    trainer: Trainer = "adam"
-    epochs: _Count = 100
-    batch_size: _Count = 32
-    learning_rate: _Rate = 0.01
-    weight_decay: _Amount = 0.0
-    sparsity: _Amount = 0.0
-    dropout: _Share = 0.0
-    noise: _Amount = 0.0
+    trainer: Trainer = cast(Trainer, Genome.trainer)
+    epochs: _Count = Genome.epochs
+    batch_size: _Count = Genome.batch_size
+    learning_rate: _Rate = Genome.learning_rate
+    weight_decay: _Amount = Genome.weight_decay
+    sparsity: _Amount = Genome.sparsity
+    dropout: _Share = Genome.dropout
+    noise: _Amount = Genome.noise
 
     def genome(self) -> Genome:
         return Genome(activations=(self.activation,) * len(self.hidden), **self.model_dump(exclude={"activation"}))

@@ -16,9 +16,11 @@ from threadpoolctl import threadpool_limits
 from evoann import plots
 from evoann.errors import EvoANNError
 from evoann.reading import Dataset, Source, load_dataset
-from evoann.reading.source import OPTIONS
+from evoann.reading.source import OPTIONS, Options
 from evoann.storage.tables import write_table
 from evoann.wording import counted
+
+_ACTIONS = {False: "store_true", (): "append", None: "store"}  # by a reading option's default
 
 ABOUT = "about.txt"
 HEADING = "evoann study: "
@@ -115,12 +117,9 @@ def run(name: str, main: Callable[[Study], None], **extra: dict[str, Any]) -> No
     for option, keywords in extra.items():
         parser.add_argument(f"--{option}", **keywords)
     reading = parser.add_argument_group("reading the table, as in `evoann search`")
-    actions = dict.fromkeys(["transpose", "independent"], "store_true") | dict.fromkeys(
-        ["drop", "keep", "exclude"], "append"
-    )
-    for option in OPTIONS:
+    for option, field in Options.model_fields.items():
         if option != "target":
-            reading.add_argument(f"--{option}", action=actions.get(option, "store"))
+            reading.add_argument(f"--{option}", action=_ACTIONS[field.default])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Simulates the built-in soy-sauce table. `python -m evoann.reading.soy_sauce` writes it again.
+"""Simulates the built-in soy-sauce table. `python -m evoann.studies.soy_sauce_table` writes it again.
 
 The compounds are real volatiles of soy sauce; every number is invented. Which of them are richer under each
 fermentation follows Feng et al. (Food Chemistry 145, 2014). The effects are round figures, fitted to no score.

@@ -140,7 +140,7 @@ class HeldOut:
 
     def _evoann_score(self, metric: str, y: np.ndarray, repeats: list[np.ndarray]) -> Score:
         """Exactly as a run gives it."""
-        value = float(np.mean([metrics.SCORES[metrics.task_of(y)][metric](y, each) for each in repeats]))
+        value = intervals.mean_score(metric, y, repeats)(np.arange(len(y)))
         return _score(value, intervals.score_interval(metric, y, repeats, self.splits.units))
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.model.replicates.likeness import Ruler, likeness
+from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness
 
 # S01-2, S01_rep2, S01 (2), S01b and S01-2.raw all have the stem S01. A letter counts only after a digit or a mark.
 _MARKS = r"[\s_.:#/(-]"
@@ -15,29 +15,41 @@ _LETTERED = rf"^(?P<stem>.*(?:\d|{_MARKS}))(?P<counter>[a-z]){_ENDING}"
 USUAL_REPLICATES = 5  # a counter that stops by here needs no other evidence
 # One that runs on may count the samples of a site or a year instead, so its rows must also look alike.
 MAX_REPLICATES, MIN_STEMS = 32, 6
-MIN_LIKENESS, MIN_Z = 0.75, 4
 FIRST_LOOK_IDS = 5000  # if none of these has a short counter, a long table's others are not taken apart
 
 
+def by_whole_id(ids: pd.Series) -> np.ndarray:
+    """A numbering of the rows. A row with no id stands alone."""
+    texts, codes = _encoded(ids)
+    return _numbered(codes, np.arange(len(texts)))
+
+
 def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> list[np.ndarray]:
-    """Numberings of the rows, by the whole id and by its stem. A row with no id stands alone."""
-    encoded = pc.utf8_lower(pa.chunked_array([pa.array(ids, pa.large_string())])).combine_chunks().dictionary_encode()
-    texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    blank = pc.equal(texts, "").to_numpy(zero_copy_only=False)[codes]
-
-    def numbered(of_each_text: np.ndarray) -> np.ndarray:
-        return pd.factorize(np.where(blank, -1 - np.arange(len(codes)), of_each_text[codes]))[0]
-
-    whole = numbered(np.arange(len(texts)))
+    """Numberings of the rows, by the whole id and by its stem."""
+    texts, codes = _encoded(ids)
+    whole = _numbered(codes, np.arange(len(texts)))
     if not (_stems(texts[:FIRST_LOOK_IDS])[1] <= MAX_REPLICATES).any():
         return [whole]
     stems, highest = _stems(texts)
-    usual, longer = (numbered(_by_stem(texts, stems, highest <= limit)) for limit in (USUAL_REPLICATES, MAX_REPLICATES))
+    usual, longer = (
+        _numbered(codes, _by_stem(texts, stems, highest <= limit)) for limit in (USUAL_REPLICATES, MAX_REPLICATES)
+    )
     if longer.max() < usual.max() and longer.max() + 1 >= MIN_STEMS:
         chance, z = likeness(values, y, longer, ruler)
         if chance >= MIN_LIKENESS and z >= MIN_Z:
             return [whole, longer]
     return [whole, usual]
+
+
+def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
+    """The distinct ids in lower case, and each row's place among them: -1 where it has none."""
+    encoded = pc.utf8_lower(pa.chunked_array([pa.array(ids, pa.large_string())])).combine_chunks().dictionary_encode()
+    texts, codes = encoded.dictionary, encoded.indices.to_numpy()
+    return texts, np.where(pc.equal(texts, "").to_numpy(zero_copy_only=False)[codes], -1, codes)
+
+
+def _numbered(codes: np.ndarray, of_each_text: np.ndarray) -> np.ndarray:
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), of_each_text[codes]))[0]
 
 
 def _stems(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -6,6 +6,8 @@ import numpy as np
 
 SCALING_ROWS = 2000  # enough to learn each input's centre and spread
 MAX_DEVIATIONS = 5  # one wild cell must not part a row from its replicates
+# Of `likeness`, for groups to count as replicates. A table that is merely in order of time reaches about 0.65.
+MIN_LIKENESS, MIN_Z = 0.75, 4
 MAX_COMPARED_CELLS = 2_000_000  # of the rows on which a grouping is tested; far fewer would settle it
 
 

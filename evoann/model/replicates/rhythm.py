@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.model.replicates.likeness import Ruler, likeness, measured_anew
+from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, measured_anew
 
 MAX_BEAT = 12  # replicates of a sample; more are usually tight enough to be found as clusters
 JUDGED_ROWS = 1200  # the first rows show the rhythm, if there is one
@@ -10,7 +10,6 @@ MIN_SAMPLES = 5
 MIN_FULL_SHARE = 0.8  # of the rows must be in whole beats, since a few samples may have lost a replicate
 MAX_RUN_SHARE = 0.6  # with more runs of one value than this share of the rows, a measured target was not copied
 MAX_VARIANCE_SHARE = 0.05  # of a target that was measured anew for each replicate, inside the samples
-MIN_LIKENESS, MIN_Z = 0.75, 4  # a table that is merely in order of time reaches about 0.65
 # Less is asked of the inputs where the target changes only on the beat, more often than chance would once in 1000.
 CHANCE_OF_BEAT, MIN_LIKENESS_ON_BEAT, MIN_Z_ON_BEAT = 1e-3, 0.6, 2.5
 
