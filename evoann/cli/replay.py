@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from evoann.cli.output import Json
-from evoann.cli.search_options import Cluster, Jobs, RunFolder
+from evoann.cli.search_options import Cluster, Jobs, MovedData, RunFolder
 
 
 def replay(
@@ -12,6 +12,7 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The new run folder. Default: one under runs/.")
     ] = None,
+    data: MovedData = None,
     jobs: Jobs = -1,
     cluster: Cluster = None,
     json: Json = False,
@@ -20,4 +21,4 @@ def replay(
     from evoann import experiment
     from evoann.cli.watching import watched
 
-    watched(json, experiment.replay, run, out=out, n_jobs=jobs, client=cluster)
+    watched(json, experiment.replay, run, out=out, data=data, n_jobs=jobs, client=cluster)

@@ -27,3 +27,4 @@ Jobs = Annotated[int, typer.Option("--jobs", metavar="N", help="Cores to use. De
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Evaluate on the Dask cluster with this scheduler.")
 ]
+MovedData = Annotated[Path | None, typer.Option("--data", metavar="FILE", help="The run's table, if it has moved.")]

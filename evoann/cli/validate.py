@@ -17,6 +17,7 @@ def validate(
         typer.Option(metavar="N", help="Candidates in each search, on real and shuffled labels. Default: the run's."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a larger test saved in the run.")] = False,
+    data: searching.MovedData = None,
     jobs: searching.Jobs = -1,
     cluster: searching.Cluster = None,
     json: Json = False,
@@ -35,6 +36,7 @@ def validate(
             permutations,
             n_evaluations=evaluations,
             overwrite=overwrite,
+            data=data,
             n_jobs=jobs,
             client=cluster,
             progress=progress,
@@ -42,9 +44,9 @@ def validate(
     if json:
         return print_json(outcome)
     metric, observed, permuted, p = (outcome[key] for key in ("metric", "observed", "permuted", "p"))
-    data, higher = Run(run).record.data, metric in HIGHER_IS_BETTER
+    table, higher = Run(run).record.data, metric in HIGHER_IS_BETTER
     print(
-        f"{data_name(data.name, data.simulated)}: held-out {metric} "
+        f"{data_name(table.name, table.simulated)}: held-out {metric} "
         f"({'higher' if higher else 'lower'} is better), at up to {outcome['evaluations']:,} evaluations a search"
     )
     best = (max if higher else min)(permuted)

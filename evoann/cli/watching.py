@@ -29,6 +29,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
             run = launch(*arguments, progress=show_search, **options)
     except Interrupted as stop:
         usable = " The best model so far is saved, with no held-out score yet." if stop.run.has_model else ""
+        usable = " The last finished result stands." if stop.run.finished else usable
         note(f"Stopped.{usable} Continue with:\n  {shell_words('evoann', 'resume', stop.run.folder)}")
         raise typer.Exit(INTERRUPTED) from None
     if json:

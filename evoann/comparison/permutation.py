@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def validate(
     *,
     n_evaluations: int | None = None,
     overwrite: bool = False,
+    data: str | PathLike[str] | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
     progress: Callable[[float], None] | None = None,
@@ -36,14 +38,15 @@ def validate(
     """Repeat a run's held-out scoring on shuffled labels, save the outcome in the run, and return it.
 
     `n_evaluations` replaces the run's own number, for real and shuffled labels alike. `progress` gets the share done.
-    A saved test with more shuffles or evaluations is replaced only with `overwrite`.
+    A saved test with more shuffles or evaluations is replaced only with `overwrite`. `data` is the run's table, if it
+    has moved.
     """
     permutations = whole_number("The number of permutations", permutations)
     Budget(n_evaluations)
     run = open_run(run)
     with run.writing(), make_workers(n_jobs, client) as workers:
-        data = reload_data(run)
-        table, test = data.table, data.test.table if data.test else None
+        run_data, _ = reload_data(run, data)
+        table, test = run_data.table, run_data.test.table if run_data.test else None
         budgets = _repeated_budgets(run, table, test, n_evaluations)
         evaluations = max(each.evaluations for each in budgets.values())
         if not overwrite:

@@ -1,6 +1,8 @@
 """The data of a run: reading it, describing it, and reading it again with proof that it has not changed."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from evoann.model.table import Table
 from evoann.reading import Dataset, Source, load_dataset
 from evoann.runs import Run
 from evoann.runs.records import DataRecord, StoredUnits
+from evoann.runs.whereabouts import file_fingerprint, locate
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ def read_training_rows(data: Any, choice: HoldOutChoice, **reading: Any) -> Data
 def describe(data: RunData) -> DataRecord:
     dataset, table, test = data.dataset, data.table, data.test
     choice = test.choice if test else HoldOutChoice()
-    return DataRecord(
+    record = DataRecord(
         name=dataset.name,
         task=dataset.task,
         rows=len(table.y),
@@ -65,16 +68,30 @@ def describe(data: RunData) -> DataRecord:
         test_where=choice.where,
         fingerprints=data.fingerprints,
     )
+    record.file_fingerprints = {role: file_fingerprint(path) for role, path in record.files.items()}
+    return record
 
 
-def reload_data(run: Run) -> RunData:
-    """Read the run's files again, and refuse them if they have changed.
+def _where_they_are_now(run: Run, table: str | PathLike[str] | None) -> DataRecord:
+    record = run.record.data
+    found = {} if table is None else {"path": Source.of(table).path}
+    near = [*(path.parent for path in found.values()), run.folder, Path.cwd()]
+    for role, stored in record.files.items():
+        if not (path := found.get(role) or locate(role, record, near)):
+            fix = "Point to it with --data FILE." if role == "path" else "Put it beside the table."
+            raise EvoANNError(f"{run.folder} was made from {stored}, which is no longer there. {fix}")
+        found[role] = path
+    return record.with_files(found)
+
+
+def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tuple[RunData, DataRecord]:
+    """Read the run's files again, and refuse them if they have changed. The record says where they were found.
 
     The run's own inputs and units are used, whatever today's rules would choose: its saved weights depend on them.
     """
-    record = run.record.data
+    record = _where_they_are_now(run, table_file)
     others = tuple(name for name in record.reading.names if name not in record.names)
-    dataset = load_dataset(Source.from_dict(record.source).changed(keep=record.names, drop=others))
+    dataset = load_dataset(Source.from_dict(record.source).changed(keep=record.names, drop=others, task=record.task))
     dataset = replace(dataset, conventions=record.reading)
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
     test_rows = choice.read(dataset) if choice else None
@@ -87,5 +104,8 @@ def reload_data(run: Run) -> RunData:
     files = (record.source["path"], record.test or record.source["path"])
     for file, then, now in zip(files, record.fingerprints, data.fingerprints, strict=False):
         if then != now:
-            raise EvoANNError(f"{file} has changed since {run.folder} began. Restore it, or start a new search.")
-    return data
+            raise EvoANNError(
+                f"{file} has changed since {run.folder} began. Restore it, point to the original with --data FILE, "
+                "or start a new search."
+            )
+    return data, record

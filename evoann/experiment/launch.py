@@ -99,31 +99,40 @@ def resume(
     *,
     time_budget: float | None = None,
     n_evaluations: int | None = None,
+    data: Folder | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Finish a stopped run; or extend one, to `n_evaluations` in each search or by `time_budget` more seconds."""
+    """Finish a stopped run; or extend one, to `n_evaluations` in each search or by `time_budget` more seconds.
+
+    `data` is the run's table, if it has moved.
+    """
     Budget(n_evaluations, time_budget)
     run = Run(folder)
     with run.writing(), make_workers(n_jobs, client) as workers:
         run.verify()
-        data, budget = reload_data(run), run.record.budget
+        run_data, record = reload_data(run, data)
+        if record != run.record.data:
+            run.update(data=record)
+        latest = run.extension() or run
+        budget = latest.record.budget
         _warm_up(run.record.settings.strategy)
         began = time.monotonic()
         same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work)
         if time_budget or (n_evaluations and not same_budget):
-            _extend(run, n_evaluations, time_budget)
+            _extend(latest, n_evaluations, time_budget)
         elif budget.seconds:
-            spent = sum(outcome.seconds for name in run.searches() if (outcome := run.outcome(name)))
+            spent = sum(outcome.seconds for name in latest.searches() if (outcome := latest.outcome(name)))
             time_budget = max(budget.seconds - spent, MIN_SEARCH_SECONDS)
-        return _complete(run, data, workers, began, time_budget, progress)
+        return _complete(run, run_data, workers, began, time_budget, progress)
 
 
 def replay(
     folder: Folder,
     *,
     out: Folder | None = None,
+    data: Folder | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
     progress: Progress | None = None,
@@ -131,13 +140,13 @@ def replay(
     """Do exactly the work that a finished run did, timed or not, into a new folder."""
     earlier = Run(folder)
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
-    data, folds = reload_data(earlier), np.asarray(earlier.outer_folds())
+    (run_data, record), folds = reload_data(earlier, data), np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
         _warm_up(earlier.record.settings.strategy)
-        run = Run.create(out, data.units, **dict(earlier.record) | {"budget": budget})
+        run = Run.create(out, run_data.units, **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
-            run.write_outer_folds(folds, training_sample(data.table))
-            return _complete(run, data, workers, time.monotonic(), None, progress)
+            run.write_outer_folds(folds, training_sample(run_data.table))
+            return _complete(run, run_data, workers, time.monotonic(), None, progress)
 
 
 def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
@@ -151,7 +160,10 @@ def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
     new = BudgetRecord(
         evaluations=evaluations, seconds=seconds, planned_seconds=old.planned_seconds, round=old.round + 1
     )
-    run.update(status="unfinished", budget=new)
+    if run.finished:
+        run.begin_extension(new)
+    else:
+        run.update(budget=new)
 
 
 def _complete(
@@ -164,9 +176,11 @@ def _complete(
 ) -> Run:
     end = None if seconds is None else began + seconds - min(REPORT_SECONDS, REPORT_SHARE * seconds)
     try:
-        if not run.finished:
-            run.upgrade(data.units)
-            Stages(run, data, workers, end, progress or (lambda *_: None)).complete()
+        if not (latest := run.extension() or run).finished:
+            latest.update(data=run.record.data)
+            latest.upgrade(data.units)
+            Stages(latest, data, workers, end, progress or (lambda *_: None)).complete()
+            run.take_up_extension()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:
         raise Interrupted(run) from None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evoann.errors import EvoANNError
 from evoann.runs import Run
+from evoann.runs.whereabouts import is_data_file
 
 
 def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Iterable[Path] = ()) -> None:
@@ -13,12 +14,9 @@ def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Itera
         raise EvoANNError(f"{out} is a folder. Give --out the name of a file.")
     if not out.is_file() or not out.stat().st_size:
         return
-    kept = list(inputs)
-    if run:
-        data = run.record.data
-        kept += [Path(path) for path in (data.source["path"], data.test) if path]
-        kept += [path for path in run.folder.rglob("*") if _is_record(path)]
-    if any(path.exists() and out.samefile(path) for path in kept):
+    kept = [*inputs, *(path for path in (run.folder.rglob("*") if run else ()) if _is_record(path))]
+    is_kept = any(path.exists() and out.samefile(path) for path in kept)
+    if is_kept or (run and is_data_file(out, run.record.data, run.folder)):
         raise EvoANNError(f"{out} holds the data or part of the run, and would be lost. Give --out another name.")
     if not overwrite:
         raise EvoANNError(f"{out} exists already. Give --out another name, or add --overwrite.")

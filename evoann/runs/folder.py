@@ -1,9 +1,10 @@
 """A run: a folder, and the only writer to it. docs/runs.md describes the format."""
 
-import json
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +12,6 @@ from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,10 @@ from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
 from evoann.model.table import Outputs
 from evoann.runs.journal import Journal
+from evoann.runs.record_file import as_plain, read_record, write_record
 from evoann.runs.records import (
     FORMAT,
+    BudgetRecord,
     HeldOutPredictions,
     PermutationTest,
     RunRecord,
@@ -39,14 +41,29 @@ from evoann.storage.files import Arrays, read_archive, read_json, reading, write
 from evoann.storage.tables import write_table
 
 _BEFORE_THE_RECORD = ("units.npz.partial", "units.npz", "run.json.partial")  # all that a run killed at once leaves
+RESULT_FILES = (
+    *(f"{name}.npz" for name in ("model", "units", "folds", "baselines", "sample", "heldout", "domain", "genomes/*")),
+    *("result.json", "validation.json", "heldout.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
+)
+_EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
 Record = TypeVar("Record", bound=BaseModel)
 
 
 class Run:
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.record = _read_record(self.folder)
+        self._open()
+
+    def _open(self) -> None:
+        """A finished extension is the run, even if a kill came before all its files had taken their places."""
+        self._read_from(self.folder)
+        if (extension := self.extension()) and extension.finished:
+            self._read_from(extension._files)
+
+    def _read_from(self, files: Path) -> None:
+        self._files = files
         self._journals: dict[str, Journal] = {}
+        self._adopt(read_record(files))
 
     @classmethod
     def create(cls, folder: str | PathLike[str] | None, units: StoredUnits, **request: Any) -> "Run":
@@ -57,7 +74,7 @@ class Run:
         path = _new_folder(record.data.name) if folder is None else Path(folder)
         cls.refuse_used(path)
         write_archive(path / "units.npz", {}, units._asdict())
-        _write_record(path, record)
+        write_record(path, record)
         return cls(path)
 
     @staticmethod
@@ -76,6 +93,14 @@ class Run:
     def finished(self) -> bool:
         return self.record.status == "finished"
 
+    def extension(self) -> "Run | None":
+        """The copy in which this run is being extended."""
+        if not (self._files / _EXTENSION / "run.json").exists():
+            return None
+        extension = copy(self)
+        extension._read_from(self._files / _EXTENSION)
+        return extension
+
     @cached_property
     def summary(self) -> Summary:
         self._require_finished()
@@ -84,7 +109,7 @@ class Run:
     @property
     def result(self) -> dict[str, Any]:
         """The summary as plain data: what `evoann search --json` prints."""
-        return {"run": str(self.folder), **_plain(self.summary, exclude_defaults=True)}
+        return {"run": str(self.folder), **as_plain(self.summary, exclude_defaults=True)}
 
     @property
     def has_model(self) -> bool:
@@ -111,11 +136,11 @@ class Run:
 
     def kept_genomes(self) -> list[int]:
         """The ids that `model` takes."""
-        return sorted(int(path.stem) for path in (self.folder / "genomes").glob("*.npz"))
+        return sorted(int(path.stem) for path in (self._files / "genomes").glob("*.npz"))
 
     def searches(self) -> list[str]:
         """The names of those that have begun."""
-        return sorted(path.name for path in (self.folder / "searches").glob("*") if path.is_dir())
+        return sorted(path.name for path in (self._files / "searches").glob("*") if path.is_dir())
 
     def state(self, search: str = FINAL, *, weights: bool = False) -> State:
         """A search's history and population. It needs its `weights` to carry on."""
@@ -167,14 +192,14 @@ class Run:
 
     def permutation_test(self) -> PermutationTest | None:
         """What `evoann validate` found, unless the run has been extended since."""
-        if not (self.folder / "validation.json").exists():
+        if not (self._files / "validation.json").exists():
             return None
         test = self._read_json("validation.json", PermutationTest)
         return test if test.round == self.record.budget.round else None
 
     def verify(self) -> None:
         """Read everything, so that damage is named before anything is written."""
-        for path in sorted(self.folder.rglob("*.npz")):
+        for path in sorted(self._files.rglob("*.npz")):
             read_archive(path)
         for search in self.searches():
             self.state(search)
@@ -189,13 +214,29 @@ class Run:
         from evoann.storage.lock import lock
 
         with lock(self.folder):
-            self._adopt(_read_record(self.folder))  # another writer may have changed it since it was opened
+            self.take_up_extension()  # which also reads the record again: another writer may have changed it
             yield
+
+    def begin_extension(self, budget: BudgetRecord) -> None:
+        """A copy to carry on in, so that the finished result stands until a new one is whole."""
+        _mirror(self.folder, self.folder / _EXTENSION)
+        record = self.record.model_copy(update={"status": "unfinished", "budget": budget})
+        write_record(self.folder / _EXTENSION, record)
+
+    def take_up_extension(self) -> None:
+        """If it has finished, its files replace the run's own."""
+        self._open()
+        if (extension := self._files) != self.folder:
+            _mirror(extension, self.folder)
+            write_record(self.folder, self.record)
+            (extension / "run.json").unlink()
+            shutil.rmtree(extension, ignore_errors=True)
+            self._open()
 
     def update(self, **changes: Any) -> None:
         """Change fields of the record."""
         record = self.record.model_copy(update=changes)
-        _write_record(self.folder, record)
+        write_record(self._files, record)
         self._adopt(record)
 
     def write_outer_folds(self, folds: np.ndarray, sample: TrainingSample) -> None:
@@ -237,13 +278,13 @@ class Run:
 
     def finish(self, summary: Summary, held_out: HeldOutPredictions, baselines: Arrays, outputs: Outputs) -> None:
         write_archive(self._archive("baselines"), {}, baselines)
-        write_table(held_out.readable(outputs), self.folder / "heldout.csv")
+        write_table(held_out.readable(outputs), self._files / "heldout.csv")
         write_archive(self._archive("heldout"), {}, vars(held_out))
-        write_json(self.folder / "result.json", _plain(summary, exclude_defaults=True))
+        write_json(self._files / "result.json", as_plain(summary, exclude_defaults=True))
         self.update(status="finished")
 
     def write_permutation_test(self, test: PermutationTest) -> None:
-        write_json(self.folder / "validation.json", _plain(test))
+        write_json(self._files / "validation.json", as_plain(test))
 
     def write_figure(self, name: str, svg: str | None) -> None:
         """None removes the figure."""
@@ -262,17 +303,17 @@ class Run:
         vars(self).pop("summary", None)
 
     def _archive(self, name: str) -> Path:
-        return self.folder / f"{name}.npz"
+        return self._files / f"{name}.npz"
 
     def _arrays(self, name: str) -> Arrays:
         return read_archive(self._archive(name))[1]
 
     def _read_json(self, name: str, kind: type[Record]) -> Record:
-        with reading(path := self.folder / name):
+        with reading(path := self._files / name):
             return kind.model_validate(read_json(path))
 
     def _journal(self, search: str) -> Journal:
-        return self._journals.setdefault(search, Journal(self.folder / "searches" / search))
+        return self._journals.setdefault(search, Journal(self._files / "searches" / search))
 
     def _kept_id(self, genome: int | str) -> int:
         kept = self.kept_genomes()
@@ -300,34 +341,16 @@ def load(folder: RunOrFolder, genome: int | str | None = None) -> Model:
     return open_run(folder).model(genome)
 
 
-def _plain(record: BaseModel, **options: Any) -> dict[str, Any]:
-    """As it reads back from JSON, with lists for tuples."""
-    return json.loads(json.dumps(record.model_dump(**options)))
+def _mirror(source: Path, target: Path) -> None:
+    """Give `target` the stored results of `source`, and no others. The record is left to the caller."""
 
+    def results(folder: Path) -> set[Path]:
+        return {path.relative_to(folder) for pattern in RESULT_FILES for path in folder.glob(pattern)}
 
-def _checksum(plain: dict[str, Any]) -> int:
-    return crc32(json.dumps(plain, sort_keys=True).encode())
-
-
-def _read_record(folder: Path) -> RunRecord:
-    path = folder / "run.json"
-    if not path.exists():
-        raise EvoANNError(f"{folder} is not a run folder: it has no run.json. `evoann runs` lists the runs.")
-    plain = read_json(path)
-    with reading(path):
-        if plain["format"] > FORMAT:
-            raise EvoANNError(
-                f"{folder} has format version {plain['format']}, from a newer evoann; "
-                f"this one reads up to version {FORMAT}. Upgrade evoann."
-            )
-        if plain.pop("checksum") != _checksum(plain):
-            raise ValueError
-        return RunRecord.model_validate(plain)
-
-
-def _write_record(folder: Path, record: RunRecord) -> None:
-    plain = _plain(record)
-    write_json(folder / "run.json", plain | {"checksum": _checksum(plain)})
+    for name in results(source):
+        write_bytes(target / name, (source / name).read_bytes())
+    for name in results(target) - results(source):
+        (target / name).unlink()
 
 
 def _new_folder(name: str) -> Path:

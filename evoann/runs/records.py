@@ -1,6 +1,7 @@
 """What a run folder records, as types. docs/runs.md describes the files."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from evoann.model.table import Outputs
 from evoann.reading.conventions import Conventions
+from evoann.reading.source import BUILT_IN
 from evoann.scoring.metrics import fitness_name
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings, SpentBudget
@@ -39,6 +41,17 @@ class DataRecord(BaseModel):
     test_sheet: str | None = None
     test_where: str | None = None
     fingerprints: list[str]  # of the table, and of any test rows
+    file_fingerprints: dict[str, str] = {}  # of the bytes of each of `files`
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Where the table (`path`), its `labels` and the `test` file were. A built-in data set is no file."""
+        paths = {"path": self.source["path"], "labels": self.source.get("labels"), "test": self.test}
+        return {role: Path(path) for role, path in paths.items() if path and path not in BUILT_IN}
+
+    def with_files(self, files: dict[str, Path]) -> "DataRecord":
+        paths = {role: str(path) for role, path in files.items()}
+        return self.model_copy(update={"test": paths.pop("test", self.test), "source": self.source | paths})
 
     @property
     def has_test_rows(self) -> bool:
