@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.prediction import conformal
+from evoann.runs.records import HeldOutPredictions
 
 
 @pytest.mark.parametrize(("count", "confidence", "rank"), [(9, 0.9, 9), (19, 0.9, 18), (20, 0.9, 19), (99, 0.5, 50)])
@@ -29,23 +30,35 @@ def test_new_groups_are_covered_although_a_huge_group_is_easy():
     assert np.mean(covered) == pytest.approx(0.9, abs=0.015)
 
 
-def test_each_target_has_its_own_width():
-    y = np.random.default_rng(0).normal(size=(5000, 2)) * [1, 100]
-    assert conformal.half_widths(y, 0 * y, np.arange(5000), 0.9) == pytest.approx([1.645, 164.5], rel=0.05)
+def held_out(y, predictions):
+    rows = np.arange(len(y))
+    return HeldOutPredictions(rows, np.zeros(0, str), rows % 5, rows, y, predictions)
 
 
-def test_sets_cover_although_the_probabilities_are_overconfident():
+def test_sets_cover_each_class_although_one_is_rare_and_the_probabilities_are_overconfident():
     rng = np.random.default_rng(0)
-    true = rng.dirichlet(np.ones(4), 8000)
+    true = rng.dirichlet([6, 6, 1], 12_000)
     y, stated = rng.multinomial(1, true).argmax(axis=1), true**3 / (true**3).sum(axis=1, keepdims=True)
-    sets = conformal.class_sets(
-        stated[4000:], conformal.least_probability(y[:4000], stated[:4000], np.arange(4000), 0.9)
-    )
-    assert sets[np.arange(4000), y[4000:]].mean() == pytest.approx(0.9, abs=0.02)
+    sets = conformal.class_sets(stated[6000:], held_out(y[:6000], stated[:6000]), 0.9)
+    assert [sets[y[6000:] == label, label].mean() for label in range(3)] == pytest.approx([0.9] * 3, abs=0.035)
 
 
-def test_a_set_always_holds_the_predicted_class():
-    assert conformal.class_sets(np.array([[0.4, 0.6]]), 0.95).tolist() == [[False, True]]
+def test_a_close_rival_and_a_class_of_few_rows_are_never_ruled_out():
+    y = np.repeat([0, 1, 2], [50, 50, 8])
+    sets = conformal.class_sets(np.array([[0.51, 0.49, 0], [0.99, 0.01, 0]]), held_out(y, np.eye(3)[y]), 0.9)
+    assert sets.tolist() == [[True, True, True], [True, False, True]]
+
+
+@pytest.mark.parametrize("errors_grow", [False, True])
+def test_intervals_grow_with_the_value_only_where_the_errors_do(errors_grow):
+    rng = np.random.default_rng(0)
+    predicted, noise = 1 + np.exp(rng.normal(size=2000)), 0.2 * rng.normal(size=2000)
+    y = predicted * np.exp(noise) if errors_grow else predicted + noise
+    intervals = conformal.Intervals.fit(y, predicted, np.arange(2000), 0, 0.9)
+    lower, upper = intervals.around(predicted, np.zeros(0, int), np.zeros((0, 1)))
+    top = predicted > np.quantile(predicted, 0.9)
+    assert np.mean(((lower <= y) & (y <= upper))[top]) == pytest.approx(0.9, abs=0.06)
+    assert (np.ptp(upper - lower) > 1) == errors_grow
 
 
 @given(st.integers(1, 20_000))

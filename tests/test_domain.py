@@ -11,7 +11,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def blame(training, values, units=None):
     units = np.arange(len(training)) if units is None else units
-    return domain.blame(training, units, values, np.zeros(values.shape[1], bool), np.zeros(values.shape, bool))
+    return domain.Domain.fit(training, units, np.zeros(values.shape[1], bool)).blame(
+        values, np.zeros(values.shape, bool)
+    )
 
 
 def concentrations(rows, inputs):
@@ -59,7 +61,10 @@ def test_gaps_non_detects_zeros_and_constants_in_training():
 def test_an_unseen_category_is_blamed_and_a_missing_one_is_not():
     training = np.column_stack([np.linspace(0, 1, 50), np.arange(50) % 2])
     values, unseen = np.array([[0.5, np.nan]] * 2), np.array([[False, True], [False, False]])
-    assert domain.blame(training, np.arange(50), values, np.array([False, True]), unseen).tolist() == [1, domain.INSIDE]
+    assert domain.Domain.fit(training, np.arange(50), np.array([False, True])).blame(values, unseen).tolist() == [
+        1,
+        domain.INSIDE,
+    ]
 
 
 def test_replicates_do_not_tighten_the_limits():
@@ -75,3 +80,16 @@ CELLS = st.floats(-1e15, 1e15) | st.sampled_from([np.nan, -np.inf, 0.0])
 def test_a_verdict_does_not_depend_on_the_other_samples(training):
     values = np.vstack([training * 3 + 1, np.full(training.shape[1], 1e300)])
     assert blame(training, values).tolist() == [blame(training, row[None])[0] for row in values]
+
+
+@pytest.mark.parametrize("noise", [1e-5, 1e-3])
+def test_faults_in_simulated_spectra_are_flagged(noise):
+    rng, channels = np.random.default_rng(0), np.arange(100)
+    bands = np.exp(-0.5 * ((channels - np.array([[15], [40], [60], [85]])) / 12) ** 2)
+    spectra = rng.uniform(1, 3, (450, 4)) @ bands + rng.normal(2, 0.4, (450, 1)) + noise * rng.normal(size=(450, 100))
+    training, new = spectra[:150], spectra[150:]
+    new[::3, 5] = np.nan
+    assert np.mean(blame(training, new) != domain.INSIDE) <= 0.05
+    assert np.mean(blame(training, new + 0.2 * (channels == 70)) == 70) >= 0.95
+    for fault in (0.005 * rng.normal(size=new.shape), 0.03 * np.exp(-0.5 * ((channels - 50) / 3) ** 2)):
+        assert np.mean(blame(training, new + fault) != domain.INSIDE) >= 0.95

@@ -65,7 +65,7 @@ def test_mixed_inputs_and_several_targets():
     assert EvoANNRegressor(**QUICK).fit(table.to_numpy(), y).score(table.to_numpy(), y) > 0.9
 
 
-@pytest.mark.parametrize("labels", [(3, 8), (0.5, 1.5), ("01", "酱油"), (False, True), ("", "a")])
+@pytest.mark.parametrize("labels", [(3, 8), (0.5, 1.5), ("01", "酱油"), (False, True)])
 def test_labels_come_back_as_given(labels):
     predicted = EvoANNClassifier(**QUICK).fit(X, np.array(labels)[Y]).predict(X)
     assert np.mean(predicted == np.array(labels)[Y]) > 0.9

@@ -21,6 +21,8 @@ def saved(request, tmp_path):
 def test_a_saved_run_predicts_as_it_did(saved):
     samples, expected = pd.read_csv(saved / "samples.csv"), pd.read_csv(saved / "expected.csv", keep_default_na=False)
     predicted = evoann.predict(saved / "run", saved / "samples.csv").astype({"outside_input": object})
+    sets = predicted.pop("prediction_set"), expected.pop("prediction_set")  # a later rule may rule out less
+    assert all(then in now for now, then in zip(*sets, strict=True))
     pd.testing.assert_frame_equal(predicted.fillna({"outside_input": ""}), expected, check_dtype=False)
     best = evoann.load(saved / "run", "best").predict_proba(samples)
     np.testing.assert_allclose(best, np.loadtxt(saved / "expected-best.txt"), atol=1e-9)

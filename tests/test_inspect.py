@@ -73,7 +73,7 @@ def test_ancestry_and_gains_of_any_history(run, steps):
 
 def test_diversity_runs_from_clones_to_strangers(run):
     clone = Evaluation(0, (), "start", False, Genome(), "ok", 1.0)
-    stranger = replace(clone, id=1, genome=Genome((0,), "robust", (4,), ("relu",)))
+    stranger = replace(clone, id=1, genome=Genome((0,), "robust", "log", (4,), ("relu",)))
     assert with_history(run, [clone, clone]).generations()["diversity"].tolist() == [0]
     assert with_history(run, [clone, stranger]).generations()["diversity"].tolist() == [1]
 

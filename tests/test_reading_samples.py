@@ -59,7 +59,7 @@ def test_columns_and_levels_are_matched_by_name(trained, save):
 
 @pytest.mark.parametrize(
     "content",
-    ["Co\n1.5\n", "Co\n1,5\n", "site;Co\nNorth;1,5\n", "Sample,S9\nsite,North\nCo,1.5\n", "Sample,Co\n,ppm\nS9,1.5"],
+    ["Co\n1.5\n", "Co\n1,5\n", "site;Co\nNorth;1,5\n", "Sample,S9\nsite,North\nCo,1.5\n", "Sample,Co\n,mg/kg\nS9,1.5"],
 )
 def test_one_sample(trained, save, content):
     assert read_samples(save(content), trained.conventions, ["Co"]).inputs["Co"].tolist() == [1.5]

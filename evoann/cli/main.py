@@ -2,11 +2,13 @@
 
 import io
 import sys
+import warnings
 from importlib import import_module
 
 import typer
 
 from evoann import __version__
+from evoann.cli.output import note
 from evoann.errors import EvoANNError
 
 COMMANDS = (
@@ -42,7 +44,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="evoann")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            app(prog_name="evoann")
     except (EvoANNError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

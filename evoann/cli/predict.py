@@ -7,7 +7,7 @@ import typer
 
 from evoann.cli.output import Json, note, print_json
 from evoann.cli.search_options import RunFolder
-from evoann.cli.table_options import reads_table
+from evoann.cli.table_options import FOR_SAMPLES, reads_table
 from evoann.wording import counted
 
 Genome = Annotated[
@@ -16,10 +16,10 @@ Genome = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the --out file if it exists.")]
 
 
-@reads_table(without=("target", "drop", "keep", "group", "independent", "task", "columns", "exclude"))
+@reads_table(only=FOR_SAMPLES)
 def predict(
     folder: RunFolder,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The samples: CSV, TSV, xlsx, xls or Parquet.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The samples: CSV, TSV, xlsx, xls, ods or Parquet.")],
     confidence: Annotated[
         float, typer.Option("--confidence", metavar="P", help="How often a class set or interval holds the truth.")
     ] = 0.9,

@@ -10,7 +10,7 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A table (CSV, TSV, xlsx, xls, Parquet), a data set file (TOML), "
+        help="A table (CSV, TSV, xlsx, xls, ods, Parquet), a data set file (TOML), "
         "or one of wine, wine-red, wine-white and soy-sauce (simulated).",
     ),
 ]
@@ -35,6 +35,19 @@ Task = Annotated[
     str | None, typer.Option("--task", metavar="TASK", help="classification or regression. Default: from the target.")
 ]
 Sheet = Annotated[str | None, typer.Option("--sheet", metavar="NAME", help="The workbook's sheet to read.")]
+Labels = Annotated[
+    str | None, typer.Option("--labels", metavar="FILE", help="Take targets and groups from this file, by sample id.")
+]
+LabelsSheet = Annotated[
+    str | None, typer.Option("--labels-sheet", metavar="NAME", help="The sheet that holds the targets and groups.")
+]
+Header = Annotated[
+    str | None, typer.Option("--header", metavar="ROW", help="The header's row, or its rows as FIRST:LAST.")
+]
+Missing = Annotated[
+    list[str] | None, typer.Option("--missing", metavar="TEXT", help="A cell that says this is a gap. Repeatable.")
+]
+AsTyped = Annotated[bool, typer.Option("--as-typed", help="Keep numbers and first rows that lie far from the others.")]
 Transpose = Annotated[bool, typer.Option("--transpose", help="The samples are in columns.")]
 Columns = Annotated[
     str | None, typer.Option("--columns", metavar="FIRST:LAST", help="Take the inputs from this range of columns.")
@@ -57,16 +70,25 @@ _OPTIONS = {
     "independent": Independent,
     "id": Id,
     "task": Task,
+    "labels": Labels,
+    "labels_sheet": LabelsSheet,
     "sheet": Sheet,
+    "header": Header,
     "transpose": Transpose,
     "columns": Columns,
     "exclude": Exclude,
+    "missing": Missing,
+    "as_typed": AsTyped,
     "encoding": Encoding,
     "decimal": Decimal,
 }
 
 
-def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+# A file of new samples needs only these: the run knows the rest.
+FOR_SAMPLES = ("id", "sheet", "header", "transpose", "missing", "encoding", "decimal")
+
+
+def reads_table(without: tuple[str, ...] = (), only: tuple[str, ...] = tuple(_OPTIONS)) -> Callable[[Any], Any]:
     """Shows Typer these options in place of a command's `**reading`, which then receives them."""
 
     def declare(command: Any) -> Any:
@@ -79,7 +101,7 @@ def reads_table(without: tuple[str, ...] = ()) -> Callable[[Any], Any]:
                 annotation=kind,
             )
             for name, kind in _OPTIONS.items()
-            if name not in without
+            if name in only and name not in without
         ]
         # What is required comes first in --help.
         command.__signature__ = Signature(sorted([*options, *own], key=lambda each: each.default is not each.empty))

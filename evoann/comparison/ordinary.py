@@ -54,7 +54,7 @@ def fit_predict(
         probabilities = np.full((len(test), table.outputs.count), 1 / table.outputs.count)
         probabilities[:, seen] += len(y) * predictions
         return probabilities / (len(y) + 1), data.test.shape[1], size
-    return predictions * outputs.scale + outputs.center, data.test.shape[1], size
+    return outputs.restore(predictions), data.test.shape[1], size
 
 
 def _linear(data: FoldData) -> Fitted:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
+from evoann.model.frames import as_pandas
 
 
 class ModelEstimator(BaseEstimator):
@@ -27,7 +28,7 @@ class ModelEstimator(BaseEstimator):
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if y is None:
             raise EvoANNError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, target = self._inputs(X, reset=True), self._target(y)
+        X, target = self._inputs(X, reset=True), self._target(y := as_pandas(y))
         if len(X) != len(target):
             raise EvoANNError(f"X and y have inconsistent numbers of samples: {len(X)} and {len(target)}.")
         names = y.columns if isinstance(y, pd.DataFrame) else [y.name] if isinstance(y, pd.Series) and y.name else None
@@ -37,7 +38,7 @@ class ModelEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _inputs(self, X: Any, reset: bool) -> Any:
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             if reset:
                 validate_data(self, X, skip_check_array=True)
                 if not X.size:

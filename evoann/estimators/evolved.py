@@ -2,6 +2,7 @@
 
 import time
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.ensemble import Model
+from evoann.model.slips import find_slips, slip_notes, warn_of_slips
 from evoann.model.table import Table
 from evoann.search.history import best_within, front, history_frame
 from evoann.search.search import Search
@@ -29,6 +31,7 @@ class _EvoANN(ModelEstimator):
         metric: Metric | None = None,
         objective: str = "loss",
         independent: bool = False,
+        as_typed: bool = False,
         n_jobs: int | None = -1,
         client: Any = None,
         random_state: Any = None,
@@ -41,6 +44,7 @@ class _EvoANN(ModelEstimator):
         self.metric = metric
         self.objective = objective
         self.independent = independent
+        self.as_typed = as_typed
         self.n_jobs = n_jobs
         self.client = client
         self.random_state = random_state
@@ -71,7 +75,8 @@ class _EvoANN(ModelEstimator):
             began = time.monotonic()
             table = Table.build(*self._training_data(X, y), self._task, groups, independent=self.independent)
             self.groups_ = table.units
-            search = Search(table, np.arange(len(table.y)), settings, budget.after(time.monotonic() - began))
+            table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
+            search = Search(table, rows, settings, budget.after(time.monotonic() - began))
             # After Ctrl-C in a notebook, the best so far stays usable.
             model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
         return self._keep(search, model)
@@ -87,6 +92,23 @@ class _EvoANN(ModelEstimator):
         return self
 
 
+def _without_slips(table: Table) -> tuple[Table, np.ndarray]:
+    """With a gap for each slip in an input; and the rows that have none in their target."""
+    numeric, classify = np.flatnonzero(~table.schema.categorical), table.outputs.classes is not None
+    columns = [table.values[:, i] for i in numeric] + ([] if classify else list(table.y.T))
+    names = [*(table.schema.names[i] for i in numeric), *table.outputs.names]
+    slips, kept, cells = find_slips(columns, table.y if classify else None), np.ones(len(table.y), bool), []
+    values = table.values.copy() if slips else table.values
+    for at, rows in slips.items():
+        cells.append((f"Row {rows[0]}, column {names[at]!r}: {columns[at][rows[0]]:g}", len(rows), at >= len(numeric)))
+        if at < len(numeric):
+            values[rows, numeric[at]] = np.nan
+        else:
+            kept[rows] = False
+    warn_of_slips(slip_notes(cells, "set as_typed=True"))
+    return replace(table, values=values), np.flatnonzero(kept)
+
+
 _DOC = """
 
     Parameters
@@ -99,6 +121,7 @@ _DOC = """
     metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
     objective : "loss", or "size" to trade loss against inputs and weights, and keep one small network.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
+    as_typed : whether to keep values that look like slips, such as -999 or a target 100 times too large.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
     client : a Dask client, or a scheduler's address, to evaluate on a cluster.
     random_state : the seed.

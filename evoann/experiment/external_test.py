@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.spelling import usual_spellings
 from evoann.model.table import Table
 from evoann.reading import Dataset, Source, load_test, targets
-from evoann.reading.layout import open_sheet
-from evoann.reading.spelling import usual_spellings
+from evoann.reading.labels import open_labelled
 from evoann.scoring.overlap import find_overlap
 from evoann.wording import counted
 
@@ -37,7 +37,7 @@ class HoldOutChoice:
         """Without the rows of --test-where, and without its column, which is new in those rows."""
         if not self.where:
             return source
-        sheet = open_sheet(source)
+        sheet = open_labelled(source)
         if targets.rows_named(sheet, self.where, "--test-where").all():
             raise EvoANNError(f"--test-where {self.where!r} leaves no rows to train on. Name fewer.")
         column = sheet.spellings.find(targets.column_and_value(sheet, self.where, "--test-where")[0])

@@ -13,6 +13,7 @@ from evoann.experiment.data import RunData, describe, read_training_rows, reload
 from evoann.experiment.external_test import HoldOutChoice, load_external_test
 from evoann.experiment.seeding import earlier_structures
 from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages, training_sample
+from evoann.model.slips import warn_of_slips
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord
@@ -62,6 +63,7 @@ def run_search(
         Run.refuse_used(Path(out))
     choice = HoldOutChoice(test, test_sheet, test_where)
     dataset = read_training_rows(data, choice, **reading)
+    warn_of_slips(dataset.slips)
     settings = Settings.checked(
         dataset.task,
         space=search_space,

@@ -3,13 +3,16 @@
 import numpy as np
 
 from evoann.experiment.data import RunData
+from evoann.prediction.domain import Domain
 from evoann.runs import Run
 from evoann.runs.records import BestGenome, HeldOutPredictions, ScoredOn, SearchOutcome, SizeScore, Summary
 from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, scores
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
+from evoann.search.blas import single_blas_thread
 from evoann.search.history import Evaluation, Population, best_within
+from evoann.storage.flat import to_arrays
 from evoann.wording import counted
 
 SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)  # round numbers of inputs, for the size objective's table
@@ -63,6 +66,8 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         summary.by_target = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in targets}
     if settings.objective == "size":
         summary.sizes = _by_size(best_within_sizes(state.population, max_inputs), data.names, held.y, scored, order)
+    with single_blas_thread():
+        run.write_domain(to_arrays(Domain.of(model, run.sample())))
     run.finish(summary, held, baselines, model.outputs)
 
 

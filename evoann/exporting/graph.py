@@ -124,6 +124,11 @@ def _forward(graph: _Graph, member: Member, values: str) -> str:
         values = graph("Add", graph("MatMul", values, graph.double(layer[:, :-1].T)), graph.double(layer[:, -1]))
         if depth < len(member.activations):
             values = _activate(graph, member.activations[depth], values)
+    if logarithm := member.logarithm:
+        logs = graph("Add", graph("Mul", values, logarithm.scale), logarithm.center)
+        logs = graph("Max", graph("Min", logs, logarithm.ceiling), -logarithm.ceiling)
+        twice_sinh = graph("Sub", graph("Exp", logs), graph("Exp", graph("Neg", logs)))  # Sinh has no float64
+        return graph("Add", graph("Mul", twice_sinh, logarithm.gain / 2), logarithm.offset)
     return values
 
 
@@ -138,7 +143,8 @@ def _activate(graph: _Graph, name: str, z: str) -> str:
 def _results(graph: _Graph, model: Model, total: str) -> list[onnx.ValueInfoProto]:
     outputs = model.outputs
     if outputs.classes is None:
-        graph("Add", graph("Mul", total, np.array(outputs.scale)), np.array(outputs.center), output="prediction")
+        values = graph("Add", graph("Mul", total, np.array(outputs.scale)), np.array(outputs.center))
+        graph("Max", values, outputs.floor, output="prediction")
         return [_tensor("prediction", TensorProto.DOUBLE, outputs.count)]
     logits = graph("Mul", graph("Log", graph("Max", total, 1e-30)), float(model.sharpness))
     best = graph("ArgMax", graph("Softmax", logits, axis=1, output="probabilities"), axis=1, keepdims=0)

@@ -3,7 +3,7 @@
     predict(X)        labels, or values
     predict_proba(X)  a column for each of FACTS["outputs"]["classes"]
 
-X is a DataFrame, a dict of columns or a list of dicts, with the names in FACTS["inputs"]; or rows of values in that
+X is any data frame, a dict of columns or a list of dicts, with the names in FACTS["inputs"]; or rows of values in that
 order, or in the order of all the training table's inputs. A category is given by its text, a gap as None, NaN or "",
 and a non-detect as -inf, "n.d." or text that begins with "<".
 """
@@ -12,7 +12,9 @@ from __future__ import annotations
 
 import base64
 import io
-from functools import lru_cache
+import re
+import unicodedata
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +53,8 @@ def _evaluate(X: Any) -> np.ndarray:
             total[start : start + step] += member["share"] * (_softmax(last) if classify else last)
     if classify:
         return _softmax(FACTS["sharpness"] * np.log(np.maximum(total, 1e-30)))
-    return total * outputs["scale"] + outputs["center"]
+    total = total * outputs["scale"] + outputs["center"]
+    return np.maximum(total, np.where(outputs["never_negative"] or False, 0, -np.inf))
 
 
 def _code(values: np.ndarray, number: int) -> np.ndarray:
@@ -70,13 +73,17 @@ def _code(values: np.ndarray, number: int) -> np.ndarray:
 
 
 def _forward(values: np.ndarray, number: int) -> np.ndarray:
-    member, weights = FACTS["members"][number], _arrays()[f"member{number}"][""]
+    member, arrays = FACTS["members"][number], _arrays()[f"member{number}"]
+    weights = arrays[""]
     for depth, units in enumerate(member["units"]):
         size = units * (values.shape[1] + 1)
         layer, weights = weights[:size].reshape(units, -1).astype(np.float64), weights[size:]
         values = values @ layer[:, :-1].T + layer[:, -1]
         if depth < len(member["activations"]):
             values = ACTIVATIONS[member["activations"][depth]](values)
+    if "ceiling" in arrays:  # it learnt the logs of the targets
+        logs = np.clip(values * arrays["scale"] + arrays["center"], -arrays["ceiling"], arrays["ceiling"])
+        return arrays["gain"] * np.sinh(logs) + arrays["offset"]
     return values
 
 
@@ -88,6 +95,10 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 def _matrix(X: Any) -> np.ndarray:
     """A column for each input of the training table: numbers, or the positions of levels."""
     columns, schema = _columns(X), FACTS["schema"]
+    others = [name for name in columns if name not in schema["names"]]
+    for name in set(FACTS["inputs"]).difference(columns):
+        if (found := _find(name, others)) is not None:
+            columns[name] = columns[others[found]]
     if absent := [name for name in FACTS["inputs"] if name not in columns]:
         raise ValueError(f"The table lacks the inputs {absent}. Add them, under those names.")
     needed = {name: np.atleast_1d(np.asarray(columns[name])) for name in FACTS["inputs"]}
@@ -96,15 +107,22 @@ def _matrix(X: Any) -> np.ndarray:
         if name in needed and schema["levels"][i] is None:
             values[:, i] = _numbers(needed[name], name)
         elif name in needed:
-            positions = {level: position for position, level in enumerate(schema["levels"][i])}
-            cells = np.atleast_1d(np.asarray(columns[name], object))
-            values[:, i] = [positions.get(_spelling(cell), np.nan) for cell in cells]
+            texts = [_spelling(cell) for cell in np.atleast_1d(np.asarray(columns[name], object))]
+            positions = {text: _find(text, schema["levels"][i]) for text in set(texts) if text is not None}
+            values[:, i] = np.array([positions.get(text or "") for text in texts], float)
     return values
 
 
 def _columns(X: Any) -> dict[str, Any]:
     if hasattr(X, "items"):
         return {str(name): column for name, column in X.items()}
+    # Arrow, polars and the like; and NumPy's record arrays.
+    if (
+        names := getattr(X, "column_names", None)
+        or getattr(X, "columns", None)
+        or getattr(getattr(X, "dtype", None), "names", None)
+    ):
+        return {name: X[name] for name in names}
     if len(X) and isinstance(X[0], dict):
         return {str(name): [row.get(name) for row in X] for name in {name for row in X for name in row}}
     rows = np.atleast_2d(X if isinstance(X, np.ndarray) else np.array(X, object))
@@ -114,10 +132,26 @@ def _columns(X: Any) -> dict[str, Any]:
     raise ValueError(f"Expected rows of {len(FACTS['inputs'])} inputs, got an array of shape {rows.shape}.")
 
 
+def _find(text: str, known: Any) -> int | None:
+    """Spelt exactly if it can be, or else alike but for case, spaces and how a number is written."""
+    if text in known:
+        return known.index(text)
+    alike = [at for at, each in enumerate(known) if _key(each) == _key(text)]
+    return alike[0] if len(alike) == 1 else None
+
+
+@cache
+def _key(text: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text).removesuffix(".")
+
+
 def _numbers(column: np.ndarray, name: str) -> np.ndarray:
+    if column.dtype.kind in "mM":
+        raise ValueError(f"Input {name!r} holds dates or times. Turn it into numbers.")
     try:
         numbers = column if column.dtype.kind in "biuf" else np.array([_number(cell) for cell in column.tolist()])
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise ValueError(f"Input {name!r} is numeric, but {error}. Correct that value.") from None
     if (numbers == np.inf).any():
         raise ValueError(f"Input {name!r} holds infinity. Give a number, or NaN for a missing value.")

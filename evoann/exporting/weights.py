@@ -30,6 +30,8 @@ def weight_table(model: Model) -> pd.DataFrame:
     ]
     if outputs.classes is None:
         parts += [_rows("output scale", outputs.scale, to=results), _rows("output center", outputs.center, to=results)]
+        floored = outputs.floor == 0
+        parts.append(_rows("output floor", outputs.floor[floored], to=np.array(results, object)[floored]))
     else:
         parts.append(_rows("sharpness", [model.sharpness]))
     return pd.DataFrame({name: _column(parts, name, kind) for name, kind in COLUMNS.items()})
@@ -54,6 +56,8 @@ def _network(member: Member, model: Model) -> Iterator[Rows]:
         weights, units, where = table.to_numpy(), list(table.index), {"layer": number, "activation": activation}
         yield _matrix("weight", weights[:, :-1], list(table.columns[:-1]), units) | where
         yield _rows("bias", weights[:, -1], to=units) | where
+    for step, values in (vars(member.logarithm) if member.logarithm else {}).items():
+        yield _rows(f"log {step}", values, to=model.outputs.labels)
     yield _rows("share", [member.share])
 
 

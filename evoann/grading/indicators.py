@@ -8,9 +8,9 @@ import pandas as pd
 
 from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import filled
+from evoann.model.spelling import Spellings
 from evoann.reading import load_dataset
 from evoann.reading.roles import names_samples
-from evoann.reading.spelling import Spellings
 from evoann.wording import listed
 
 

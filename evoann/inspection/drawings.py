@@ -61,6 +61,8 @@ def _curves(findings: Findings) -> pd.DataFrame:
     curves = findings.response_curves(6 if len(targets) == 1 else 3)
     outputs = targets[:MAX_TARGETS] if classes is None else classes[_commonest(findings)].tolist()
     shown = pd.concat([curves[curves["output"] == output] for output in outputs])
+    for column in ("input", "output")[: 2 if classes is None else 1]:
+        shown[column] = shown[column].map(findings.run.record.data.reading.with_unit)
     shown.attrs = curves.attrs
     return shown
 
@@ -90,7 +92,11 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
     held, names = findings.held, findings.summary.targets
     return {
         f"{kind}-{i + 1}" if len(names) > 1 else kind: partial(
-            draw, held.y[:, i], held.predictions[:, i], name=name, title=title
+            draw,
+            held.y[:, i],
+            held.predictions[:, i],
+            name=findings.run.record.data.reading.with_unit(name),
+            title=title,
         )
         for i, name in enumerate(names[:MAX_TARGETS])
         for kind, draw in (("predicted", plots.predicted_against_measured), ("residuals", plots.residuals))

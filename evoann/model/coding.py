@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|(bins|pca)([1-9]\d{0,2})")
-MAX_LEVELS = 64  # of one category; rarer levels count as unseen
+MANY_LEVELS = 1000  # among more levels than this, one that comes only once is an id, and counts as unseen
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 ROWS_PER_COMPONENT = 6  # components past one for every six rows are mostly noise, so whitening holds them down
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
@@ -88,13 +88,11 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     """Learn a coding of these `inputs` from these `rows` of `values`."""
     kind, count = parse_coding(name)
     numeric = inputs[~categorical[inputs]]
+    levels = [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
     rows = rows[:: max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)]
     seen = _columns(values.take(rows, axis=0) if values.flags.c_contiguous else values[rows], numeric)
     gaps = np.isnan(seen)
     flags = [(i, -1) for i in numeric[gaps.any(axis=0)]] if gaps.any() else []
-    for i in inputs[categorical[inputs]]:
-        counts = np.bincount(np.nan_to_num(values[rows, i], nan=-1).astype(int) + 1)
-        flags += [(i, level - 1) for level in np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS]) if counts[level]]
     fill, floor = _fills(seen)
     seen = _fill(seen, fill, floor)
     knee = _knees(seen) if kind == "asinh" else np.zeros(len(numeric))
@@ -104,7 +102,7 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     z = _scale(seen, center, gain, soft, limit) if kind in ("pca", "whiten", "bins") else seen
     projection = _components(z, count) if kind in ("pca", "whiten") and len(numeric) else np.zeros((0, 0))
     source, middle, slope = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
-    flag_input, flag_level = np.array(flags, np.int64).reshape(-1, 2).T
+    flag_input, flag_level = np.array(flags + levels, np.int64).reshape(-1, 2).T
     return Coding(
         name,
         numeric,
@@ -122,6 +120,12 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
         flag_input,
         flag_level,
     )
+
+
+def coded_levels(column: np.ndarray) -> np.ndarray:
+    """The levels of a category that get a column each. A gap is level -1."""
+    counts = np.bincount(np.nan_to_num(column, nan=-1).astype(int) + 1)
+    return np.flatnonzero(counts > (np.count_nonzero(counts) > MANY_LEVELS)) - 1
 
 
 def filled(values: np.ndarray) -> np.ndarray:

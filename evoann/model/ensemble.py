@@ -11,6 +11,7 @@ from evoann.errors import EvoANNError
 from evoann.model.activations import ACTIVATIONS, sharpen, softmax
 from evoann.model.coding import Coding
 from evoann.model.genome import Weights
+from evoann.model.logarithm import Logarithm
 from evoann.model.schema import Schema
 from evoann.model.table import Outputs
 
@@ -24,19 +25,21 @@ class Member:
     coding: Coding
     activations: tuple[str, ...]
     weights: Weights
+    logarithm: Logarithm | None = None  # where it learnt the logs of the targets
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:
         return [layer.astype(np.float64) for layer in self.weights.layers]
 
     def forward(self, coded: np.ndarray) -> np.ndarray:
-        """[rows, coded columns] to the last layer's [rows, outputs]."""
+        """[rows, coded columns] to [rows, outputs]: logits, or standardised targets."""
         values = _above_ones(*coded.T.shape)
         values[:-1] = coded.T
         for layer, activation in zip(self._layers, self.activations, strict=False):
             below, values = values, _above_ones(len(layer), len(coded))
             values[:-1] = ACTIVATIONS[activation](np.matmul(layer, below, out=values[:-1]))
-        return (self._layers[-1] @ values).T
+        outputs = (self._layers[-1] @ values).T
+        return self.logarithm.invert(outputs) if self.logarithm else outputs
 
 
 def _above_ones(units: int, rows: int) -> np.ndarray:
@@ -81,7 +84,7 @@ class Model:
         return sum(member.weights.size for member in self.members)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Labels, or values. X is a DataFrame with the needed inputs, or an array with all of them."""
+        """Labels, or values. X is any data frame with the needed inputs, or an array with all of them."""
         values = self.evaluate(self.matrix(X))
         if self.outputs.classes is not None:
             return self.outputs.classes[values.argmax(axis=1)]
@@ -117,7 +120,7 @@ class Model:
                     lasts[:, number] = member.forward(coded).T
         shares = np.array([member.share for member in self.members])
         if self.outputs.classes is None:
-            return (shares @ lasts).T * self.outputs.scale + self.outputs.center
+            return self.outputs.restore((shares @ lasts).T)
         return sharpen((shares @ softmax(lasts.transpose(1, 2, 0)).transpose(2, 0, 1)).T, self.sharpness)
 
     def layer_tables(self, member: Member, unit_name: str = "h{layer}.{unit}") -> list[pd.DataFrame]:
@@ -136,6 +139,10 @@ class Model:
         """The model as JSON-safe facts and plain arrays."""
         codings, classes = self.codings, self.outputs.classes
         arrays = {f"member{i}": member.weights.flat() for i, member in enumerate(self.members)}
+        for i, member in enumerate(self.members):
+            arrays |= {
+                f"member{i}.{name}": each for name, each in (vars(member.logarithm) if member.logarithm else {}).items()
+            }
         for i, coding in enumerate(codings):
             arrays |= {f"coding{i}.{name}": getattr(coding, name) for name in _CODING_ARRAYS}
         facts = {
@@ -166,13 +173,19 @@ class Model:
         for i, each in enumerate(facts["members"]):
             coding = codings[each["coding"]]
             weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
-            members.append(Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights))
+            steps = {step.name: arrays.get(f"member{i}.{step.name}") for step in fields(Logarithm)}
+            logarithm = Logarithm(**steps) if steps["scale"] is not None else None  # type: ignore[arg-type]
+            members.append(
+                Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights, logarithm)
+            )
         inputs, out = facts["schema"], facts["outputs"]
         schema = Schema(
             tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"])
         )
         classes = None if out["classes"] is None else np.array(out["classes"])
-        outputs = Outputs(tuple(out["names"]), classes, tuple(out["center"]), tuple(out["scale"]))
+        outputs = Outputs(
+            tuple(out["names"]), classes, *(tuple(out.get(name, ())) for name in ("center", "scale", "never_negative"))
+        )
         return cls(schema, outputs, tuple(members), facts["sharpness"])
 
 

@@ -45,6 +45,7 @@ class Genome:
 
     mask: tuple[int, ...] | None = None  # the inputs used, by position; None is all of them
     coding: str = "standard"
+    target_coding: str = "standard"
     hidden: tuple[int, ...] = ()
     activations: tuple[str, ...] = ()
     trainer: str = "adam"
@@ -74,10 +75,11 @@ class Genome:
     @property
     def structure(self) -> str:
         """The hidden layers in a few words, such as '64-32 silu'."""
+        on_logs = " on the log target" if self.target_coding == "log" else ""
         if not self.hidden:
-            return "linear"
+            return "linear" + on_logs
         kinds = self.activations[:1] if len(set(self.activations)) == 1 else self.activations
-        return "-".join(map(str, self.hidden)) + " " + "/".join(kinds)
+        return "-".join(map(str, self.hidden)) + " " + "/".join(kinds) + on_logs
 
 
 GENES = tuple(each.name for each in fields(Genome) if each.name != "weights")

@@ -1,5 +1,6 @@
 """What each input is, and how a table becomes a matrix with one column for each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.frames import as_pandas
+from evoann.model.spelling import Spellings, match_columns, tidy, usual_spellings
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,19 @@ class Schema:
         return np.array([levels is not None for levels in self.levels])
 
     def matrix(self, table: Any, needed: Sequence[int] | None = None) -> np.ndarray:
-        """The table as float64 [rows, inputs]. A DataFrame is matched by name, and only `needed` inputs are read."""
+        """The table as float64 [rows, inputs]. A data frame is matched by name, and only `needed` inputs are read."""
         needed = list(range(len(self.names)) if needed is None else needed)
-        if not isinstance(table, pd.DataFrame):
+        if not isinstance(table := as_pandas(table), pd.DataFrame):
             table = np.asarray(table, dtype=object if self.categorical.any() else None)
             if table.ndim != 2 or table.shape[1] != len(self.names):
                 raise EvoANNError(f"Expected rows of {len(self.names)} inputs, got an array of shape {table.shape}.")
             if table.dtype.kind in "biuf":
                 return self._finite(np.asarray(table, np.float64), needed)
             table = pd.DataFrame(table, columns=self.names)
-        position = {str(name): i for i, name in enumerate(table.columns)}
+        names = [str(name) for name in table.columns]
+        position = match_columns((self.names[i] for i in needed), names, set(self.names))
+        if len(set(names)) < len(names) and (repeated := [name for name in position if names.count(name) > 1]):
+            raise EvoANNError(f"The column name {repeated[0]!r} is repeated. Rename one of them.")
         if absent := [self.names[i] for i in needed if self.names[i] not in position]:
             raise EvoANNError(f"The table lacks the input {', '.join(map(repr, absent[:8]))}. Add it, under that name.")
         kinds = table.dtypes.tolist()
@@ -82,8 +88,7 @@ def _spelling(value: Any) -> str:
 
 
 def _levels(column: pd.Series) -> tuple[str, ...] | None:
-    if column.dtype.kind in "mMc":
-        raise EvoANNError(f"Input {column.name!r} holds {column.dtype} values. Drop it, or turn it into numbers.")
+    _refuse_dates(column)
     if not isinstance(column.dtype, pd.CategoricalDtype):
         if pd.api.types.infer_dtype(column) != "string" and not any(isinstance(value, str) for value in column):
             return None
@@ -91,15 +96,26 @@ def _levels(column: pd.Series) -> tuple[str, ...] | None:
         words = np.isnan(pd.to_numeric(counts.index, errors="coerce").to_numpy(float, na_value=np.nan))
         if counts[words].sum() <= 0.2 * counts.sum() and (len(counts) > 10 or not words.any()):
             return None  # numbers; `_column` names any stray word among them
-    return tuple(sorted({_spelling(value) for value in column.dropna().unique()}))
+    spellings: Counter[str] = Counter()
+    for value, count in column.value_counts(sort=False).items():
+        if count and (text := tidy(_spelling(value))):
+            spellings[text] += count
+    return tuple(sorted(set(usual_spellings(spellings).values())))
+
+
+def _refuse_dates(column: pd.Series) -> None:
+    kind = pd.api.types.infer_dtype(column)
+    if column.dtype.kind in "mMc" or kind.startswith(("date", "time", "period")):
+        raise EvoANNError(f"Input {column.name!r} holds {kind} values. Drop it, or turn it into numbers.")
 
 
 def _column(column: pd.Series, levels: tuple[str, ...] | None) -> np.ndarray:
+    _refuse_dates(column)
     if levels is None:
         try:
             return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(np.float64)
         except ValueError as error:
             raise EvoANNError(f"Input {column.name!r} is numeric, but {error}. Correct that value.") from None
     codes, found = pd.factorize(column)
-    number = {level: float(i) for i, level in enumerate(levels)}
-    return np.array([number.get(_spelling(value), np.nan) for value in found] + [np.nan])[codes]
+    known = Spellings(levels)
+    return np.array([*(known.find(_spelling(value)) for value in found), None], float)[codes]

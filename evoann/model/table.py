@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.coding import coded_levels
 from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
 
 MAX_CLASSES = 1000
+MAX_LEVEL_CELLS = 500_000_000  # each level takes a coded column, so these are 2 GB
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Outputs:
     classes: np.ndarray | None = None
     center: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
+    never_negative: tuple[bool, ...] = ()  # for each target, as in training; a model of format 1 has none
 
     @property
     def count(self) -> int:
@@ -45,7 +48,17 @@ class Outputs:
         center, scale = y.mean(axis=0), y.std(axis=0)
         constant = scale <= 1e-14 * np.abs(center)
         scaled = np.where(constant, 0, y - center) / np.where(constant, 1, scale)
-        return Outputs(self.names, None, tuple(center.tolist()), tuple(np.where(constant, 0, scale).tolist())), scaled
+        facts = (center, np.where(constant, 0, scale), y.min(axis=0) >= 0)
+        return Outputs(self.names, None, *(tuple(each.tolist()) for each in facts)), scaled
+
+    @property
+    def floor(self) -> np.ndarray:
+        """The least that a prediction of each target may be."""
+        return np.where(self.never_negative or [False] * self.count, 0, -np.inf)
+
+    def restore(self, standardised: np.ndarray) -> np.ndarray:
+        """Predictions in the targets' own units."""
+        return np.maximum(standardised * self.scale + self.center, self.floor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +84,13 @@ class Table:
         """The last three arguments are those of `find_units`."""
         schema = Schema.infer(inputs)
         values = schema.matrix(inputs)
+        levels = {schema.names[i]: len(coded_levels(values[:, i])) for i in np.flatnonzero(schema.categorical)}
+        if sum(levels.values()) * len(values) > MAX_LEVEL_CELLS:
+            name = max(levels, key=levels.__getitem__)
+            raise EvoANNError(
+                f"The rows times the levels of all categories may be {MAX_LEVEL_CELLS:,} at most, and {name!r} alone "
+                f"has {levels[name]:,} levels. Drop it, or merge the rare ones."
+            )
         outputs, y = encode_target(target, task)
         units = find_units(values, y, schema.categorical, groups, ids, independent)
         return cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates)
@@ -117,6 +137,8 @@ def encode_target(target: Any, task: str) -> tuple[Outputs, np.ndarray]:
             raise EvoANNError("The target contains infinity or a value too large to square. Correct or rescale it.")
         return Outputs(names), y
     y, classes = pd.factorize(values[:, 0], sort=True)
+    if any(isinstance(label, str) and not label.strip() for label in classes):
+        raise EvoANNError("The target contains empty text. Leave out the rows that have no target.")
     if len(classes) < 2:
         raise EvoANNError(f"The target has only one class, {classes.tolist()[0]!r}. Add rows of another class.")
     if len(classes) > MAX_CLASSES:

@@ -1,5 +1,6 @@
 """The table that `evoann predict` prints."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -8,11 +9,15 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
+from evoann.model.frames import as_pandas
+from evoann.model.spelling import match_columns
 from evoann.model.table import Outputs
 from evoann.prediction import conformal, domain
+from evoann.prediction.gaps import guesses
 from evoann.reading import read_samples
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import HeldOutPredictions
+from evoann.storage.flat import from_arrays
 from evoann.wording import counted
 
 CONFIDENCE = 0.9
@@ -21,21 +26,24 @@ SET_SEPARATOR = " | "
 
 def predict(
     run: RunOrFolder,
-    samples: pd.DataFrame | str | PathLike[str],
+    samples: Any,
     *,
     confidence: float | None = CONFIDENCE,
     genome: int | str | None = None,
     only: str | None = None,
     sheet: str | None = None,
+    header: int | str | None = None,
     transpose: bool = False,
+    missing: str | Sequence[str] | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     id: str | None = None,
 ) -> pd.DataFrame:
     """One row for each sample, in order: its prediction, its class set or interval, and whether it is in the domain.
 
-    A file is read as the run's table was, unless the last five options say otherwise; `only="COL=VALUE"` picks
-    rows of it. `confidence=None` leaves sets and intervals out. The result's `attrs` hold the `confidence` that was
+    `samples` is a file or any data frame. A file is read as the run's table was, unless the last seven options say
+    otherwise; `only="COL=VALUE"` picks rows of it.
+    `confidence=None` leaves sets and intervals out. The result's `attrs` hold the `confidence` that was
     given, if any, and `notes` for the reader.
     """
     if confidence is not None:
@@ -44,13 +52,13 @@ def predict(
     model, data = run.model(genome), run.record.data
     notes = ["The model was trained on simulated data."] if data.simulated else []
     held = None if confidence is None else _calibration_rows(run, genome, confidence, notes)
-    if isinstance(samples, pd.DataFrame):
+    if isinstance(samples := as_pandas(samples), pd.DataFrame):
         if only:
             raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
         inputs, ids = samples, _frame_ids(samples, id, data.reading.id, model.inputs)
     elif isinstance(samples, str | PathLike):
         options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
-        read = read_samples(samples, data.reading, model.inputs, only, **options)
+        read = read_samples(samples, data.reading, model.inputs, only, header=header, missing=missing, **options)
         inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
         notes += read.notes
     else:
@@ -61,8 +69,8 @@ def predict(
     predicted = model.evaluate(values)
     columns = _predictions(model.outputs, predicted)
     if held and confidence:
-        columns |= _uncertainty(model.outputs, predicted, held, confidence)
-    columns |= _domain(run, model, inputs, values, notes)
+        columns |= _uncertainty(run, model, values, predicted, held, confidence)
+    columns |= _domain(run, model, genome is None, inputs, values, notes)
     if ids is not None:
         columns = {"id" if ids.name in columns or ids.name is None else ids.name: ids.array} | columns
     frame = pd.DataFrame(columns, index=inputs.index, copy=False)
@@ -115,27 +123,41 @@ def _predictions(outputs: Outputs, predicted: np.ndarray) -> dict[str, Any]:
 
 
 def _uncertainty(
-    outputs: Outputs, predicted: np.ndarray, held: HeldOutPredictions, confidence: float
+    run: Run, model: Model, values: np.ndarray, predicted: np.ndarray, held: HeldOutPredictions, confidence: float
 ) -> dict[str, Any]:
+    outputs = model.outputs
+    rows, guessed = np.zeros(0, int), np.zeros((0, 1, outputs.count))
+    if np.isnan(values[:, model.support_]).any():
+        rows, guessed = guesses(model, values, run.sample().values)
     if outputs.classes is None:
-        half = conformal.half_widths(held.y, held.predictions, held.units, confidence)
-        return _by_target("lower", outputs, predicted - half) | _by_target("upper", outputs, predicted + half)
-    sets = conformal.class_sets(
-        predicted, conformal.least_probability(held.y, held.predictions, held.units, confidence)
-    )
+        lower, upper = np.empty((2, *predicted.shape))
+        for i, floor in enumerate(outputs.floor):
+            intervals = conformal.Intervals.fit(held.y[:, i], held.predictions[:, i], held.units, floor, confidence)
+            lower[:, i], upper[:, i] = intervals.around(predicted[:, i], rows, guessed[:, :, i])
+        return _by_target("lower", outputs, lower) | _by_target("upper", outputs, upper)
+    sets = conformal.class_sets(predicted, held, confidence)
+    sets[rows] |= guessed.mean(axis=1) >= (1 - confidence) / 2
     packed = np.ascontiguousarray(np.packbits(sets, axis=1))
     _, first, which = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
     texts = [SET_SEPARATOR.join(map(str, outputs.classes[members])) for members in sets[first]]
     return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
 
 
-def _domain(run: Run, model: Model, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]) -> dict[str, Any]:
-    sample, names, categorical = run.sample(), model.inputs, model.schema.categorical[model.support_]
-    values = values if model.support_.all() else values[:, model.support_]
-    unseen = np.zeros(values.shape, bool, order="F")
-    for i in np.flatnonzero(categorical):
-        unseen[:, i] = np.isnan(values[:, i]) & inputs.rename(columns=str)[names[i]].notna().to_numpy()
-    blamed = domain.blame(sample.values[:, model.support_], sample.units, values, categorical, unseen)
+def _domain(
+    run: Run, model: Model, is_ensemble: bool, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]
+) -> dict[str, Any]:
+    names, schema = model.inputs, model.schema
+    unseen = np.zeros((len(values), len(names)), bool, order="F")
+    if (categorical := np.flatnonzero(schema.categorical[model.support_])).size:
+        columns = match_columns(names, list(map(str, inputs.columns)), set(schema.names))
+        for i in categorical:
+            cells = inputs.iloc[:, columns[names[i]]]
+            unseen[:, i] = np.isnan(values[:, schema.names.index(names[i])]) & (cells.notna() & (cells != "")).to_numpy(
+                bool, na_value=False
+            )
+    stored = run.domain() if is_ensemble else None
+    check = from_arrays(domain.Domain, stored) if stored else domain.Domain.of(model, run.sample())
+    blamed = check.blame(values if model.support_.all() else values[:, model.support_], unseen)
     if (outside := blamed != domain.INSIDE).any():
         counts = np.bincount(blamed[outside])
         notes.append(

@@ -135,6 +135,5 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
             flags[open_[found]] |= mark
     flags[open_[stored]] &= NUMBER
     shares = open_[percent & (flags[open_] & NUMBER > 0)]
-    values[shares] /= 100
     flags[shares] = flags[shares] & ~np.uint8(UNSURE) | PERCENT
     return values, flags

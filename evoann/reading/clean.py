@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from evoann.model.spelling import key
 from evoann.reading.cells import COMMA, NUMBER, POINT, POOL, TEXT, UNSURE, WORD, scan
 from evoann.reading.grid import Grid
 from evoann.reading.source import Source
-from evoann.reading.spelling import key
 
 
 def read_clean(data: pa.Buffer, head: Grid, source: Source, has_quotes: bool) -> Grid | None:
@@ -15,7 +15,7 @@ def read_clean(data: pa.Buffer, head: Grid, source: Source, has_quotes: bool) ->
     values, flags = scan(head.columns, marks=True)
     if source.decimal == "comma" or (flags[:, 0] != WORD).any() or (flags & COMMA).any():
         return None
-    names, values, flags = [str(name) for name in head.row(0)], values[:, 1:], flags[:, 1:]
+    names, values, flags = head.row(0), values[:, 1:], flags[:, 1:]
     if len(set(names)) < len(names) or not set(map(key, source.target)) <= set(map(key, names)):
         return None  # These may be group names, above a header of wavelengths.
     measured = ((flags & ~np.uint8(POINT | UNSURE)) <= NUMBER).all(axis=1) & (flags == NUMBER | POINT).any(axis=1)

@@ -14,4 +14,11 @@ class Conventions(BaseModel):
     names: list[str]  # Of every column, input or not.
     has_header: bool
     levels: dict[str, list[str]]  # Of each category.
-    percent: list[str]  # The inputs that have a % sign.
+    percent: list[str]  # The columns whose cells have a % sign.
+    measured_in: dict[str, str] = {}  # Each column's unit, where the file gives one.
+    header_rows: list[str] = []  # What each row above the samples begins with.
+
+    def with_unit(self, name: str) -> str:
+        """A column's name, as an axis shows it."""
+        unit = self.measured_in.get(name, "")
+        return f"{name} ({unit})" if unit and not name.endswith((f"({unit})", f"[{unit}]", f" {unit}")) else name

@@ -15,9 +15,11 @@ from evoann.model.table import Table, encode_target
 from evoann.reading import roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WORD
 from evoann.reading.conventions import Conventions
-from evoann.reading.layout import open_sheet
+from evoann.reading.header import row_label
+from evoann.reading.labels import open_labelled
 from evoann.reading.leaks import refuse_leaks
 from evoann.reading.sheet import Sheet
+from evoann.reading.slips import without_slips
 from evoann.reading.source import Source
 from evoann.wording import counted, listed
 
@@ -37,6 +39,7 @@ class Dataset:
     groups: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
     sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
+    slips: list[str] = field(default_factory=list)  # Those of the notes that name slips.
 
     @property
     def name(self) -> str:
@@ -72,7 +75,7 @@ class Dataset:
 def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dataset:
     """Read a table, a data set file or a built-in data set. The options are those of `Source`."""
     source = Source.of(data, **options)
-    unfiltered = open_sheet(source)
+    unfiltered = open_labelled(source)
     if require_target and not source.target:
         raise EvoANNError(
             f"Name the column to predict with --target. {unfiltered.file} has {listed(unfiltered.names, 20)}."
@@ -94,6 +97,9 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
             f"{sheet.file} has no inputs left. " + (f"{why}. Use one with --keep COL." if why else "Add some.")
         )
     inputs = {sheet.names[column]: _input(sheet, column, column in kept) for column in chosen}
+    slips: list[str] = []
+    if require_target and not source.as_typed:
+        sheet, inputs, target, slips = without_slips(sheet, inputs, target, task)
     if require_target:
         refuse_leaks({sheet.names[at]: inputs[sheet.names[at]] for at in chosen if at not in kept}, target, classes)
 
@@ -114,7 +120,9 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         names=sheet.names,
         has_header=sheet.has_header,
         levels={name: list(each.categories) for name, each in inputs.items() if isinstance(each, pd.Categorical)},
-        percent=[sheet.names[column] for column in chosen if sheet.seen[column] & PERCENT],
+        percent=[sheet.names[at] for at in chosen + target_columns if sheet.seen[at] & PERCENT],
+        measured_in={sheet.names[at]: sheet.unit(at) for at in chosen + target_columns if sheet.unit(at)},
+        header_rows=[label for row in sheet.heading if (label := row_label(row))],
     )
     left_out = {sheet.names[at]: why for at, why in sorted((reasons | by_rule).items()) if at not in target_columns}
     sample_ids = [sheet.ids(column) for column in id_columns]
@@ -131,6 +139,7 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         groups,
         left_out,
         sample_ids,
+        slips,
     )
 
 
@@ -140,7 +149,7 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     Missing values are NaN and non-detects are -inf. `frame.attrs["notes"]` says how the file was read.
     """
     source = Source.of(data, **options)
-    sheet = targets.without_excluded(open_sheet(source), source.exclude)
+    sheet = targets.without_excluded(open_labelled(source), source.exclude)
     dropped = {sheet.column(name, "--drop") for name in source.drop}
     kept = {sheet.column(name, "--keep") for name in source.keep}
     named = {sheet.column(name, "an option") for name in (*source.target, source.id, source.group) if name}
@@ -190,10 +199,10 @@ def _target(sheet: Sheet, columns: list[int], task: str) -> pd.DataFrame:
 
 def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: set[int]) -> dict[int, str]:
     """The columns that the options keep from being inputs."""
-    reasons = {}
+    reasons = {sheet.names.index(name): "from --labels" for name in sheet.joined}
     if source.columns:
         within = _span(sheet, source.columns)
-        reasons = {column: "outside --columns" for column in range(len(sheet.names)) if column not in within}
+        reasons |= {column: "outside --columns" for column in range(len(sheet.names)) if column not in within}
     if source.cut and source.cut.name in source.target:
         reasons[sheet.column(source.cut.column, "[cut]")] = "another target"
     reasons |= {sheet.column(name, "outcomes"): "another target" for name in source.outcomes}
@@ -253,5 +262,3 @@ def _explain(sheet: Sheet, by_rule: dict[int, str], chosen: list[int], inputs: d
             f"{counted(cells, 'non-detect')} in {counted(len(low), 'column')}"
             " will count as half of the column's smallest detected training value."
         )
-    if shares := [sheet.names[at] for at in numeric if sheet.seen[at] & PERCENT]:
-        sheet.notes.append(f"Percentages were read as fractions, 5% as 0.05: {listed(shares)}.")

@@ -2,37 +2,35 @@
 
 import csv
 import io
-import mmap
 import re
-from codecs import BOM_UTF8
 from collections import Counter
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
 
 from evoann.errors import EvoANNError
-from evoann.reading.cells import POOL, TEXT, array
+from evoann.reading.cells import TEXT, array
 from evoann.reading.clean import read_clean
 from evoann.reading.grid import HEAD, MAX_CELLS, MAX_ROWS, Grid, check_size
 from evoann.reading.source import Source
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-# GBK's everyday part: all of it would also match Windows text such as µg or °C.
-_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+# A table has few words to judge by. Among all code pages, the µ of µg is taken for a Korean or Urdu letter.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932"]
+_NUMBER = re.compile(r"-?[\d.,]*\d")
 _SAMPLE = 1 << 22
 LONG_FILE = 1 << 20
 
-Bytes = bytes | mmap.mmap
 
-
-def read_delimited(source: Source) -> Grid:
+def read_delimited(source: Source, usual_encoding: str | None) -> Grid:
     path = source.path
     _refuse_too_long(path)
-    data, encoding = _utf8(path, source.encoding)
+    data, encoding = _utf8(path, source.encoding, usual_encoding)
     head, has_quotes = _first_lines(data), data.find(b'"') >= 0
     if re.match(r"\s*(\{|\[\s*[\[{]|<[?!]|<html|<table|%PDF)", head, re.IGNORECASE) or _is_binary(head[:4096]):
         raise _not_a_table(path)
@@ -42,7 +40,7 @@ def read_delimited(source: Source) -> Grid:
         if separator == " ":
             data = re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", data)
         grid = None
-        if len(data) > LONG_FILE and width < 1000 and separator != " ":
+        if len(data) > LONG_FILE and width < 1000 and separator != " " and not source.header:
             first_rows = _parse(head.encode(), separator, width, has_quotes, path.name)
             grid = read_clean(pa.py_buffer(data), first_rows, source, has_quotes)
         grid = grid or _parse(data, separator, width, has_quotes, path.name)
@@ -55,8 +53,8 @@ def read_delimited(source: Source) -> Grid:
         _refuse_open_quote(grid, separator, width, path.name)
     if separator != "," and width > 1:
         grid.notes.append(f"Cells are separated by {_SEPARATORS[separator]}.")
-    if encoding != "utf_8":
-        grid.notes.append(f"The text was read as {encoding}. If names look wrong, set --encoding.")
+    if encoding.lower() not in _UNICODE and not source.encoding:
+        grid.notes.append(f"The text was guessed to be {encoding}. If names look wrong, set --encoding.")
     return grid
 
 
@@ -77,27 +75,21 @@ def _refuse_too_long(path: Path) -> None:
             check_size(path.name, lines - 1, width)
 
 
-def _utf8(path: Path, encoding: str | None) -> tuple[Bytes, str]:
-    with path.open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if not encoding and np.frombuffer(mapped, np.uint8).max() < 128:
-        return mapped, "utf_8"  # ASCII needs no decoding, and so no copy.
-    data = mapped[:]
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
-        except LookupError:
-            raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
-        except UnicodeError:
-            raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding, or none.") from None
-    # A table has too few words for the library's guesses about language, so it judges by what decodes alone.
-    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if text is None:
+def _utf8(path: Path, given: str | None, usual: str | None) -> tuple[bytes, str]:
+    """The file's text, and its encoding: the `given` one, or else the library's guess."""
+    data = path.read_bytes()
+    likely = [*_UNICODE, *([usual] if usual else _CODE_PAGES)]
+    if not (encoding := given or chardet.detect(data, max_bytes=len(data), include_encodings=likely)["encoding"]):
         raise _not_a_table(path)
-    return data.removeprefix(BOM_UTF8) if text.encoding == "utf_8" else str(text).encode(), text.encoding
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    except LookupError:
+        raise EvoANNError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, gbk or cp1252.") from None
+    except UnicodeError:
+        raise EvoANNError(f"{path.name} is not {encoding} text. Give another --encoding.") from None
 
 
-def _first_lines(data: Bytes) -> str:
+def _first_lines(data: bytes) -> str:
     """Enough whole lines to tell the separator: 64 kB of them, or a dozen of a wide table's."""
     end = 0
     for count, line_end in enumerate(re.finditer(rb"\r\n?|\n|\Z", data)):
@@ -145,7 +137,7 @@ def _separator(lines: list[str]) -> tuple[str, int]:
     return found
 
 
-def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str) -> Grid:
+def _parse(data: bytes, separator: str, width: int, has_quotes: bool, name: str) -> Grid:
     """Arrow splits the lines of the usual width. The few others, such as titles, are put back in their places."""
     odd: dict[int, str] = {}
 
@@ -155,6 +147,7 @@ def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str)
 
     names = [str(at) for at in range(width)]
     block = min(max(1 << 20, 4096 * width), 1 << 28)
+    # With Arrow's own pool: each column reserves room for a whole block, which the system's pool would not give back.
     columns = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
@@ -167,7 +160,6 @@ def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str)
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True, check_utf8=False
         ),
-        memory_pool=POOL,
     ).columns
     regular = len(columns[0])
     fields = np.full(regular + len(odd), width)
@@ -186,10 +178,10 @@ def _parse(data: Bytes, separator: str, width: int, has_quotes: bool, name: str)
 
 
 def _refuse_open_quote(grid: Grid, separator: str, width: int, name: str) -> None:
-    """A quote that is never closed swallows the rows after it into one cell."""
+    """A quote that is never closed swallows the rest of its row, and whole rows after it, into one cell."""
     cells = pa.chunked_array([chunk for each in grid.columns if each.type == TEXT for chunk in each.chunks], TEXT)
     for at in np.flatnonzero(array(pc.match_substring(cells, "\n").fill_null(False))):
-        lines = cells[at].as_py().splitlines()
-        if width > 1 and any(line.count(separator) == width - 1 and re.search(r"\d", line) for line in lines[1:]):
+        rows = [line.split(separator) for line in cells[at].as_py().splitlines()[1:]]
+        if width > 1 and any(len(row) == width and any(map(_NUMBER.fullmatch, row)) for row in rows):
             row = at % len(grid.columns[0]) + 1 + bool(grid.names)
             raise EvoANNError(f'{name}, row {row}: a quote (") is not closed, and hides the next rows. Remove it.')

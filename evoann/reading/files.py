@@ -8,19 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evoann.errors import EvoANNError, suggest
+from evoann.model.spelling import Spellings, key
 from evoann.reading.cells import NUMBER, STORED, TEXT, scan
+from evoann.reading.conventions import Conventions
 from evoann.reading.delimited import read_delimited
 from evoann.reading.grid import HEAD, MAX_BYTES, Grid, check_size
 from evoann.reading.source import Source
-from evoann.reading.spelling import Spellings, key
 from evoann.wording import listed
 
 MAX_WORKBOOK_CELLS = 60_000_000
 _ZIP, _OLE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
-def read_grid(source: Source, wanted: Collection[str], usual_sheet: str | None) -> Grid:
-    """The file's cells. The keys of the `wanted` columns, then `usual_sheet`, choose among a workbook's sheets."""
+def read_grid(source: Source, wanted: Collection[str], trained: Conventions | None) -> Grid:
+    """The file's cells. The keys of the `wanted` columns, then the `trained` sheet, choose among a workbook's."""
     path = source.path
     if not path.is_file():
         raise EvoANNError(f"{path} is a folder. Name a table in it." if path.is_dir() else f"There is no file {path}.")
@@ -30,10 +31,12 @@ def read_grid(source: Source, wanted: Collection[str], usual_sheet: str | None) 
     if not start:
         raise EvoANNError(f"{path.name} is empty. Save or export it again.")
     if start in (_ZIP, _OLE):
-        return _read_workbook(source, wanted, usual_sheet)
+        return _read_workbook(source, wanted, trained.sheet if trained else None)
     if source.sheet:
         raise EvoANNError(f"{path.name} is not a workbook, so it has no sheets. Leave out --sheet.")
-    return _read_parquet(source) if start == _PARQUET else read_delimited(source)
+    if start == _PARQUET:
+        return _read_parquet(source)
+    return read_delimited(source, trained.source.get("encoding") if trained else None)
 
 
 def _check_bytes(name: str, size: int) -> None:
@@ -64,12 +67,13 @@ def _read_workbook(source: Source, wanted: Collection[str], usual_sheet: str | N
 
     name = source.path.name
     try:
+        merges = True
         if zipfile.is_zipfile(source.path):
             with zipfile.ZipFile(source.path) as archive:
                 _check_bytes(name, sum(member.file_size for member in archive.infolist()))
+                merges = "mimetype" not in archive.namelist()  # The library gives none for OpenDocument.
         with source.path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        merges = source.path.suffix.lower() != ".ods"
         sheet = book.get_sheet_by_name(_sheet_name(book, source, wanted, usual_sheet), load_merged_cells=merges)
         check_size(name, sheet.total_height, sheet.total_width, MAX_WORKBOOK_CELLS)
         rows = _texts(sheet.to_python(skip_empty_area=False))
@@ -78,7 +82,7 @@ def _read_workbook(source: Source, wanted: Collection[str], usual_sheet: str | N
             f"{name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV, with no password."
         ) from None
     # A label merged over several samples belongs to each of them.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in (merges and sheet.merged_cell_ranges) or ():
         if top < len(rows) and left < len(rows[top]):
             for row in rows[top : top + 1 if source.transpose else bottom + 1]:
                 span = slice(left, right + 1 if source.transpose else left + 1)

@@ -1,14 +1,17 @@
 """A file's cells, before anything is known of its header."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evoann.errors import EvoANNError
-from evoann.reading.cells import TEXT
+from evoann.model.spelling import tidy
+from evoann.reading.cells import TEXT, matches
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 200_000
@@ -47,8 +50,14 @@ class Grid:
             _split(cells.take(order), len(columns)), self.notes, separator=self.separator, worksheet=self.worksheet
         )
 
-    def row(self, position: int) -> list[str | None]:
-        return [column[position].as_py() for column in self.columns]
+    def blank_out(self, texts: Sequence[str]) -> None:
+        """Cells that hold one of these texts become gaps."""
+        if texts:
+            pattern = rf"^\s*({'|'.join(re.escape(text.strip()) for text in texts)})([.,]0+)?\s*$"
+            self.columns = [pc.if_else(matches(each.cast(TEXT), pattern), None, each) for each in self.columns]
+
+    def row(self, position: int) -> list[str]:
+        return [tidy(column[position].as_py()) for column in self.columns]
 
 
 def check_size(name: str, rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:

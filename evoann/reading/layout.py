@@ -3,22 +3,23 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from evoann.errors import EvoANNError
-from evoann.reading.cells import COMMA, POINT, TEXT, VALUE, WORD, array, scan
+from evoann.model.spelling import key, tidy
+from evoann.reading.cells import COMMA, NUMBER, POINT, TEXT, UNSURE, WORD, array, scan
 from evoann.reading.conventions import Conventions
 from evoann.reading.files import read_grid
 from evoann.reading.grid import HEAD, MAX_COLUMNS, Grid
-from evoann.reading.remarks import remark_rows
+from evoann.reading.header import column_names, given_rows, guessed_rows, with_neighbours
+from evoann.reading.remarks import without_remarks
 from evoann.reading.sheet import Sheet, decimal_mark
 from evoann.reading.source import Source
-from evoann.reading.spelling import key, tidy
 from evoann.wording import listed
 
+NEARLY_ALL = 0.9  # A row with this share of the training table's names is the header: look no further.
 MARKS = {"point": POINT, "comma": COMMA}
 
 
@@ -29,7 +30,7 @@ def open_sheet(source: Source, expected: Collection[str] = (), conventions: Conv
     was trained on settle what this file leaves open.
     """
     wanted = {key(name) for name in (*expected, *source.target, source.id, source.group) if name}
-    grid = read_grid(source, wanted, conventions.sheet if conventions else None)
+    grid = read_grid(source, wanted, conventions)
     name = source.path.name
     if not any(column.null_count < len(column) for column in grid.columns):
         raise EvoANNError(f"{name} has no data. Save or export it again.")
@@ -40,11 +41,14 @@ def open_sheet(source: Source, expected: Collection[str] = (), conventions: Conv
         grid = grid.transposed()
         grid.notes.append("Each column of the file is a sample.")
     was_comma = bool(conventions and conventions.comma)
-    sheet = _below_header(grid, name, wanted, source.decimal == "comma" or was_comma)
-    sheet = replace(sheet, transposed=transpose, worksheet=grid.worksheet)
-    if (remarks := remark_rows(sheet, set(map(key, expected)))).any():
-        sheet.notes.append(f"Left out units, notes or totals: {sheet.places(remarks)}.")
-        sheet = sheet.only(~remarks)
+    header = _header_rows(grid, source, wanted, conventions.header_rows if conventions else ())
+    grid.blank_out(source.missing)
+    sheet = _below_header(grid, header, name, wanted, source.decimal == "comma" or was_comma)
+    sheet = replace(
+        sheet, transposed=transpose, worksheet=grid.worksheet, percent_as_fraction=source.percent_as_fraction
+    )
+    # A new sample may be unlike any other: that is for the domain check to say.
+    sheet = without_remarks(sheet, set(map(key, expected)), not (source.header or source.as_typed or conventions))
     if not len(sheet):
         raise EvoANNError(f"{name} has a header but no rows of data below it.")
     _refuse_long_rows(sheet, grid)
@@ -60,24 +64,35 @@ def _names_run_down(grid: Grid, wanted: set[str]) -> bool:
 
     across = found(grid.names or [])
     for row in range(0 if grid.names else min(HEAD, len(grid.columns[0]))):
-        if 2 * (across := max(across, found(grid.row(row)))) > len(wanted):
-            break
-    if 2 * across > len(wanted):
-        return False
+        if (across := max(across, found(grid.row(row)))) > NEARLY_ALL * len(wanted):
+            return False
     texts = [column.slice(0, MAX_COLUMNS) for column in grid.columns[:3] if column.type == TEXT]
     return any(found(column.unique().to_pylist()) > across for column in texts)
 
 
-def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Sheet:
-    header, start = (None, 0) if grid.names else _header(grid, wanted)
-    names = [tidy(name) for name in grid.names or (grid.row(header) if header is not None else [])]
-    has_header = bool(names)
-    if not has_header:
+def _header_rows(grid: Grid, source: Source, wanted: set[str], known: Collection[str]) -> range:
+    if grid.names:
+        if source.header:
+            raise EvoANNError(f"{source.path.name} stores its column names apart from its rows. Leave out --header.")
+        return range(0)
+    if source.header:
+        return given_rows(source.header, grid)
+    rows = guessed_rows(grid, wanted)
+    return with_neighbours(rows, grid, known) if rows and not source.as_typed else rows
+
+
+def _below_header(grid: Grid, header: range, file: str, wanted: set[str], marks: bool) -> Sheet:
+    heading = [list(map(tidy, grid.names))] if grid.names else [grid.row(row) for row in header]
+    start = header.stop
+    if not heading:
         grid.notes.append("There is no header, so the columns are called column1, column2 and so on.")
-    elif header:
-        grid.notes.append(f"Left out what comes before the header, which is line {header + 1}.")
-    if header is not None and _lacks_first_name(grid, header):
-        names = ["", *names[:-1]]
+    elif len(header) > 1:
+        grid.notes.append(f"The header is lines {header.start + 1} to {start}.")
+    elif header.start:
+        grid.notes.append(f"Left out what comes before the header, which is line {start}.")
+    if len(header) == 1 and _lacks_first_name(grid, header.start):
+        heading = [["", *heading[0][:-1]]]
+    names = column_names(heading, wanted) if heading else []
     cells = [column.slice(start) for column in grid.columns]
     values, flags = scan(cells, marks)
     names = names or [""] * len(cells)
@@ -90,7 +105,7 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Sheet
     is_parquet = bool(grid.names and not grid.separator)
     first_row = 2 if grid.names and not is_parquet else start + 1
     sheet = Sheet(file, names, cells, np.arange(values.shape[1]), first_row, values, flags, grid.notes)
-    sheet.has_header = has_header
+    sheet.has_header, sheet.heading = bool(heading), [[row[at] for at in used] for row in heading]
     filled = flags.max(axis=0) > 0
     # A row of NA is a sample that was not measured; a row of nothing is no sample.
     if (empty := np.flatnonzero(~filled)).size:
@@ -98,63 +113,6 @@ def _below_header(grid: Grid, file: str, wanted: set[str], marks: bool) -> Sheet
             if column.type == TEXT and (part := column.take(empty)).null_count < len(empty):
                 filled[empty] |= [bool(tidy(text)) for text in part.to_pylist()]
     return sheet.only(filled | is_parquet)
-
-
-def _header(grid: Grid, wanted: set[str]) -> tuple[int | None, int]:
-    """The header's position, if there is one, and the position after it."""
-    head = [column.slice(0, HEAD) for column in grid.columns[:300]]
-    values, flags = (each.T for each in scan(head))
-    texts = np.array([column.to_pylist() for column in head], object).T
-    words, numbers = flags == WORD, flags & VALUE > 0
-    filled = np.array([[bool(text and text.strip()) for text in row] for row in texts]).sum(axis=1)
-    if not filled.any():
-        return None, 0
-    wide = np.flatnonzero(2 * filled > np.quantile(filled[filled > 0], 0.75)).tolist()
-    later = wide[max(1, len(wide) // 3) :] or wide
-    numeric = numbers[later].any(axis=0) & (numbers[later].sum(axis=0) >= words[later].sum(axis=0))
-
-    def recurs(row: int) -> bool:
-        """Whether a word in it comes again among the data, as labels do and names do not."""
-        others = texts[min(row + 1, first) :]
-        others = others[(others != texts[row]).sum(axis=1) > filled[row] // 4]
-        return bool(((others == texts[row]).any(axis=0) & words[row] & ~numeric).any())
-
-    def is_data(row: int) -> bool:
-        if not numeric.any():
-            return row != wide[0] and filled[row] <= filled[wide[0]]
-        return numbers[row, numeric].sum() > words[row, numeric].sum()
-
-    @cache
-    def names_wanted(row: int) -> int:
-        return len(wanted.intersection(map(key, grid.row(row)))) if wanted else 0
-
-    first = next((row for row in wide if is_data(row)), wide[-1] + 1)
-    candidates = [row for row in wide if row < first]
-    if first in wide and not recurs(first):
-        # Wavelengths or masses make a header of numbers.
-        others = [row for row in wide if row > first]
-        is_axis = _is_axis(values[first, numeric]) and not any(_is_axis(values[row, numeric]) for row in others[:3])
-        repeating = any(0 < len(set(texts[others, at])) <= len(others) / 3 for at in np.flatnonzero(words[first]))
-        if not candidates and (is_axis or repeating or words[first, numeric].any()):
-            candidates = [first]
-    # The names that were asked for outweigh all this.
-    if not any(names_wanted(row) == len(wanted) for row in candidates):
-        rows = range(min(first + (1 if candidates else 10), len(filled)))
-        # Below an instrument's settings, the header is where the rows grow wider.
-        wider = np.flatnonzero(filled[1:] > np.maximum.accumulate(filled)[:-1]) + 1
-        candidates += [
-            row for row in (*rows, *wider.tolist()) if filled[row] > 1 and names_wanted(row) and not recurs(row)
-        ]
-    if not candidates:
-        return None, wide[0]
-    best = max(candidates, key=lambda row: (names_wanted(row), len(set(texts[row, words[row]])), -row))
-    return best, best + 1
-
-
-def _is_axis(values: np.ndarray) -> bool:
-    steps = np.diff(values[np.isfinite(values)])
-    ordered = (steps > 0).all() or (steps < 0).all()
-    return bool(ordered and (len(steps) >= 7 or (len(steps) >= 2 and np.allclose(steps, steps[0]))))
 
 
 def _lacks_first_name(grid: Grid, header: int) -> bool:
@@ -209,7 +167,7 @@ def _settle_decimal(sheet: Sheet, source: Source, separator: str | None, was_com
     if source.decimal:
         sheet.decimal, sheet.decimal_is_given = MARKS[source.decimal], True
     elif not seen & COMMA and not (was_comma and separator != ","):
-        sheet.decimal = POINT
+        sheet.decimal = 0 if separator not in (",", None) and _points_may_mark_thousands(sheet) else POINT
     elif shown := decimal_mark(sheet.flags):
         sheet.decimal = shown
     elif was_comma or (separator == ";" and not seen & POINT):
@@ -218,21 +176,24 @@ def _settle_decimal(sheet: Sheet, source: Source, separator: str | None, was_com
         sheet.notes.append("Numbers have a decimal comma.")
 
 
+def _points_may_mark_thousands(sheet: Sheet) -> bool:
+    """As with 950 beside 1.200, where no cell shows a decimal point. If so, the sheet's flags then show which."""
+    if decimal_mark(scan([cells.take(sheet.positions[:HEAD]) for cells in sheet.cells[:HEAD]], True)[1]):
+        return False
+    flags = scan([cells.take(sheet.positions) for cells in sheet.cells], True)[1]
+    beside_whole = ((flags == NUMBER) & (sheet.values != 0)).any(axis=1)
+    if decimal_mark(flags) or not (flags[beside_whole] & UNSURE).any():
+        return False
+    sheet.flags = flags
+    del sheet.seen
+    return True
+
+
 def _with_cut(sheet: Sheet, source: Source) -> Sheet:
     cut = source.cut
     if not cut or cut.name in sheet.names or (column := sheet.spellings.find(cut.column)) is None:
         return sheet
     measured = sheet.numbers(column)
-    labels = np.full(len(sheet.cells[0]), None, object)
-    labels[sheet.positions] = np.take(cut.labels, measured > cut.above)
-    labels[sheet.positions[np.isnan(measured)]] = None
-    cells = pa.chunked_array([pa.array(labels, TEXT)])
-    values, flags = scan([cells.take(sheet.positions)])
+    labels = pa.array(np.take(cut.labels, measured > cut.above).astype(object), TEXT, mask=np.isnan(measured))
     sheet.notes.append(f"{cut.name!r} is {cut.labels[1]!r} where {cut.column!r} is above {cut.above:g}.")
-    return replace(
-        sheet,
-        names=[*sheet.names, cut.name],
-        cells=[*sheet.cells, cells],
-        values=np.vstack([sheet.values, values]),
-        flags=np.vstack([sheet.flags, flags]),
-    )
+    return sheet.with_columns({cut.name: labels})

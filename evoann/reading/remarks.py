@@ -1,12 +1,15 @@
-"""Rows below the header that are not samples: units, detection limits, totals, footnotes, the header again."""
+"""Rows below the header that are not samples: units, annotations, detection limits, totals, footnotes, headers."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
+from evoann.errors import EvoANNError
+from evoann.model.spelling import key, tidy
 from evoann.reading.cells import NUMBER, VALUE, WORD, array, matches
+from evoann.reading.header import is_axis
 from evoann.reading.sheet import Sheet
-from evoann.reading.spelling import key, tidy
 
 _PLAINLY_SUMMARY = (
     r"(grand |sub)?totals?|sum|summe|gesamt|units?|(\D*[ <(])?(lo[dq]|mdl)\b\D*|(detection|quantification) limits?"
@@ -15,18 +18,85 @@ _PLAINLY_SUMMARY = (
 _SUMMARY = rf"{_PLAINLY_SUMMARY}|mean|average|avg|median|mittelwert|平均值?|均值"
 # These could name a sample, so they count only next to a row that is surely none.
 _MAYBE_SUMMARY = r"n|count|min(imum)?|max(imum)?|sd|std|sem?|%? ?(rsd|cv) ?%?|range"
+_UNIT = re.compile(r"[(\[]?(?=[^+]*[%‰°µμ/]|[^\W\d]{1,4}[)\]]?$)(.{1,20}?)[)\]]?")
+MAX_ANNOTATIONS, MIN_SAMPLES_TO_COMPARE = 30, 6
+COMPARED = 200  # So many rows and columns show what a sample is like.
 
 
-def remark_rows(sheet: Sheet, inputs: set[str]) -> np.ndarray:
-    """Which rows are remarks. `inputs` holds the keys of the columns whose words are known to be data."""
-    remarks = np.zeros(len(sheet), bool)
+def without_remarks(sheet: Sheet, inputs: set[str], by_numbers: bool) -> Sheet:
+    """`inputs` holds the keys of the columns whose words are known to be data. `by_numbers` finds annotations too."""
     if not len(sheet):
-        return remarks
+        return sheet
+    remarks = _remark_rows(sheet, inputs, _count_annotations(sheet) if by_numbers else 0)
+    listed = np.flatnonzero(remarks)[:MAX_ANNOTATIONS]
+    rows, samples_above = [sheet.row(row) for row in listed], (listed - np.arange(len(listed))).tolist()
+    on_top = samples_above.count(0)
+    if remarks.any():
+        may_be_sample = by_numbers and on_top and sheet.has_header
+        fix = f" If the first are samples, give --header {sheet.first_row - 1}." if may_be_sample else ""
+        sheet.notes.append(f"Left out units, notes or totals: {sheet.places(remarks)}.{fix}")
+    sheet = sheet.only(~remarks)
+    sheet.heading += rows[:on_top]
+    # Each block of samples may have a row of units. A second one above it is that of the detection limits.
+    blocks: dict[int, dict[str, str]] = {}
+    for above, row in [*((0, row) for row in sheet.heading), *zip(samples_above, rows, strict=True)]:
+        if above < len(sheet) and not blocks.get(above):
+            blocks[above] = _units(sheet, row)
+    for name, unit in (pair for units in blocks.values() for pair in units.items()):
+        if not same_unit(earlier := sheet.measured_in.setdefault(name, unit), unit):
+            raise EvoANNError(f"{sheet.file} gives {name!r} in both {earlier} and {unit}. Convert it to one unit.")
+    return sheet
+
+
+def _units(sheet: Sheet, row: list[str]) -> dict[str, str]:
+    """By column, if this is a row of units."""
+    cells = zip(sheet.names, row, sheet.seen, strict=True)
+    texts = {name: text for name, text, seen in cells if seen & VALUE and text.strip("-–—")}
+    units = {name: found[1] for name, text in texts.items() if text != name and (found := _UNIT.fullmatch(text))}
+    return units if 2 * len(units) > len(texts) else {}
+
+
+def same_unit(first: str, second: str) -> bool:
+    return len({key(unit).replace(" ", "").replace("μ", "u") for unit in (first, second)}) == 1
+
+
+def _count_annotations(sheet: Sheet) -> int:
+    """How many first rows describe the columns, as an axis or a molecular weight does.
+
+    Neither the numbers nor the name of such a row is like a sample's.
+    """
+    values, flags = sheet.values[:COMPARED, :COMPARED].T, sheet.flags[:COMPARED, :COMPARED].T
+    later = flags[len(flags) // 2 :]
+    numeric, worded = ((later & kind > 0).mean(axis=0) >= 0.8 for kind in (VALUE, WORD))
+    texts = [[key(text) for text in sheet.text(at)[:COMPARED].to_pylist()] for at in np.flatnonzero(worded)[:5]]
+    most = min(MAX_ANNOTATIONS, len(flags) - MIN_SAMPLES_TO_COMPARE)
+
+    def is_unlike(row: int, first_sample: int) -> bool:
+        samples, own = np.maximum(values[first_sample:, numeric], -1e300), values[row, numeric]
+        low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
+        unlike = (np.abs(own - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & np.isfinite(own)
+        has_label = any(each[row] and each[row] in each[first_sample:] for each in texts)
+        return not has_label and 2 * int(np.sum(unlike | np.isnan(own))) > len(own) > 1
+
+    stems = [text[:2] for text in texts[0]] if texts else []
+    usual = [stem for stem, count in Counter(stems[-len(later) :]).items() if count >= 0.8 * len(later)]
+    if usual and (first := stems.index(usual[0])) <= most:  # The samples' names show where they begin.
+        return max((row + 1 for row in range(first) if is_unlike(row, first)), default=0)
+    count = 0
+    while count < most and is_unlike(count, min(count + 2, most)):
+        if (flags[count] & VALUE > 0).all() and not is_axis(values[count]):
+            break
+        count += 1
+    return count
+
+
+def _remark_rows(sheet: Sheet, inputs: set[str], annotations: int) -> np.ndarray:
+    remarks = np.arange(len(sheet)) < annotations
     if (wordy := np.flatnonzero(np.array(sheet.seen) & WORD)).size:
         words = sheet.flags[wordy] == WORD
         numeric = np.array([_mostly_numbers(sheet.flags[column]) for column in wordy])
         if key(sheet.names[wordy[0]]) not in inputs or numeric[0]:
-            remarks = _summaries(sheet, wordy[0], words, numeric)
+            remarks |= _summaries(sheet, wordy[0], words, numeric)
         # Dashes under the header, where samples have words too, say "no unit".
         remarks[0] |= not sheet.flags[:, 0].any() and _only_dashes(sheet)
         alone = words.any(axis=0) & ((sheet.flags[0] == 0) | (sheet.flags[-1] == 0))
@@ -34,19 +104,26 @@ def remark_rows(sheet: Sheet, inputs: set[str]) -> np.ndarray:
         suspects = np.flatnonzero(alone | words[numeric].any(axis=0))
         # Past a few thousand, they are the table's own rows.
         for row in suspects[:2000].tolist():
-            on_top = row < 200 and bool(remarks[:row].all())
+            # A block of samples below others has its own header and units.
+            on_top = (row < 200 and bool(remarks[:row].all())) or _is_header(sheet, row - 1)
             remarks[row] |= _is_remark(sheet, row, wordy[numeric], wordy[~numeric], on_top, inputs)
     remarks[-1] |= _is_sum_of_the_others(sheet, remarks)
     return remarks
 
 
 def _only_dashes(sheet: Sheet) -> bool:
-    texts = (tidy(str(column[sheet.positions[0]].as_py() or "")) for column in sheet.cells)
-    return all(not text.strip("-–—") for text in texts)
+    return not any(text.strip("-–—") for text in sheet.row(0))
 
 
 def _mostly_numbers(flags: np.ndarray) -> bool:
     return bool((flags & NUMBER).any() and 2 * np.count_nonzero(flags & VALUE) >= np.count_nonzero(flags))
+
+
+def _is_header(sheet: Sheet, row: int) -> bool:
+    """The header again, whatever its first cell says."""
+    words = np.flatnonzero(sheet.flags[:, row] == WORD)
+    same = [key(sheet.cells[at][sheet.positions[row]].as_py()) == key(sheet.names[at]) for at in words]
+    return sum(same) > 1 and all(same[1:])
 
 
 def _is_remark(
@@ -54,7 +131,7 @@ def _is_remark(
 ) -> bool:
     flags = sheet.flags[:, row]
     texts = {at: tidy(sheet.cells[at][sheet.positions[row]].as_py()) for at in np.flatnonzero(flags == WORD)}
-    if len(texts) > 1 and all(key(text) == key(sheet.names[at]) for at, text in texts.items()):
+    if _is_header(sheet, row):
         return True
     if np.count_nonzero(flags) == 1 and len(flags) > 2:
         # A footnote or a heading, unless it could be the id or label of a sample that was not measured.

@@ -67,7 +67,7 @@ def _why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndar
         return _why_not_text(sheet, column, name)
     values = sheet.values[column]
     varies = values[0] < values[-1] or values[0] > values[-1]
-    if not varies and not seen & WORD and np.fmin.reduce(values) == np.fmax.reduce(values):
+    if not varies and not seen & WORD and values.min() == values.max():  # A 1 or a blank is an answer.
         return CONSTANT
     if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 20240131.
         return DATE
@@ -80,8 +80,9 @@ def _why_no_input(sheet: Sheet, column: int, unfiltered: Sheet, classes: np.ndar
         return None
     if _ID_NAME.fullmatch(name):
         return ID
-    if seen & WORD:
-        return None
+    if seen & WORD:  # 01, 02, 03rim
+        leading = sheet.ids(column).str.extract(r"^(\d{1,15})")[0].astype(float).to_numpy()
+        return ID if seen & NUMBER and np.isfinite(leading).all() and bookkeeping.count_rows(leading, 1) else None
     if bookkeeping.are_dates(values):
         return DATE
     if _QUANTITY.search(name):

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.spelling import Spellings, match_columns
 from evoann.reading import targets
 from evoann.reading.cells import PERCENT
 from evoann.reading.conventions import Conventions
 from evoann.reading.dataset import Data, Dataset, read_groups
-from evoann.reading.layout import open_sheet
+from evoann.reading.labels import open_labelled
+from evoann.reading.remarks import same_unit
 from evoann.reading.roles import names_samples
 from evoann.reading.sheet import Sheet
+from evoann.reading.slips import without_slips
 from evoann.reading.source import Source
-from evoann.reading.spelling import Spellings
 from evoann.wording import counted, listed
 
 
@@ -31,13 +33,13 @@ def read_samples(
 ) -> Dataset:
     """Every sample in a file, labelled or not, with the `needed` inputs under their training names and kinds.
 
-    `only` is COL=VALUE. The overrides are sheet, transpose, encoding, decimal and id.
+    `only` is COL=VALUE. The overrides are the options that say how a file was saved.
     """
     source = Source.of(path, **overrides)
     sheet = _open(source, conventions, list(needed))
     if only:
         sheet = sheet.only(targets.rows_named(sheet, only, "--only"))
-    return _dataset(sheet, source, conventions, list(needed))
+    return _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(needed)))
 
 
 def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
@@ -47,6 +49,11 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     """
     trained, conventions, needed = dataset.source, dataset.conventions, list(dataset.inputs.columns)
     source = Source.of(data).changed(cut=trained.cut)
+    if (trained.labels or trained.labels_sheet) and _open(source, conventions, needed).spellings.find(
+        trained.target[0]
+    ) is None:
+        labels = {"labels": trained.labels or trained.path, "labels_sheet": trained.labels_sheet}
+        source = source.changed(**labels, target=trained.target, group=trained.group)
     sheet = _open(source, conventions, needed)
     if only:
         sheet = sheet.only(targets.rows_named(sheet, only, "--test-where"))
@@ -57,13 +64,20 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     if dataset.task == "classification":
         target = _labels_like(dataset.target.iloc[:, 0], sheet, columns[0]).to_frame(dataset.target.columns[0])
     else:
-        target = sheet.frame(
-            {name: targets.measured(sheet, at) for name, at in zip(dataset.target, columns, strict=True)}
-        )
+        _refuse_other_units(sheet, measured := dict(zip(dataset.target, columns, strict=True)), conventions)
+        target = sheet.frame({name: targets.measured(sheet, at) for name, at in measured.items()})
+    inputs = {
+        name: each.to_numpy() if each.dtype == float else each.array
+        for name, each in _inputs(sheet, conventions, needed).items()
+    }
+    slips: list[str] = []
+    if not trained.as_typed:
+        sheet, inputs, target, slips = without_slips(sheet, inputs, target, dataset.task)
     group = sheet.spellings.find(trained.group) if trained.group else None
     groups = None if group is None else read_groups(sheet, group)
-    test = _dataset(sheet, source, conventions, needed)
-    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=_sample_ids(sheet, dataset))
+    test = _dataset(sheet, source, conventions, sheet.frame(inputs))
+    sample_ids = _sample_ids(sheet, dataset)
+    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=sample_ids, slips=slips)
 
 
 def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
@@ -73,16 +87,15 @@ def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
     return [pd.Series([""] * len(sheet), dtype=str) if at is None else sheet.ids(at) for at in columns]
 
 
-def _dataset(sheet: Sheet, source: Source, conventions: Conventions, needed: list[str]) -> Dataset:
-    inputs, ids = _inputs(sheet, conventions, needed), _ids(sheet, source, conventions)
-    return Dataset(source, conventions, inputs, ids, sheet.rows, sheet.notes)
+def _dataset(sheet: Sheet, source: Source, conventions: Conventions, inputs: pd.DataFrame) -> Dataset:
+    return Dataset(source, conventions, inputs, _ids(sheet, source, conventions), sheet.rows, sheet.notes)
 
 
 def _open(source: Source, conventions: Conventions, needed: list[str]) -> Sheet:
     trained = conventions.source
-    if not source.encoding and "encoding" in trained and _is_written_in(source, trained["encoding"]):
-        source = source.changed(encoding=trained["encoding"])
-    sheet = open_sheet(source, needed, conventions)
+    inherited = {name: trained[name] for name in ("missing", "as_typed", "percent_as_fraction") if name in trained}
+    source = source.changed(**inherited | {"missing": (*source.missing, *inherited.get("missing", ()))})
+    sheet = open_labelled(source, needed, conventions)
     if source.simulated:
         sheet.notes.insert(0, "These samples are simulated.")
     if sheet.has_header:
@@ -99,43 +112,35 @@ def _open(source: Source, conventions: Conventions, needed: list[str]) -> Sheet:
     )
 
 
-def _is_written_in(source: Source, encoding: str) -> bool:
-    """Whether the training table's --encoding applies. It does not to a file saved as UTF-8 or UTF-16 since."""
-    with source.path.open("rb") as file:
-        start = file.read(1 << 20)
-    return start.decode("utf-8", "replace")[:-3].count("\ufffd") > 0 and start[:2] not in (b"\xff\xfe", b"\xfe\xff")
-
-
 def _inputs(sheet: Sheet, conventions: Conventions, needed: list[str]) -> pd.DataFrame:
     trained = set(conventions.names)
-    columns = {}
-    for name in needed:
-        found = sheet.spellings.find(name)
-        # Co is not CO, if the training table had both.
-        if found is not None and (sheet.names[found] == name or sheet.names[found] not in trained):
-            columns[name] = found
+    columns = match_columns(needed, sheet.names, trained)
     if missing := [name for name in needed if name not in columns]:
         near = get_close_matches(missing[0], [name for name in sheet.names if name not in trained], n=1)
         hint = f"If {near[0]!r} is {missing[0]!r}, rename it." if near else "Add what is missing; cells may be empty."
         raise EvoANNError(f"{sheet.file} lacks {counted(len(missing), 'needed column')}: {listed(missing, 12)}. {hint}")
     if empty := [name for name, at in columns.items() if not sheet.seen[at] and name not in conventions.levels]:
         sheet.notes.append(f"No sample has a value for {listed(empty)}.")
-    levels, percent = conventions.levels, set(conventions.percent)
+    levels = conventions.levels
+    _refuse_other_units(sheet, {name: at for name, at in columns.items() if name not in levels}, conventions)
     return sheet.frame(
         {
-            name: _categories_like(levels[name], sheet, at) if name in levels else _numbers(sheet, at, name in percent)
+            name: _categories_like(levels[name], sheet, at) if name in levels else sheet.numbers(at)
             for name, at in columns.items()
         }
     )
 
 
-def _numbers(sheet: Sheet, column: int, was_percent: bool) -> np.ndarray:
-    values = sheet.numbers(column)
-    if was_percent and not sheet.seen[column] & PERCENT and (values > 1).any():
-        raise EvoANNError(
-            f"{sheet.cell(column, int((values > 1).argmax()))} had a % sign in training. Add it here too."
-        )
-    return values
+def _refuse_other_units(sheet: Sheet, columns: dict[str, int], conventions: Conventions) -> None:
+    """A file with no row of units is taken on trust. But beside 9.5%, a plain number may be 9.5 or 0.095."""
+    for name, column in columns.items():
+        then, now = conventions.measured_in.get(name, "%" if "%" in name else ""), sheet.unit(column)
+        differs = (then and now and not same_unit(then, now)) or (sheet.seen[column] & PERCENT and not then)
+        if (differs or (name in conventions.percent and not now)) and np.nan_to_num(
+            sheet.values[column], neginf=0
+        ).any():
+            was, now = (f"in {unit}" if unit else "a plain number" for unit in (then, now))
+            raise EvoANNError(f"{sheet.file}: {name!r} is {now}, but was {was} in training. Write it as it was then.")
 
 
 def _categories_like(levels: list[str], sheet: Sheet, column: int) -> pd.Categorical:

@@ -1,7 +1,7 @@
 """The samples of a file under their column names. Each column can be read as numbers or as labels."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,21 @@ import pandas as pd
 import pyarrow as pa
 
 from evoann.errors import EvoANNError, suggest
-from evoann.reading.cells import COMMA, DASHES, MISSING, NUMBER, PERCENT, POINT, TEXT, UNSURE, WORD, array, matches
-from evoann.reading.spelling import Spellings, key, tidy, usual_spellings
+from evoann.model.spelling import Spellings, key, tidy, usual_spellings
+from evoann.reading.cells import (
+    COMMA,
+    DASHES,
+    MISSING,
+    NUMBER,
+    PERCENT,
+    POINT,
+    TEXT,
+    UNSURE,
+    WORD,
+    array,
+    matches,
+    scan,
+)
 from evoann.wording import listed
 
 # A measurement with its unit or its error: 5.2 mg, 5.2 ± 0.1.
@@ -32,6 +45,10 @@ class Sheet:
     worksheet: str | None = None  # Its name, in a workbook.
     decimal: int = 0  # POINT or COMMA where the file shows which, else 0.
     decimal_is_given: bool = False
+    percent_as_fraction: bool = False
+    heading: list[list[str]] = field(default_factory=list)  # The header's rows, then any rows of remarks below it.
+    measured_in: dict[str, str] = field(default_factory=dict)  # From a row of units.
+    joined: tuple[str, ...] = ()  # The columns that came from --labels.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -63,13 +80,29 @@ class Sheet:
         values, flags = (np.compress(wanted, each, axis=1) for each in (self.values, self.flags))
         return replace(self, positions=self.positions[wanted], values=values, flags=flags)
 
+    def with_columns(self, columns: dict[str, pa.Array]) -> "Sheet":
+        """Each has a cell for each sample."""
+        sample = np.zeros(len(self.cells[0]), int)
+        sample[self.positions] = np.arange(len(self))
+        added = [pa.chunked_array([each]) for each in columns.values()]
+        values, flags = (np.vstack(pair) for pair in zip((self.values, self.flags), scan(added, True), strict=True))
+        cells = [*self.cells, *(each.take(sample) for each in added)]
+        return replace(self, names=[*self.names, *columns], cells=cells, values=values, flags=flags)
+
+    def unit(self, column: int) -> str:
+        """What the column is measured in, if the file says."""
+        return "%" if self.seen[column] & PERCENT else self.measured_in.get(self.names[column], "")
+
+    def row(self, sample: int) -> list[str]:
+        return [tidy(str(cells[self.positions[sample]].as_py() or "")) for cells in self.cells]
+
     def column(self, name: str, option: str) -> int:
         """The column that an option names."""
         if (found := self.spellings.find(name)) is not None:
             return found
         hint = suggest(name, self.names)
         if not self.has_header:
-            hint = f"It has no header, so its columns are called {self.names[0]} to {self.names[-1]}."
+            hint = f"It has no header: name its row with --header, or use {self.names[0]} to {self.names[-1]}."
         elif key(name) in map(key, self.text(0).slice(0, 10_000).to_pylist()):
             hint = "Leave out --transpose." if self.transposed else "If the samples are in columns, add --transpose."
         raise EvoANNError(f"{self.file} has no column {name!r} ({option}). {hint}")
@@ -103,14 +136,17 @@ class Sheet:
         if seen & WORD:
             words = np.flatnonzero(flags == WORD)
             more = f" (nor are {len(words) - 1:,} more in this column)" if len(words) > 1 else ""
-            raise EvoANNError(f"{self.cell(column, words[0])} is not a number{more}. Correct or clear it{other_fix}.")
+            raise EvoANNError(
+                f"{self.cell(column, words[0])} is not a number{more}. Correct or clear it{other_fix}."
+                " --missing TEXT declares a gap, and --header FIRST:LAST a header of several rows."
+            )
         if (infinite := np.isinf(values)).any() and (infinite := infinite & (flags & NUMBER > 0)).any():
             raise EvoANNError(f"{self.cell(column, int(infinite.argmax()))} is infinite. Correct or clear it.")
         if seen & PERCENT and ((flags & (NUMBER | PERCENT) == NUMBER) & (values != 0)).any():
             first = int((flags & PERCENT).argmax())
             raise EvoANNError(f"{self.cell(column, first)} has a % sign and others have none. Write them all alike.")
         if not seen & UNSURE:
-            return values
+            return values / 100 if seen & PERCENT and self.percent_as_fraction else values
         mark = self.decimal if self.decimal_is_given else decimal_mark(flags) or self.decimal
         unsure = flags & UNSURE > 0
         if not mark:

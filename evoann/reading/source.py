@@ -47,6 +47,7 @@ def _one_of(*choices: str) -> BeforeValidator:
 
 _Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 _Text = Annotated[str | None, BeforeValidator(_text)]
+_Path = Annotated[str | None, BeforeValidator(lambda path: path and str(Path(path).expanduser().resolve()))]
 _Switch = Annotated[bool, BeforeValidator(_switch)]
 
 
@@ -73,10 +74,15 @@ class Options(BaseModel):
     independent: _Switch = False
     id: _Text = None
     task: Annotated[str | None, _one_of("classification", "regression")] = None
+    labels: _Path = None
+    labels_sheet: _Text = None
     sheet: _Text = None
+    header: _Text = None
     transpose: _Switch = False
     columns: _Text = None
     exclude: _Texts = ()
+    missing: _Texts = ()
+    as_typed: _Switch = False
     encoding: _Text = None
     decimal: Annotated[str | None, _one_of("point", "comma")] = None
 
@@ -102,6 +108,7 @@ class Source(Options):
     cut: Cut | None = None
     credit: _Text = None
     simulated: _Switch = False
+    percent_as_fraction: _Switch = False  # As runs of format 1 read it.
     origin: _Text = None  # The built-in name or the data set file that these options came from.
 
     def changed(self, **changes: Any) -> "Source":
@@ -136,7 +143,7 @@ class Source(Options):
         given = {name: value for name, value in new if value}
         given["drop"] = (*(name for name in self.drop if name not in new.keep), *new.drop)
         given["keep"] = (*(name for name in self.keep if name not in new.drop), *new.keep)
-        given["exclude"] = self.exclude + new.exclude
+        given |= {"exclude": self.exclude + new.exclude, "missing": self.missing + new.missing}
         if self.target and given.get("target", self.target) != self.target:
             given = {"task": None, "outcomes": self.outcomes + self.target} | given
         return self.changed(**given)
@@ -153,6 +160,8 @@ class Source(Options):
         if not isinstance(path := values.get("path"), str):
             raise EvoANNError('It names no table. Add a line such as: path = "samples.csv"')
         keys = {name: value for name, value in values.items() if name != "path"}
+        if keys.get("labels") and folder:
+            keys["labels"] = folder / Path(str(keys["labels"])).expanduser()
         if path in BUILT_IN:
             options = {name: value for name, value in keys.items() if name in OPTIONS}
             rest = {name: value for name, value in keys.items() if name not in OPTIONS}
@@ -174,8 +183,9 @@ class Source(Options):
                 raise EvoANNError(f"{path} describes another table. Save under another name, or delete it first.")
         values = self.to_dict()
         values.pop("origin", None)
-        if self.origin not in BUILT_IN and self.path.anchor == path.resolve().anchor:
-            values["path"] = Path(os.path.relpath(self.path, path.resolve().parent)).as_posix()
+        for name in ("path", "labels"):
+            if Path(values.get(name, "")).anchor == path.resolve().anchor:
+                values[name] = Path(os.path.relpath(values[name], path.resolve().parent)).as_posix()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(tomli_w.dumps(values), encoding="utf-8")
 
@@ -191,12 +201,12 @@ def command_line(source: Source) -> list[str]:
         data = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     arguments = [f"./{data}" if data.startswith("-") else data]
     for name in OPTIONS:
-        value = getattr(source, name)
+        value, option = getattr(source, name), f"--{name.replace('_', '-')}"
         if value is True:
-            arguments.append(f"--{name}")
+            arguments.append(option)
         elif value and value != getattr(implied, name):
             for each in value if isinstance(value, tuple) else [value]:
-                arguments += [f"--{name}", each]
+                arguments += [option, each]
     return arguments
 
 

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError, suggest
+from evoann.model.spelling import Spellings, key
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
-from evoann.reading.roles import is_whole, words_of
+from evoann.reading.roles import is_whole, names_quantity, words_of
 from evoann.reading.sheet import Sheet
-from evoann.reading.spelling import Spellings, key
 from evoann.wording import counted
 
 MAX_NUMBERED_CLASSES = 10
+MIN_STANDARDS_SPAN = 4  # The highest of four standards is at least this many times the lowest.
 _SCORE_NAME = re.compile(r"\b(quality|score|rating|count|points)\b|评分|得分")
-_CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species)\b|类别")
+_CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species)(e?s)?\b|类别")
 
 
 def rows_named(sheet: Sheet, rule: str, option: str, strict: bool = True) -> np.ndarray:
@@ -95,9 +96,14 @@ def _task(sheet: Sheet, column: int) -> tuple[str, str]:
         return "regression", f"{whole} in {len(values):,} rows"
     if _SCORE_NAME.search(words_of(name)) and distinct >= 5:
         return "regression", f"{whole} and is named as a score"
+    is_named_class = _CLASS_NAME.search(words_of(name))
+    # Codes count up, or are of one length. Standards and doses climb in steps from near zero.
+    climbs = np.ptp(values) >= 2 * distinct and values.max() >= MIN_STANDARDS_SPAN * values.min()
+    if distinct > 3 and not is_named_class and (climbs or names_quantity(name)):
+        return "regression", f"{whole}, which are amounts and no codes"
     if distinct <= MAX_NUMBERED_CLASSES:
         return "classification", f"{whole}, and up to {MAX_NUMBERED_CLASSES} are taken for classes"
-    if _CLASS_NAME.search(words_of(name)) and distinct <= 100 and np.ptp(values) < distinct:
+    if is_named_class and distinct <= 100 and np.ptp(values) < distinct:
         return "classification", f"{whole} in a row and is named as a class"
     return "regression", f"{whole}, more than {MAX_NUMBERED_CLASSES}"
 

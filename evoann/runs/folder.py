@@ -186,6 +186,10 @@ class Run:
     def sample(self) -> TrainingSample:
         return TrainingSample(**self._arrays("sample"))
 
+    def domain(self) -> Arrays | None:
+        """The model's domain check. Format 1 has none, nor has an unfinished run."""
+        return self._arrays("domain") if self.finished and self._archive("domain").exists() else None
+
     def held_out(self) -> HeldOutPredictions:
         self._require_finished()
         return HeldOutPredictions(**self._arrays("heldout"))
@@ -275,6 +279,9 @@ class Run:
         if outcome.predictions is not None and outcome.linear is not None:
             arrays |= {"predictions": outcome.predictions, "linear": outcome.linear}
         write_archive(self._archive(f"searches/{search}/outcome"), facts, arrays)
+
+    def write_domain(self, arrays: Arrays) -> None:
+        write_archive(self._archive("domain"), {}, arrays)
 
     def finish(self, summary: Summary, held_out: HeldOutPredictions, baselines: Arrays, outputs: Outputs) -> None:
         write_archive(self._archive("baselines"), {}, baselines)

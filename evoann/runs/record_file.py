@@ -1,6 +1,7 @@
 """run.json: the record of a run, with its checksum and format version."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -34,7 +35,21 @@ def read_record(folder: Path) -> RunRecord:
             )
         if plain.pop("checksum") != _checksum(plain):
             raise ValueError
+        if plain["format"] == 1:
+            _spell_out_format1_reading(plain["data"])
         return RunRecord.model_validate(plain)
+
+
+def _spell_out_format1_reading(data: dict[str, Any]) -> None:
+    """As options, what format 1 did unasked: its weights depend on the table being read so."""
+    reading, notes = data["reading"], " ".join(note for note in data["notes"] if not note.startswith("Test rows"))
+    reading["measured_in"] = dict.fromkeys(reading["percent"], "%")
+    for source in (data["source"], reading["source"]):
+        source |= {"as_typed": True, "percent_as_fraction": True}
+    if encoding := re.search(r"The text was read as (\S+)\. ", notes):
+        data["source"].setdefault("encoding", encoding[1])
+    if "Cells are separated by" in notes and not reading["comma"]:
+        data["source"].setdefault("decimal", "point")
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

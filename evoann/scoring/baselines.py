@@ -44,7 +44,7 @@ def linear_predictions(
     if outputs.classes is not None:
         return _Logistic(metric, np.bincount(table.y, minlength=outputs.count)).tuned(x, y, table.units[train], x_test)
     outputs, y = outputs.standardise(y)
-    return _Ridge(metric).tuned(x, y, table.units[train], x_test) * outputs.scale + outputs.center
+    return outputs.restore(_Ridge(metric).tuned(x, y, table.units[train], x_test))
 
 
 def by_elimination(table: Table, train: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen
+from evoann.model.coding import Coding
 from evoann.model.ensemble import Member
+from evoann.model.genome import Weights
 from evoann.search.deadline import Check
 from evoann.search.fitness import fit_network
 from evoann.search.history import Evaluation, Population
@@ -92,7 +94,14 @@ class PlannedMember:
     def as_validated(self, problem: Problem) -> Member:
         """The fold's network, with no further training."""
         genome, network = self.evaluation.genome, self.evaluation.networks[self.fold]
-        return Member(self.evaluation.id, self.share, problem.coding(genome, self.fold), genome.activations, network)
+        coding = problem.coding(genome, self.fold)
+        return self.member(problem, coding, network.aligned(coding.columns))
+
+    def member(self, problem: Problem, coding: Coding, weights: Weights) -> Member:
+        genome = self.evaluation.genome
+        return Member(
+            self.evaluation.id, self.share, coding, genome.activations, weights, problem.target_coding(genome)
+        )
 
 
 def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int, folds: int) -> list[PlannedMember]:
@@ -139,4 +148,4 @@ class RefitTask:
                 fitted = fit_network(problem, genome, fold, rows, parent, self.weight_mode, rng, check)
         except EvoANNError:
             return None
-        return Member(evaluation.id, self.planned.share, fitted.coding, genome.activations, fitted.trained)
+        return self.planned.member(problem, fitted.coding, fitted.trained)

@@ -46,7 +46,8 @@ def fit_network(
     net = Net((len(coding.columns), *units), genome.activations, problem.loss)
     start = random_start(net.sizes, rng) if parent is None else parent.aligned(coding.columns).flat()
     gradient_free = weight_mode == "evolved"
-    trained = train(net, genome, start.copy(), x, problem.targets, rows, rng, check=check, gradient_free=gradient_free)
+    targets = problem.targets(problem.target_coding(genome))
+    trained = train(net, genome, start.copy(), x, targets, rows, rng, check=check, gradient_free=gradient_free)
     _refuse_divergence(trained.weights)
     before, after = (Weights.from_flat(coding.columns, units, flat) for flat in (start, trained.weights))
     return FittedNetwork(net, coding, x, before, after)
@@ -77,6 +78,8 @@ class EvaluationTask:
             fitted = fit_network(problem, genome, number, fold.train, parent, self.weight_mode, rng, check)
             outputs = fitted.net.predict(fitted.trained.flat(), fitted.x, fold.validation)
             _refuse_divergence(outputs)
+            if logarithm := problem.target_coding(genome):
+                outputs = logarithm.invert(outputs)
             starting.append(fitted.starting)
             trained.append(fitted.trained)
             predictions.append(softmax(outputs) if problem.classify else outputs)

@@ -33,12 +33,16 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
     codings = tuple(name for name in space.codings if _suits(name, problem, max_inputs)) or space.codings[:1]
     ruled_out = set(space.codings) - set(codings)
     starts = (_relaxed(start, rows, steps_per_epoch) for start in space.start if start.coding not in ruled_out)
+    target_codings = space.target_codings if problem.logarithm else ("standard",)
+    # Each start is tried on logs first, where the target is skewed.
+    both_ways = (start.model_copy(update={"target_coding": each}) for start in starts for each in target_codings[::-1])
     return space.model_copy(
         update={
             "batch_size": (smallest_batch, largest_batch),
             "epochs": (space.clamp("epochs", math.ceil(MIN_STEPS / steps_per_epoch)), space.epochs[1]),
             "codings": codings,
-            "start": tuple(starts),
+            "target_codings": target_codings,
+            "start": tuple(both_ways),
         }
     )
 

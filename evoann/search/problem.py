@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.model.coding import MAX_LEVELS, Coding, fit_coding, parse_coding
+from evoann.model.coding import Coding, coded_levels, fit_coding, parse_coding
 from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome
+from evoann.model.logarithm import Logarithm
 from evoann.model.schema import Schema
 from evoann.model.table import Outputs, Table
 from evoann.network.net import coded_rows
@@ -106,11 +107,22 @@ class Problem:
         return metrics.balancing_weights(self.y, count) if self.metric == "balanced_accuracy" else np.ones(count)
 
     @cached_property
-    def targets(self) -> np.ndarray:
+    def logarithm(self) -> Logarithm | None:
+        """The log coding of the targets, if any is skewed. Like their scaling, it is the same in every fold."""
+        return None if self.classify else Logarithm.fit(self.y, self.outputs)
+
+    def target_coding(self, genome: Genome) -> Logarithm | None:
+        return self.logarithm if genome.target_coding == "log" else None
+
+    def targets(self, logarithm: Logarithm | None = None) -> np.ndarray:
         """What the kernel trains towards."""
-        if self.classify:
-            return np.diag(self.class_weights).astype(np.float32)[self.y]
-        return np.ascontiguousarray(self.y, np.float32)
+
+        def coded() -> np.ndarray:
+            if self.classify:
+                return np.diag(self.class_weights).astype(np.float32)[self.y]
+            return np.ascontiguousarray(logarithm.apply(self.y) if logarithm else self.y, np.float32)
+
+        return self._codings.get(("targets", bool(logarithm)), coded)
 
     @cached_property
     def validation_y(self) -> np.ndarray:
@@ -128,7 +140,7 @@ class Problem:
         """Lower is better. One target is scored in its own units; several are standardised, to count equally."""
         y = self.validation_y
         if not self.classify and (callable(self.metric) or self.outputs.count == 1):
-            y, predictions = (each * self.outputs.scale + self.outputs.center for each in (y, predictions))
+            y, predictions = self.outputs.restore(y), self.outputs.restore(predictions)
         if not callable(self.metric):
             return metrics.as_loss(self.metric, y, predictions)
         return float(self.metric(y[:, 0], predictions[:, 0]) if y.shape[1:] == (1,) else self.metric(y, predictions))
@@ -140,7 +152,9 @@ class Problem:
     @cached_property
     def _flags(self) -> np.ndarray:
         """For each input, how many columns its levels take: 0 for a numeric one."""
-        return np.array([min(len(levels or ()), MAX_LEVELS) for levels in self.schema.levels])
+        return np.array(
+            [len(coded_levels(self.values[self.rows, i])) if kind else 0 for i, kind in enumerate(self._categorical)]
+        )
 
     def coded_width(self, coding: str, mask: tuple[int, ...] | None) -> int:
         """About how many columns the coding gives, without fitting it."""

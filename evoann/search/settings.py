@@ -69,10 +69,8 @@ class Settings:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Settings":
-        settings = cls(**saved)
-        return replace(
-            settings, space=load_space(saved["space"]), starts=tuple(map(Genome.from_genes, saved["starts"]))
-        )
+        space = load_space({"target_codings": ["standard"]} | saved["space"])  # format 1 had no other
+        return replace(cls(**saved), space=space, starts=tuple(map(Genome.from_genes, saved["starts"])))
 
 
 @dataclass(frozen=True)

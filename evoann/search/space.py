@@ -25,6 +25,7 @@ CURVATURE = {"weight_decay": 3, "sparsity": 3, "dropout": 1.5, "noise": 2}
 NEW_LAYER_WIDTH = 16  # for a linear starting genome, in a space that demands a hidden layer
 
 Activation = Literal["relu", "tanh", "logistic", "silu"]
+TargetCoding = Literal["standard", "log"]
 Trainer = Literal["adam", "sgd", "lm", "gdx", "cgf"]
 
 
@@ -64,6 +65,7 @@ class Start(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     coding: _Coding = Genome.coding
+    target_coding: TargetCoding = "standard"
     hidden: tuple[_Width, ...] = Genome.hidden
     activation: Activation = "silu"
     trainer: Trainer = cast(Trainer, Genome.trainer)
@@ -86,6 +88,7 @@ class SearchSpace(BaseModel):
 
     weights: Literal["inherited", "initial", "evolved"]
     codings: Annotated[tuple[_Coding, ...], _Choices, _NotEmpty]
+    target_codings: Annotated[tuple[TargetCoding, ...], _Choices, _NotEmpty]
     select_inputs: bool
     depth: Annotated[tuple[_Depth, _Depth], _Range, _Ordered]
     width: Annotated[tuple[_Width, _Width], _Range, _Ordered]
@@ -139,13 +142,18 @@ class SearchSpace(BaseModel):
         activations = _with_length(genome.activations or self.activations[:1], depth)
         return replace(
             genome,
-            coding=genome.coding if genome.coding in self.codings else self.codings[0],
+            coding=_among(genome.coding, self.codings),
+            target_coding=_among(genome.target_coding, self.target_codings),
             hidden=tuple(hidden[:1] * depth if self.same_width else hidden),
-            activations=tuple(name if name in self.activations else self.activations[0] for name in activations),
-            trainer=genome.trainer if genome.trainer in self.trainers else self.trainers[0],
+            activations=tuple(_among(name, self.activations) for name in activations),
+            trainer=_among(genome.trainer, self.trainers),
             weights=(),
             **{gene: self.clamp(gene, getattr(genome, gene)) for gene in NUMERIC_GENES},
         )
+
+
+def _among(choice: str, choices: tuple[str, ...]) -> str:
+    return choice if choice in choices else choices[0]
 
 
 def _with_length(values: tuple[Any, ...], length: int) -> tuple[Any, ...]:

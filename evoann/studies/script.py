@@ -119,7 +119,7 @@ def run(name: str, main: Callable[[Study], None], **extra: dict[str, Any]) -> No
     reading = parser.add_argument_group("reading the table, as in `evoann search`")
     for option, field in Options.model_fields.items():
         if option != "target":
-            reading.add_argument(f"--{option}", action=_ACTIONS[field.default])
+            reading.add_argument("--" + option.replace("_", "-"), action=_ACTIONS[field.default])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

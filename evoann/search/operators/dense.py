@@ -57,6 +57,7 @@ class Variation:
         return Genome(
             mask=self.masks.sample(rng),
             coding=pick(space.codings, rng),
+            target_coding=pick(space.target_codings, rng),
             hidden=(space.value("width", rng.random()),) * depth,
             activations=(pick(space.activations, rng),) * depth,
             trainer=pick(space.trainers, rng),
@@ -115,6 +116,9 @@ class Variation:
     def coding(self, genome: Genome, rng: np.random.Generator) -> Genome:
         return replace(genome, coding=_another(self.space.codings, genome.coding, rng))
 
+    def target_coding(self, genome: Genome, rng: np.random.Generator) -> Genome:
+        return replace(genome, target_coding=_another(self.space.target_codings, genome.target_coding, rng))
+
     def inputs(self, genome: Genome, rng: np.random.Generator) -> Genome:
         return replace(genome, mask=self.masks.mutate(genome.mask, genome.weights, rng))
 
@@ -146,7 +150,8 @@ class Variation:
 def can_inherit(parent: Genome, child: Genome) -> bool:
     """Components mean something else under another mask or coding, so their weights cannot carry over."""
     projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
-    return not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
+    same_inputs = not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
+    return same_inputs and parent.target_coding == child.target_coding
 
 
 def can_share_units(first: Genome, second: Genome) -> bool:

@@ -15,6 +15,7 @@ OPERATORS = {
     "layers": 1.5,
     "activation": 1,
     "coding": 2,
+    "target_coding": 0.7,
     "inputs": 0.15,
     "weights": 1,
     "crossover": 5,
@@ -103,6 +104,7 @@ def _operator_odds(variation: Variation) -> dict[str, float]:
     useless = {
         "inputs": not (space.select_inputs or masks.rankings),
         "coding": len(space.codings) == 1,
+        "target_coding": len(space.target_codings) == 1,
         "activation": len(space.activations) == 1,
         "layers": space.depth[0] == space.depth[1],
     }

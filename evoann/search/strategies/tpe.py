@@ -28,6 +28,8 @@ class TPE:
             "depth": IntDistribution(*space.depth),
             **{gene: FloatDistribution(0, 1) for gene in self.scaled},
         }
+        if len(space.target_codings) > 1:
+            self.distributions["target_coding"] = CategoricalDistribution(space.target_codings)
         if masks.rankings:
             self.distributions["ranking"] = CategoricalDistribution(range(len(masks.rankings)))
             self.distributions["inputs"] = IntDistribution(1, masks.cap, log=masks.any_size)
@@ -45,6 +47,7 @@ class TPE:
         genome = Genome(
             mask=self.masks.top(chosen.get("ranking", 0), chosen.get("inputs")),
             coding=chosen["coding"],
+            target_coding=chosen.get("target_coding", space.target_codings[0]),
             hidden=(space.value("width", chosen.get("width", 0)),) * chosen["depth"],
             activations=(chosen["activation"],) * chosen["depth"],
             trainer=chosen["trainer"],
@@ -56,7 +59,8 @@ class TPE:
         genome, space = self.space.admit(evaluation.genome), self.space
         values = genome.genes() | {"width": genome.hidden[0] if genome.hidden else round(space.value("width", 0.5))}
         chosen: dict[str, Any] = {gene: min(space.position(gene, values[gene]), 1) for gene in self.scaled}
-        chosen |= {"coding": genome.coding, "trainer": genome.trainer, "depth": len(genome.hidden)}
+        chosen |= {gene: values[gene] for gene in ("coding", "target_coding", "trainer") if gene in self.distributions}
+        chosen["depth"] = len(genome.hidden)
         chosen["activation"] = (genome.activations or space.activations)[0]
         if self.masks.rankings:
             size = len(genome.inputs(self.masks.count))

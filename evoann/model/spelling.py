@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
+_SCIENTIFIC = re.compile(r"-?\d[.,]\d+e[+-]\d+")  # as instruments write wavelengths; 1E2 may be a well
 
 
 def tidy(text: str | None) -> str:
@@ -19,8 +20,10 @@ def tidy(text: str | None) -> str:
 
 
 def key(text: str | None) -> str:
-    """Equal for texts that differ only in spaces, letter case, letter width, a full stop or a number's `.0`."""
+    """Equal for texts that differ only in spaces, letter case, width, a full stop or how a number is written."""
     text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    if _SCIENTIFIC.fullmatch(text):
+        return f"{float(text.replace(',', '.')):.12g}"
     if number := _DECIMAL.fullmatch(text):
         return f"{number[1]}.{number[2]}" if number[2].strip("0") else number[1]
     return text.removesuffix(".") or text
@@ -53,7 +56,14 @@ class Spellings:
         return positions
 
     def find(self, text: str) -> int | None:
-        if (position := self._exact.get(tidy(text))) is not None:
+        if (position := self._exact.get(text if text in self._exact else tidy(text))) is not None:
             return position
         alike = self._by_key.get(key(text), [])
         return alike[0] if len(alike) == 1 else None
+
+
+def match_columns(needed: Iterable[str], names: Sequence[str], trained: Collection[str]) -> dict[str, int]:
+    """The position among `names` of each needed input that is there. Co is not CO, if training had both."""
+    spellings = Spellings(names)
+    found = ((name, spellings.find(name)) for name in needed)
+    return {name: at for name, at in found if at is not None and (names[at] == name or names[at] not in trained)}
