@@ -49,3 +49,13 @@ def test_a_format_1_run_carries_on_with_its_own_inputs_and_folds(cli, tmp_path, 
     after = evoann.resume(saved / "run", n_evaluations=3)
     assert after.record.format == FORMAT and "Vial" in inputs and after.model().schema.names == tuple(inputs)
     np.testing.assert_array_equal(after.held_out().folds, folds)
+
+
+def test_a_moved_format_1_run_reads_its_table_as_it_did(tmp_path):
+    """Percentages were fractions, a slip was a value, and the text was guessed to be cp1252."""
+    saved = shutil.copytree(FIXTURES / "format-1-percent", tmp_path / "saved")
+    expected = pd.read_csv(saved / "expected.csv")["prediction"]
+    np.testing.assert_allclose(evoann.predict(saved / "run", saved / "test.csv")["prediction"], expected)
+    assert evoann.resume(saved / "run", n_evaluations=2).result["evaluations"] == 2
+    assert evoann.predict(saved / "run", saved / "test.csv")["prediction"].max() < 1
+    assert evoann.resume(saved / "run").finished

@@ -10,7 +10,7 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.runs.records import HeldOutPredictions
 
-CLOSE_RIVAL = 1 / 3  # a class with this share of the likeliest one's probability is never ruled out
+CLOSE_RIVAL = 2 / 3  # a class with this share of the likeliest one's probability is never ruled out
 # The scales that are tried for a target's errors. Flares are for one deviation of the predictions.
 KNEE_QUANTILES, FLARES = (0.02, 0.1, 0.25, 0.5, 0.75), (0, 0.5, 1)
 EVIDENCE = 1  # what each must gain in log likelihood (Akaike), or intervals stay equally wide
@@ -52,7 +52,9 @@ def class_sets(probabilities: np.ndarray, held: HeldOutPredictions, confidence: 
     for label in range(len(least)):
         if confidence <= highest_confidence(units := held.units[held.y == label]):
             least[label] = -bound(-held.predictions[held.y == label, label], units, confidence)
-    return probabilities >= np.minimum(least, CLOSE_RIVAL * probabilities.max(axis=1, keepdims=True))
+    # A sample that reaches no class's threshold is unlike the held-out rows, so only a long lead rules a class out.
+    rival = np.where((probabilities >= least).any(axis=1), CLOSE_RIVAL, min(CLOSE_RIVAL, 1 - confidence))
+    return probabilities >= np.minimum(least, (rival * probabilities.max(axis=1))[:, None])
 
 
 class _ErrorScale(NamedTuple):

@@ -64,7 +64,9 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     if dataset.task == "classification":
         target = _labels_like(dataset.target.iloc[:, 0], sheet, columns[0]).to_frame(dataset.target.columns[0])
     else:
-        _refuse_other_units(sheet, measured := dict(zip(dataset.target, columns, strict=True)), conventions)
+        measured = dict(zip(dataset.target, columns, strict=True))
+        if not trained.percent_as_fraction:  # Format 1 did not record a target's % sign.
+            _refuse_other_units(sheet, measured, conventions)
         target = sheet.frame({name: targets.measured(sheet, at) for name, at in measured.items()})
     inputs = {
         name: each.to_numpy() if each.dtype == float else each.array
