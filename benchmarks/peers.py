@@ -72,6 +72,17 @@ class TunedMLP(BaseEstimator):
         return self.best_.predict_proba(x)
 
 
+def operon(classify, seconds):
+    """Symbolic regression, with formulas of up to 50 nodes and so about 30 coefficients. It does not classify."""
+    from pyoperon.sklearn import SymbolicRegressor
+
+    symbols = "add,sub,mul,aq,square,tanh,exp,constant,variable"
+    search = SymbolicRegressor(
+        symbols, max_length=50, optimizer_iterations=5, population_size=500, generations=10**6, max_evaluations=10**9
+    ).set_params(max_time=max(round(seconds), 1), n_threads=1, random_state=0)
+    return prepared(TransformedTargetRegressor(search, transformer=StandardScaler()))
+
+
 def evolved(classify, seconds, **settings):
     kind = evoann.EvoANNClassifier if classify else evoann.EvoANNRegressor
     return kind(time_budget=seconds, n_jobs=1, random_state=0, **settings)
@@ -84,6 +95,10 @@ METHODS = {
     "evoann": evolved,
     "evoann-optuna": partial(evolved, strategy="optuna"),
     "evoann-random": partial(evolved, strategy="random"),
+    "small": partial(evolved, max_weights=30),
+    "small-optuna": partial(evolved, max_weights=30, strategy="optuna"),
+    "small-random": partial(evolved, max_weights=30, strategy="random"),
+    "operon": operon,
     "evoann-ga-bp": partial(evolved, search_space="ga-bp"),
     "evoann-evolved": partial(evolved, search_space="evolved"),
 }

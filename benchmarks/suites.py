@@ -6,6 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+# The suite for networks of 30 weights: tables with one output.
+SMALL = [
+    *("airfoil", "aniline_coupling", "concrete", "credit_g", "pac_retention", "pima", "plasma_lcms"),
+    *("qsar_fish_toxicity", "rice_taste", "sacurine_lcms", "slovenia_garlic", "slovenia_strawberry", "sonar"),
+    *("tecator_meat", "wine_quality_red_binary"),
+]
+
 
 @dataclass
 class Table:
@@ -22,6 +29,7 @@ def add_data_argument(parser):
 
 def load_tables(folder, suite="core", names=None):
     manifest = pd.read_csv(folder / "manifest.csv", keep_default_na=False)
+    names = names or (SMALL if suite == "small" else None)
     for entry in manifest[manifest["name"].isin(names) if names else manifest["suite"] == suite].itertuples():
         frame, classify = pd.read_csv(folder / "tables" / f"{entry.name}.csv"), entry.task == "classification"
         y = pd.factorize(frame[entry.target], sort=True)[0] if classify else frame[entry.target].to_numpy(float)

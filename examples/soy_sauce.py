@@ -9,7 +9,7 @@ import pandas as pd
 from evoann import EvoANNClassifier, plots
 from evoann.studies import MostSensitive, Splits, Study, figures, run
 
-PUBLISHED = (80, 100, np.nan)  # % of 15 test sauces right: with every input, by sensitivity, and not tried
+PUBLISHED = (80, 100, np.nan, np.nan)  # % of 15 test sauces right: with every input, by sensitivity, and two not tried
 TEST_SHARE = 15 / 78
 
 
@@ -32,6 +32,7 @@ def classify(study, data, prefix):
         f"all {X.shape[1]}": EvoANNClassifier(**search),
         f"{count} by sensitivity": MostSensitive(EvoANNClassifier(**search), count),
         f"{count} by the search": EvoANNClassifier(**search, max_features=count),
+        "small network": EvoANNClassifier(**search | {"search_space": None}, max_weights=30),
     }
     held = {name: splits.held_out(model) for name, model in models.items()}
     report_scores(study, prefix, splits, held, y.name)
@@ -66,13 +67,15 @@ def report_samples(study, prefix, splits, held, ids):
 
 
 def report_inputs(study, prefix, splits, held, target):
-    _, by_sensitivity, by_mask = held.values()
+    _, by_sensitivity, by_mask, small = held.values()
     # Every search begins from screening's mask, and keeps it unless an evolved one is clearly better.
     screened = sum(
         set(np.flatnonzero(model.support_)) <= set(model.history_["mask"][0] or ()) for model in by_mask.models
     )
+    sizes = np.mean([(model.model_.n_weights, model.support_.sum()) for model in small.models], axis=0)
+    study.say("\nOn average, the small network has {:.0f} weights on {:.0f} inputs.".format(*sizes))
     study.say(
-        f"\nThe search kept screening's mask in {screened} of {len(splits)} splits, and an evolved one in the rest."
+        f"The search kept screening's mask in {screened} of {len(splits)} splits, and an evolved one in the rest."
     )
     rankings = pd.concat(model.ranking_ for model in by_sensitivity.models)
     inputs = rankings.groupby("input")["sensitivity"].mean().reindex(list(splits.X)).reset_index()

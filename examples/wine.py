@@ -70,8 +70,12 @@ def main(study: Study) -> None:
     report(study, splits, "nodes", "Nodes in one layer", published, [scaled(bp(1, count)) for count in nodes])
     published = {f"{count} × 7": (LAYERS[count],) for count in layers}
     report(study, splits, "layers", "Layers of 7 nodes", published, [scaled(bp(count, 7)) for count in layers])
-    final = {"BP 6 × 8": (*FINAL, nan, nan)}
-    ((_, *scores),) = report(study, splits, "final", "The final network", final, [scaled(bp(6, 8))]).values()
+    final = {"BP 6 × 8": (*FINAL, nan, nan), "small network": (nan,) * len(MEASURES)}
+    small = EvoANNClassifier(max_weights=30, n_evaluations=2 if study.quick else None, random_state=study.seed)
+    caption = "The final network, and an evolved one of at most 30 weights"
+    (large, *scores), (evolved, *_) = report(study, splits, "final", caption, final, [scaled(bp(6, 8)), small]).values()
+    sizes = [model.model_.n_weights for model in evolved.models]
+    study.say(f"The 6 × 8 network has {large.models[0][-1].model_.n_weights} weights; the small ones have {sizes}.")
     curves = {"training rows": (good, scores[0]), "held out": (good, scores[1])}
     study.figure("roc-final", plots.roc_curves(curves, title="BP 6 × 8"))
     search_structures(study, splits, layers, nodes)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from evoann import EvoANNError
-from evoann.network import compiling, kernel, net
+from evoann.network import compiling, kernel
 from evoann.search.workers import Threads
 from evoann.storage import files
 from evoann.storage.lock import lock
@@ -22,12 +22,11 @@ def double(x):
 def start_process(tmp_path, monkeypatch):
     """Loads a small stand-in for the kernel as a new process would, with its cache in `tmp_path`."""
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(net, "_call_kernel", lambda: kernel.sweep(1))
 
     def start():
         double.__qualname__ = "double"
         monkeypatch.setattr(kernel, "sweep", compiling.kernel(double))
-        net.compile_kernel()
+        compiling.load_kernel(kernel, "sweep", lambda: kernel.sweep(1))
         assert kernel.sweep(21) == 42
         return kernel.sweep
 

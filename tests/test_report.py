@@ -83,7 +83,7 @@ def test_the_report_needs_no_data_file(cli, targets):
     assert len(cli("report", targets.folder, "--json").json["figures"]) == len(inspection.figures(targets))
     assert text(targets) == before
     assert drawn(targets) >= {"predicted-1", "residuals-2"}
-    assert all(words in before for words in ("RMSEP", "RPD", "What more inputs buy", "separate test set of 60"))
+    assert all(words in before for words in ("RMSEP", "RPD", "What more weights buy", "separate test set of 60"))
 
 
 def test_regression_errors_match_the_saved_predictions(targets):

@@ -128,11 +128,6 @@ def test_a_large_table_with_two_targets_gets_a_hold_out(tmp_path):
     assert min(each["r2"] for each in result["by_target"].values()) > 0.95
 
 
-def test_the_size_objective_scores_each_size_on_held_out_rows(data, tmp_path):
-    sizes = start(data, tmp_path / "run", objective="size", n_evaluations=20).result["sizes"]
-    assert sizes[0]["inputs"] == 1 and sizes[0]["names"] == ["m0"] and sizes[0]["test"]["accuracy"] > 0.8
-
-
 def test_an_earlier_run_seeds_only_the_final_search(data, finished, tmp_path):
     run = start(data, tmp_path / "run", start_from=finished.folder)
     assert run.state().history[0].genome.hidden == finished.state().population[0].genome.hidden

@@ -144,13 +144,12 @@ def test_the_linear_baseline_has_the_same_cap_or_says_that_it_had_all(search, cl
 @pytest.fixture
 def small(search):
     frame = samples(80, inputs=12)
-    return search(frame.assign(kind=frame["m0"] > 0), objective="size", n_evaluations=30)
+    return search(frame.assign(kind=frame["m0"] > 0), objective="size", n_evaluations=3)
 
 
-def test_each_marker_set_comes_once_and_the_best_genome_uses_the_models_inputs(small):
-    sets = [tuple(each["names"]) for each in small.result["sizes"]]
-    assert len(set(sets)) == len(sets) and small.result["sizes"][0]["same_inputs"] == 5
-    assert set(inspection.Genomes(small).genome()["input_names"]) <= set(small.result["inputs"])
+def test_a_simple_rule_gets_a_network_of_its_one_input(small):
+    assert small.result["inputs"] == small.result["sizes"][0]["names"] == ["m0"]
+    assert small.result["sizes"][0]["same_inputs"] == 5
     assert set(evoann.load(small.folder, "best").inputs) <= set(small.result["inputs"])
     assert "The linear model had all 12 inputs" in page(small)
 

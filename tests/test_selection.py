@@ -11,7 +11,7 @@ from evoann.search.history import Evaluation
 from evoann.search.operators.dense import Variation
 from evoann.search.operators.masks import Masks
 from evoann.search.problem import Problem
-from evoann.search.selection import LEADERS, choose_parent, drop_thresholds
+from evoann.search.selection import LEADERS, choose_parent, drop_thresholds, front
 from evoann.search.space import load_space
 from evoann.search.strategies import strategy_class
 from evoann.search.strategies.genetic import survivors
@@ -21,10 +21,10 @@ def scored(id, loss, coding="standard", mask=None, **fields):
     return Evaluation(id, (), "start", False, Genome(mask, coding), "ok", loss, (loss,) * 3, **fields)
 
 
-def surviving(evaluations, size, objective="loss", consensus=None):
+def surviving(evaluations, size, consensus=None):
     population = ()
     for each in evaluations:
-        population = survivors(population, each, size, objective, consensus)
+        population = survivors(population, each, size, consensus)
     return [each.id for each in population]
 
 
@@ -46,15 +46,15 @@ def test_screenings_mask_keeps_a_place_however_it_ranks():
     assert surviving(evaluations, 3, consensus=(0, 1)) == [1, 2, 3, 0]
 
 
-def test_the_size_objective_keeps_a_poor_small_genome_and_drops_a_dominated_one():
-    sizes = [(1, 9, 90), (9, 1, 10), (2, 9, 50), (3, 9, 60)]
+def test_the_front_keeps_a_poor_small_genome_and_drops_a_dominated_one_and_a_twin():
+    sizes = [(1, 9, 90), (9, 1, 10), (2, 9, 50), (3, 9, 60), (2, 9, 50)]
     evaluations = [scored(id, loss, n_inputs=inputs, n_weights=n) for id, (loss, inputs, n) in enumerate(sizes)]
-    assert surviving(evaluations, 1, "size") == [0, 2, 1]
+    assert [each.id for each in front(evaluations)] == [0, 2, 1]
 
 
 def test_parents_come_from_the_better_niche_the_more_so_with_more_rows():
     population, rng = (scored(0, 1.0), scored(1, 1.1), scored(2, 1.2, "asinh")), np.random.default_rng(0)
-    few, many = (Counter(choose_parent(population, rows, False, rng).id for _ in range(1000)) for rows in (30, 3000))
+    few, many = (Counter(choose_parent(population, rows, rng).id for _ in range(1000)) for rows in (30, 3000))
     assert few[0] > few[1] > 100 and few[2] > 250
     assert many[2] < 60
 
@@ -87,7 +87,7 @@ def share_in_the_good_corner(name):
         loss = 2 - space.position("learning_rate", genome.learning_rate) + (genome.coding != "asinh")
         evaluation = Evaluation(number, parents, operator, False, genome, "ok", loss, (loss,))
         strategy.tell(evaluation)
-        population = survivors(population, evaluation, 8, "loss", None)
+        population = survivors(population, evaluation, 8, None)
         hits.append(loss < 1.33)
     return np.mean(hits[40:])
 

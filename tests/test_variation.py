@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from evoann.model.coding import SLOTS
 from evoann.model.ensemble import Member
-from evoann.model.genome import Weights
+from evoann.model.genome import Genome, Weights
 from evoann.network.starting import random_start
 from evoann.search.operators import dense_weights
-from evoann.search.operators.dense import Variation, resized
+from evoann.search.operators.dense import Variation, can_inherit, can_share_units, resized
 from evoann.search.operators.masks import Masks
 from evoann.search.space import load_space
 
@@ -74,3 +74,11 @@ def test_growing_keeps_what_was_learnt_and_shrinking_keeps_whole_units():
         assert np.corrcoef(outputs(child, x).ravel(), outputs(parent, x).ravel())[0, 1] > 0.95
     smaller = dense_weights.resize(parent, (3,), rng)
     assert {row.tobytes() for row in smaller.layers[0]} < {row.tobytes() for row in parent.layers[0]}
+
+
+def test_units_and_weights_pass_only_between_networks_that_mean_the_same_by_them():
+    one = Genome(coding="bins8", hidden=(4,), activations=("relu",))
+    assert can_share_units(one, replace(one, hidden=(8,))) and not can_share_units(
+        one, replace(one, activations=("tanh",))
+    )
+    assert can_inherit(one, replace(one, coding="robust")) and not can_inherit(one, replace(one, coding="bins24"))

@@ -16,6 +16,7 @@ def compare(
     space: searching.Space = None,
     metric: searching.Metric = None,
     max_features: searching.MaxFeatures = None,
+    max_weights: searching.MaxWeights = None,
     time: Annotated[
         float, typer.Option(metavar="S", help="Seconds for the whole comparison. Every search gets an equal share.")
     ] = 45,
@@ -43,6 +44,7 @@ def compare(
             search_space=space,
             metric=metric,
             max_features=max_features,
+            max_weights=max_weights,
             n_jobs=jobs,
             client=cluster,
             out=out,

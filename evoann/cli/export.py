@@ -16,15 +16,17 @@ def export(
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
     format: Annotated[
         str | None,
-        typer.Option("--format", metavar="NAME", help="onnx, python, csv or optuna. Default: by FILE's suffix."),
+        typer.Option(
+            "--format", metavar="NAME", help="onnx, python, csv, formula, excel or optuna. Default: by suffix."
+        ),
     ] = None,
     genome: Genome = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a run's model as ONNX, one NumPy-only Python file or a table of weights; or its search for Optuna."""
+    """Write a run's model as ONNX, Python, a table of weights, equations or a workbook; or its search for Optuna."""
     import evoann
-    from evoann.exporting.formats import format_of
+    from evoann.exporting.formats import format_of, genome_for
 
     run, format = evoann.open_run(folder), format_of(format, out)
     out = evoann.export(run, format, out, genome, overwrite)
@@ -33,7 +35,7 @@ def export(
         evaluations = len(run.state().history)
         summary = f"Added a study of {counted(evaluations, 'evaluation')} to {out}"
         return print_json(facts | {"evaluations": evaluations}) if json else print(summary)
-    model = run.model(genome)
+    model = run.model(genome_for(format, genome))
     if json:
         return print_json(facts | {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights})
     trained = ", trained on simulated data" if run.record.data.simulated else ""

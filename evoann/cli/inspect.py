@@ -16,19 +16,23 @@ MAX_ROWS, MAX_UNITS = 30, 8  # printed without --full
 
 def inspect(
     run: RunFolder,
-    genome: Annotated[str | None, typer.Option(metavar="ID", help="Show one genome: its id, or best.")] = None,
+    genome: Annotated[str | None, typer.Option(metavar="ID", help="Show one genome: small, best, or its id.")] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the best genomes to list.")] = 10,
     fold: Annotated[int, typer.Option(metavar="N", help="The inner fold whose weights --genome shows.")] = 1,
     full: Annotated[bool, typer.Option("--full", help="Cut no table or list short.")] = False,
     json: Json = False,
 ) -> None:
     """Show a run's best genomes and their front, or one genome in full."""
+    from evoann.cli.small import show_small
     from evoann.inspection import Genomes
 
     genomes = Genomes(run)
     record, data = genomes.run.record, genomes.run.record.data
     facts = {"run": str(run), "data": data.name, "simulated": data.simulated, "status": record.status}
     facts |= {"metric": record.metric, "evaluations": len(genomes.history)}
+    is_model = genome is None and record.settings.is_sparse and genomes.run.has_small
+    if is_model or genomes.run.small_name(genome):
+        return show_small(genomes.run, genome or "small", facts, full, json)
     if genome is None:
         tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
     else:
@@ -80,6 +84,8 @@ def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFram
     print("\nFront: each is the best of its size")
     _print_genomes(front, full)
     print(f"\nOne in full: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', top['id'][0])}")
+    if genomes.run.has_small:
+        print(f"The small network: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', 'small')}")
 
 
 def _print_genomes(table: "pd.DataFrame", full: bool) -> None:

@@ -11,7 +11,7 @@ from evoann.cli.table_options import FOR_SAMPLES, reads_table
 from evoann.wording import counted
 
 Genome = Annotated[
-    str | None, typer.Option("--genome", metavar="ID", help="One genome, by id or as best, in place of the ensemble.")
+    str | None, typer.Option("--genome", metavar="ID", help="In place of the ensemble: small, best, or a genome's id.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the --out file if it exists.")]
 

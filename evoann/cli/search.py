@@ -14,8 +14,9 @@ def search(
     space: searching.Space = None,
     metric: searching.Metric = None,
     max_features: searching.MaxFeatures = None,
+    max_weights: searching.MaxWeights = None,
     objective: Annotated[
-        str, typer.Option(metavar="NAME", help="loss, or size to trade loss against inputs and weights.")
+        str, typer.Option(metavar="NAME", help="loss, or size to score small networks of each size.")
     ] = "loss",
     strategy: Annotated[str, typer.Option(metavar="NAME", help="genetic, optuna, random or grid.")] = "genetic",
     time: Annotated[float | None, typer.Option(metavar="S", help="Seconds for the whole run.")] = None,
@@ -59,6 +60,7 @@ def search(
         strategy=strategy,
         search_space=space,
         max_features=max_features,
+        max_weights=max_weights,
         metric=metric,
         objective=objective,
         seed=seed,

@@ -28,3 +28,6 @@ Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Evaluate on the Dask cluster with this scheduler.")
 ]
 MovedData = Annotated[Path | None, typer.Option("--data", metavar="FILE", help="The run's table, if it has moved.")]
+MaxWeights = Annotated[
+    int | None, typer.Option("--max-weights", metavar="N", help="The model is one small network of at most N weights.")
+]

@@ -1,6 +1,7 @@
 """What the person sees while a run goes on, and when it ends."""
 
 from collections.abc import Callable
+from textwrap import indent
 from typing import Any
 
 import typer
@@ -8,18 +9,21 @@ import typer
 from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED, progress_bar
 from evoann.experiment.launch import Interrupted
+from evoann.model.formula import formula
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
 from evoann.scoring.metrics import fitness_name
-from evoann.search.search import Search
-from evoann.wording import counted, in_prose, interval_words, number, shell_words
+from evoann.search.whole import WholeSearch
+from evoann.wording import counted, in_prose, interval_words, number, shell_words, with_interval
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
-    def show_search(name: str, done: float, search: Search) -> None:
+    def show_search(name: str, done: float, search: WholeSearch) -> None:
         state = search.state
         text = f"{name} search: {len(state.history)} evaluated"
-        if state.population:
+        if search.evolution:
+            text = f"{name} search: {search.evolution.evaluations:,} small networks evaluated"
+        elif state.population:
             fitness = fitness_name(str(search.settings.metric), len(search.problem.outputs.names))
             text += f", best validation {fitness} {state.population[0].fitness:.4g}"
         show(done, text)
@@ -36,13 +40,20 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         print_json(run.result)
         return
     print_heading(run.result)
-    _print_scores(run.summary)
-    _print_model(run.summary)
+    _print_scores(run)
+    if run.record.settings.is_sparse and (small := run.summary.small):
+        print(f"\nModel: one network of {counted(small.weights, 'weight')}, the best of {small.evaluations:,}\n")
+        print(indent(formula(run.model(), notes=False), "  "))
+    else:
+        _print_model(run.summary)
     print(f"\nReport:  {run.folder / 'report.html'}\nInspect: {shell_words('evoann', 'inspect', run.folder)}")
+    if run.summary.small:
+        print(f"Formula: {shell_words('evoann', 'inspect', run.folder, '--genome', 'small')}")
     print(f"Predict: {shell_words('evoann', 'predict', run.folder, 'FILE')}")
 
 
-def _print_scores(summary: Summary) -> None:
+def _print_scores(run: Run) -> None:
+    summary = run.summary
     scored, metrics = summary.scored_on, list(summary.test)
     print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows that took no part in their search)")
     rows = []
@@ -52,6 +63,7 @@ def _print_scores(summary: Summary) -> None:
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
     if summary.linear_words:
         print(f"  The linear model had {summary.linear_words}.")
+    _print_small(run)
     if summary.by_group:
         print("\nBy group")
         header = ["", *next(iter(summary.by_group.values()))]
@@ -68,16 +80,25 @@ def _cell(value: float) -> str:
 
 
 def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> None:
-    print("\nWhat more inputs buy (held out; one genome each)")
+    print("\nWhat more weights buy (held out; one network each)")
     if searches:
         print("  Each outer search chose its own inputs: these score the choosing, and no one set.")
-    print_table(["at most", *metrics], [[each.inputs, *map(number, each.test.values())] for each in sizes])
+    rows = [[each.weights, each.inputs, *map(number, each.test.values())] for each in sizes]
+    print_table(["weights, at most", "inputs", *metrics], rows)
     print("\nThe inputs that the search on all rows chose")
     agreeing = [
         f"{each.same_inputs} of {searches}" if searches and each.same_inputs is not None else "" for each in sizes
     ]
-    rows = [[each.inputs, each.genome, same, in_prose(each.names)] for each, same in zip(sizes, agreeing, strict=True)]
-    print_table(["at most", "genome", "outer searches agreeing" if any(agreeing) else "", "inputs"], rows)
+    rows = [[each.genome, same, in_prose(each.names)] for each, same in zip(sizes, agreeing, strict=True)]
+    print_table(["genome", "outer searches agreeing" if any(agreeing) else "", "inputs"], rows)
+
+
+def _print_small(run: Run) -> None:
+    """Under the ensemble's score, its own."""
+    if (small := run.summary.small) and not run.record.settings.is_sparse:
+        metric = run.record.headline_metric
+        size = f"{counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
+        print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")
 
 
 def _print_model(summary: Summary) -> None:

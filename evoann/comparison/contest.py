@@ -18,9 +18,9 @@ from evoann.experiment.fold_search import search_fold
 from evoann.model.table import Table
 from evoann.reading import Dataset, load_dataset
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
-from evoann.search.search import Search
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
+from evoann.search.whole import WholeSearch
 from evoann.search.workers import Workers, make_workers
 
 SECONDS = 45.0
@@ -37,6 +37,7 @@ def compare(
     search_space: Any = None,
     metric: str | None = None,
     max_features: int | None = None,
+    max_weights: int | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
     out: str | PathLike[str] | None = None,
@@ -52,13 +53,15 @@ def compare(
         raise EvoANNError("A comparison cannot take a function as its metric. Name one, such as accuracy or mae.")
     seeds = whole_number("The number of seeds", seeds)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, **reading)
-    settings = Settings.checked(dataset.task, space=search_space, metric=metric, max_features=max_features, seed=seed)
+    settings = Settings.checked(
+        dataset.task, space=search_space, metric=metric, max_features=max_features, max_weights=max_weights, seed=seed
+    )
     table = dataset.table
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     with make_workers(n_jobs, client) as workers:
         if out is not None:
             claim_folder(out)
-        warm_up("optuna")
+        warm_up("optuna", settings.is_sparse)
         began, show = time.monotonic(), progress or (lambda _: None)
         fits: dict[str, list[list[Fit]]] = {name: [[] for _ in range(seeds)] for name in STRATEGIES}  # [seed][fold]
         for name, learner in ordinary_models(dataset.task).items():
@@ -88,6 +91,7 @@ def compare(
         "metric": judge,
         "fitness": settings.metric,
         "max_features": settings.max_features,
+        "max_weights": settings.max_weights,
         "seeds": [settings.seed + repeat for repeat in range(seeds)],
         "seconds_a_search": seconds,
         "jobs": workers.count,
@@ -97,7 +101,7 @@ def compare(
             "units": len(np.unique(table.units[rows])),
         },
         "methods": methods,
-        "verdicts": verdicts(methods, judge, len(settings.space.start)),
+        "verdicts": verdicts(methods, judge, settings.max_weights or len(settings.space.start)),
     }
     comparison = Comparison(result, curves(fits, seconds))
     if out is not None:
@@ -108,12 +112,11 @@ def compare(
 def _search(table: Table, fold: OuterFold, settings: Settings, seconds: float, workers: Workers) -> Fit:
     best_so_far: list[tuple[float, float]] = []
 
-    def on_result(search: Search) -> None:
-        if search.state.population:
-            best_so_far.append((time.monotonic() - search.began, search.state.population[0].rank[0]))
+    def on_result(search: WholeSearch) -> None:
+        if (fitness := search.best_fitness) is not None:
+            best_so_far.append((time.monotonic() - search.began, fitness))
 
     found = search_fold(table, fold, settings, Budget(seconds=seconds), workers, on_result=on_result)
-    model = found.model
-    return Fit(
-        found.predictions, len(model.inputs), model.n_weights, found.seconds, found.spent.evaluations, best_so_far
-    )
+    model, evolution = found.model, found.search.evolution
+    evaluations = evolution.evaluations if evolution else found.spent.evaluations
+    return Fit(found.predictions, len(model.inputs), model.n_weights, found.seconds, evaluations, best_so_far)

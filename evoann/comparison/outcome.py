@@ -70,6 +70,7 @@ class Comparison:
         axes.set_xlim(left=0)
         style.legend(axes, lines, STRATEGIES)
         fitness = f"best validation {fitness_name(self.result['fitness'], len(self.result['targets']))}"
+        fitness = "best validation loss on the lesson" if self.result.get("max_weights") else fitness
         style.name_axes(axes, "seconds into a search", fitness, self._title("mean over outer folds and seeds"))
         return drawing
 

@@ -51,8 +51,10 @@ def validate(
         evaluations = max(each.evaluations for each in budgets.values())
         if not overwrite:
             _protect_larger_test(run, permutations, evaluations)
-        settings = replace(run.record.settings, starts=())  # those were chosen on the real labels
-        warm_up(settings.strategy)
+        settings = replace(
+            run.record.settings, starts=(), with_small=False
+        )  # the starts were chosen on the real labels
+        warm_up(settings.strategy, settings.is_sparse)
         searched, total = 0, (permutations + 1) * len(budgets)
 
         def on_search() -> None:
@@ -141,7 +143,7 @@ def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: i
             spent = replace(spent, rows=record.data.rows)
         if evaluations or not timed:
             spent = replace(spent, evaluations=evaluations or spent.evaluations, refits=record.settings.space.ensemble)
-        budgets[fold.name] = spent
+        budgets[fold.name] = replace(spent, small=None) if evaluations else spent
     return budgets
 
 

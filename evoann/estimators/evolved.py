@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.ensemble import Model
 from evoann.model.slips import find_slips, slip_notes, warn_of_slips
 from evoann.model.table import Table
-from evoann.search.history import best_within, front, history_frame
-from evoann.search.search import Search
+from evoann.search.history import best_within, history_frame
+from evoann.search.selection import front
 from evoann.search.settings import Budget, Metric, Settings
 from evoann.search.warmup import warm_up
+from evoann.search.whole import WholeSearch
 from evoann.search.workers import make_workers
 
 
@@ -28,6 +30,7 @@ class _EvoANN(ModelEstimator):
         strategy: str = "genetic",
         search_space: Any = None,
         max_features: int | None = None,
+        max_weights: int | None = None,
         metric: Metric | None = None,
         objective: str = "loss",
         independent: bool = False,
@@ -41,6 +44,7 @@ class _EvoANN(ModelEstimator):
         self.strategy = strategy
         self.search_space = search_space
         self.max_features = max_features
+        self.max_weights = max_weights
         self.metric = metric
         self.objective = objective
         self.independent = independent
@@ -68,27 +72,33 @@ class _EvoANN(ModelEstimator):
             strategy=self.strategy,
             objective=self.objective,
             max_features=self.max_features,
+            max_weights=self.max_weights,
             seed=self._seed(),
         )
         with make_workers(self.n_jobs, self.client) as workers:
-            warm_up(settings.strategy)
+            warm_up(settings.strategy, settings.is_sparse)
             began = time.monotonic()
             table = Table.build(*self._training_data(X, y), self._task, groups, independent=self.independent)
             self.groups_ = table.units
             table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
-            search = Search(table, rows, settings, budget.after(time.monotonic() - began))
+            search = WholeSearch(table, rows, settings, budget.after(time.monotonic() - began))
             # After Ctrl-C in a notebook, the best so far stays usable.
             model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
         return self._keep(search, model)
 
-    def _keep(self, search: Search, model: Model) -> Self:
-        self.model_ = model
+    def _keep(self, search: WholeSearch, model: Model) -> Self:
+        self.model_, self.support_ = model, model.support_
+        if model.sparse and (evolution := search.evolution):
+            self.best_genome_: Any = model.sparse.network
+            self.best_model_, self.best_fitness_ = model, evolution.fittest().loss
+            self.history_ = pd.DataFrame(evolution.population.logbook)
+            self.front_ = pd.DataFrame(evolution.front())
+            return self
         best, history = best_within(search.state.population, model.support_), search.state.history
-        self.best_genome_, self.best_fitness_ = best.genome, best.fitness
+        self.best_genome_, self.best_fitness_ = best.genome, best.rank[0]
         self.best_model_ = search.genome_model(best)
         self.history_ = history_frame(history, search.settings.space.population)
         self.front_ = self.history_.iloc[[each.id for each in front(history)]].reset_index(drop=True)
-        self.support_ = self.model_.support_
         return self
 
 
@@ -118,8 +128,9 @@ _DOC = """
     strategy : "genetic", "optuna", "random" or "grid".
     search_space : a built-in name, the path of a TOML file, or a dict of its keys.
     max_features : the most inputs that the whole final model may need.
+    max_weights : the model is then one sparse network, with at most this many weights and biases.
     metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
-    objective : "loss", or "size" to trade loss against inputs and weights, and keep one small network.
+    objective : "loss", or "size" to keep one small network, and in `front_` the best of each size.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     as_typed : whether to keep values that look like slips, such as -999 or a target 100 times too large.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
@@ -128,7 +139,7 @@ _DOC = """
 
     Attributes
     ----------
-    model_ : the ensemble that predicts.
+    model_ : the ensemble that predicts, or the small network.
     best_genome_, best_model_ : the best genome among the ensemble's inputs, and a model of it alone.
     best_fitness_ : its validation fitness, lower being better. The search chose it, so it flatters: do not publish it.
     history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.

@@ -10,14 +10,16 @@ from evoann.model.table import Table
 from evoann.scoring.outer_folds import FINAL, OuterFold
 from evoann.search.blas import single_blas_thread
 from evoann.search.history import State
-from evoann.search.search import Observer, Search
+from evoann.search.search import Observer
 from evoann.search.settings import Budget, Settings, SpentBudget
+from evoann.search.sparse.record import EvolutionRecord
+from evoann.search.whole import WholeSearch
 from evoann.search.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    search: Search
+    search: WholeSearch
     model: Model
     spent: SpentBudget
     seconds: float
@@ -33,10 +35,11 @@ def search_fold(
     state: State | None = None,
     on_result: Observer | None = None,
     on_interrupt: Observer | None = None,
+    saved: EvolutionRecord | None = None,
 ) -> FoldResult:
     if fold.name != FINAL:  # an earlier run's structures were chosen on this fold's test rows
         settings = replace(settings, starts=())
-    search = Search(table, fold.train, settings, budget, state, fold.number)
+    search = WholeSearch(table, fold.train, settings, budget, state, fold.number, saved)
     model, spent = search.run(workers, on_result, on_interrupt)
     seconds = time.monotonic() - search.began
     with single_blas_thread():

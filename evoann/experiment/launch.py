@@ -25,6 +25,7 @@ from evoann.search.workers import Workers, make_workers
 
 Folder = str | PathLike[str]
 REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # a timed run sets aside the lesser of these for its report
+MAX_SMALL_OUTPUTS = 30  # with more classes or targets, no network is small enough to read
 
 
 class Interrupted(KeyboardInterrupt):
@@ -43,6 +44,7 @@ def run_search(
     strategy: str = "genetic",
     search_space: Any = None,
     max_features: int | None = None,
+    max_weights: int | None = None,
     metric: str | None = None,
     objective: str = "loss",
     seed: int = 0,
@@ -71,12 +73,16 @@ def run_search(
         strategy=strategy,
         objective=objective,
         max_features=max_features,
+        max_weights=max_weights,
         seed=seed,
     )
+    settings = replace(settings, with_small=dataset.table.outputs.count <= MAX_SMALL_OUTPUTS)
+    if settings.is_sparse:
+        settings.weight_limit(dataset.table.outputs)
     if n_evaluations is None and time_budget is None:
         n_evaluations = default_evaluations(len(dataset.rows))
     with make_workers(n_jobs, client) as workers:
-        _warm_up(strategy)
+        _warm_up(settings)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
         if not choice:
@@ -119,7 +125,7 @@ def resume(
             run.update(data=record)
         latest = run.extension() or run
         budget = latest.record.budget
-        _warm_up(run.record.settings.strategy)
+        _warm_up(run.record.settings)
         began = time.monotonic()
         same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work)
         if time_budget or (n_evaluations and not same_budget):
@@ -144,7 +150,7 @@ def replay(
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
     (run_data, record), folds = reload_data(earlier, data), np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
-        _warm_up(earlier.record.settings.strategy)
+        _warm_up(earlier.record.settings)
         run = Run.create(out, run_data.units, **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
             run.write_outer_folds(folds, training_sample(run_data.table))
@@ -191,6 +197,6 @@ def _complete(
     return run
 
 
-def _warm_up(strategy: str) -> None:
-    warm_up(strategy)
+def _warm_up(settings: Settings) -> None:
+    warm_up(settings.strategy, settings.evolves_small)
     warm_up_report()

@@ -5,25 +5,26 @@ import numpy as np
 from evoann.experiment.data import RunData
 from evoann.prediction.domain import Domain
 from evoann.runs import Run
-from evoann.runs.records import BestGenome, HeldOutPredictions, ScoredOn, SearchOutcome, SizeScore, Summary
+from evoann.runs.records import (
+    SMALL,
+    BestGenome,
+    HeldOutPredictions,
+    ScoredOn,
+    SearchOutcome,
+    SizeScore,
+    SmallScore,
+    Summary,
+)
 from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, scores
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
 from evoann.search.blas import single_blas_thread
-from evoann.search.history import Evaluation, Population, best_within
+from evoann.search.history import best_within
 from evoann.storage.flat import to_arrays
 from evoann.wording import counted
 
-SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100)  # round numbers of inputs, for the size objective's table
 MAX_SCORED_GROUPS = 12  # more would be a list that nobody reads; heldout.csv has them all
-
-
-def best_within_sizes(population: Population, max_inputs: int) -> dict[int, Evaluation]:
-    """For each round number of inputs, the best genome that needs no more."""
-    sizes = [size for size in (*SIZES, max_inputs) if size <= max_inputs]
-    fitting = {size: [each for each in population if each.n_inputs <= size] for size in sizes}
-    return {size: found[0] for size, found in fitting.items() if found}
 
 
 def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
@@ -64,8 +65,13 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
     if len(data.targets) > 1:
         targets = enumerate(data.targets)
         summary.by_target = {name: scores(held.y[:, [i]], held.predictions[:, [i]]) for i, name in targets}
-    if settings.objective == "size":
-        summary.sizes = _by_size(best_within_sizes(state.population, max_inputs), data.names, held.y, scored, order)
+    if small := {
+        name: np.concatenate([each.small_predictions[name] for each in scored])[order]
+        for name in scored[0].small_predictions
+    }:
+        run.write_small_held_out(small)
+        summary.small = _small_score(run, held, small[SMALL])
+        summary.sizes = _by_size(run, held.y, small, scored) or None
     with single_blas_thread():
         run.write_domain(to_arrays(Domain.of(model, run.sample())))
     run.finish(summary, held, baselines, model.outputs)
@@ -125,19 +131,31 @@ def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | N
     return found
 
 
-def _by_size(
-    genomes: dict[int, Evaluation], names: list[str], y: np.ndarray, scored: list[SearchOutcome], order: np.ndarray
-) -> list[SizeScore]:
-    """Each set of inputs that the final search chose comes once, at the smallest size that allows it."""
-    found: dict[tuple[int, ...], SizeScore] = {}
-    for size, best in genomes.items():
-        inputs = best.genome.inputs(len(names))
-        if inputs not in found and all(size in each.predictions_by_size for each in scored):
-            found[inputs] = SizeScore(
-                inputs=size,
-                genome=best.id,
-                names=[names[i] for i in inputs],
-                test=scores(y, np.concatenate([each.predictions_by_size[size] for each in scored])[order]),
-                same_inputs=sum(np.array_equal(each.inputs_by_size[size], inputs) for each in scored),
-            )
+def _small_score(run: Run, held: HeldOutPredictions, predictions: np.ndarray) -> SmallScore:
+    model, evolution = run.model(SMALL), run.evolution()
+    assert model.sparse and evolution
+    return SmallScore(
+        weights=model.n_weights,
+        inputs=model.inputs,
+        test=scores(held.y, predictions),
+        intervals=intervals(held.y, [predictions], held.units),
+        structure=model.sparse.network.structure,
+        evaluations=evolution.evaluations,
+    )
+
+
+def _by_size(run: Run, y: np.ndarray, small: dict[str, np.ndarray], scored: list[SearchOutcome]) -> list[SizeScore]:
+    """Each network that the final search chose comes once, at the smallest size that allows it."""
+    found: dict[int, SizeScore] = {}
+    for name in [name for name in small if name != SMALL]:
+        model = run.model(name)
+        size = SizeScore(
+            weights=int(name.removeprefix(f"{SMALL}-")),
+            inputs=len(model.inputs),
+            genome=name,
+            names=model.inputs,
+            test=scores(y, small[name]),
+            same_inputs=sum(np.array_equal(each.small_supports[name], model.support_) for each in scored),
+        )
+        found.setdefault(model.members[0].genome, size)
     return list(found.values())

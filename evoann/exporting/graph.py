@@ -1,7 +1,7 @@
 """The onnx format. All arithmetic is in float64: float32 cannot tell 1e12 from 1e12 + 1000."""
 
 import json
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from evoann.model.coding import Coding
-from evoann.model.ensemble import Member, Model
+from evoann.model.ensemble import Member, Model, SparseMember
+from evoann.model.sparse import BIAS, LINEAR, PRODUCT, unit_source
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # what runtimes have read since 2022
 Operand = str | float | np.ndarray  # a value's name, or a constant
@@ -119,11 +120,28 @@ def _asinh(graph: _Graph, x: str) -> str:
     return graph("Mul", graph("Sign", x), graph("Log", graph("Add", size, root)))
 
 
-def _forward(graph: _Graph, member: Member, values: str) -> str:
+def _sparse(graph: _Graph, member: SparseMember, coded: str) -> str:
+    network = member.network
+    zeros = graph("MatMul", coded, np.zeros((len(network.columns), 1)))
+    values = {BIAS: graph("Add", zeros, 1.0)} | {at: graph.columns(coded, np.array([at])) for at in network.columns}
+    for node, (activation, links) in enumerate(zip(network.activations, network.links, strict=True)):
+        within, between = ("Add", "Mul") if activation == PRODUCT else ("Mul", "Add")
+        total = reduce(partial(graph, between), [graph(within, values[at], weight) for at, weight in links.items()])
+        values[unit_source(node)] = _activate(graph, activation, total)
+    outputs = [values[unit_source(node)] for node in range(network.n_units, len(network.activations))]
+    return graph("Concat", *[zeros] * member.two_classes, *outputs, axis=1)
+
+
+def _dense(graph: _Graph, member: Member, values: str) -> str:
     for depth, layer in enumerate(member.weights.layers):
         values = graph("Add", graph("MatMul", values, graph.double(layer[:, :-1].T)), graph.double(layer[:, -1]))
         if depth < len(member.activations):
             values = _activate(graph, member.activations[depth], values)
+    return values
+
+
+def _forward(graph: _Graph, member: Member | SparseMember, coded: str) -> str:
+    values = _dense(graph, member, coded) if isinstance(member, Member) else _sparse(graph, member, coded)
     if logarithm := member.logarithm:
         logs = graph("Add", graph("Mul", values, logarithm.scale), logarithm.center)
         logs = graph("Max", graph("Min", logs, logarithm.ceiling), -logarithm.ceiling)
@@ -133,6 +151,14 @@ def _forward(graph: _Graph, member: Member, values: str) -> str:
 
 
 def _activate(graph: _Graph, name: str, z: str) -> str:
+    if name in (LINEAR, PRODUCT):
+        return z
+    if name in ("square", "gauss"):
+        return graph("Mul", z, z) if name == "square" else graph("Exp", graph("Neg", graph("Mul", z, z)))
+    if name == "softplus":  # onnxruntime's has no float64
+        return graph(
+            "Add", graph("Max", z, 0.0), graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", z))), 1.0))
+        )
     if name in ("relu", "tanh"):
         return graph(name.title(), z)
     # Not Sigmoid: onnxruntime fuses it with a product into an operator that has no float64.

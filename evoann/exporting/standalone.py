@@ -22,6 +22,10 @@ import numpy as np
 BLOCK_CELLS = 2**18
 ACTIVATIONS: dict[str, Any] = {
     "relu": lambda z: np.maximum(z, 0),
+    "linear": lambda z: z,
+    "softplus": lambda z: np.logaddexp(0, z),
+    "gauss": lambda z: np.exp(-z * z),
+    "square": np.square,
     "tanh": np.tanh,
     "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
     "silu": lambda z: z * (0.5 + 0.5 * np.tanh(0.5 * z)),
@@ -73,9 +77,12 @@ def _code(values: np.ndarray, number: int) -> np.ndarray:
 
 
 def _forward(values: np.ndarray, number: int) -> np.ndarray:
-    member, arrays = FACTS["members"][number], _arrays()[f"member{number}"]
-    weights = arrays[""]
-    for depth, units in enumerate(member["units"]):
+    member, arrays = FACTS["members"][number], _arrays().get(f"member{number}", {})
+    weights = arrays.get("", np.zeros(0))
+    if "network" in member:
+        values = _sparse(values, **member["network"])
+        values = np.hstack([np.zeros_like(values), values]) if member["two_classes"] else values
+    for depth, units in enumerate(member.get("units", ())):
         size = units * (values.shape[1] + 1)
         layer, weights = weights[:size].reshape(units, -1).astype(np.float64), weights[size:]
         values = values @ layer[:, :-1].T + layer[:, -1]
@@ -85,6 +92,18 @@ def _forward(values: np.ndarray, number: int) -> np.ndarray:
         logs = np.clip(values * arrays["scale"] + arrays["center"], -arrays["ceiling"], arrays["ceiling"])
         return arrays["gain"] * np.sinh(logs) + arrays["offset"]
     return values
+
+
+def _sparse(coded: np.ndarray, activations: Any, nodes: Any, sources: Any, weights: Any) -> np.ndarray:
+    """A link's source is a coded column from 0, the bias at -1, or a node from -2 downwards. Outputs are linear."""
+    values = {-1: np.ones(len(coded)), **dict(enumerate(coded.T))}
+    for node, activation in enumerate(activations):
+        links = [(values[sources[link]], weights[link]) for link in range(len(nodes)) if nodes[link] == node]
+        if activation == "product":
+            values[-2 - node] = np.prod([source + weight for source, weight in links], axis=0)
+        else:
+            values[-2 - node] = ACTIVATIONS[activation](sum(source * weight for source, weight in links))
+    return np.array([values[-2 - node] for node, each in enumerate(activations) if each == "linear"]).T
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

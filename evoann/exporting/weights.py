@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.model.ensemble import Member, Model
+from evoann.model.ensemble import Member, Model, SparseMember
+from evoann.model.sparse import BIAS, PRODUCT, unit_source
 
 COLUMNS = {
     "network": "Int64",
@@ -37,7 +38,7 @@ def weight_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame({name: _column(parts, name, kind) for name, kind in COLUMNS.items()})
 
 
-def _network(member: Member, model: Model) -> Iterator[Rows]:
+def _network(member: Member | SparseMember, model: Model) -> Iterator[Rows]:
     coding, names = member.coding, np.array(model.schema.names, object)
     inputs, labels = names[coding.numeric], coding.labels(model.schema.names, model.schema.levels)
     each_input = {"fill": coding.fill, "non-detect": coding.floor, "knee": coding.knee, "center": coding.center}
@@ -51,14 +52,27 @@ def _network(member: Member, model: Model) -> Iterator[Rows]:
     for step, values in (("bin middle", coding.bin_middle), ("bin slope", coding.bin_slope)):
         yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:flags_start])
     yield _rows("flag", np.ones(len(coding.flag_input)), names[coding.flag_input], labels[flags_start:])
+    yield from _layers(member, model) if isinstance(member, Member) else _links(member, model, labels)
+    for step, values in (vars(member.logarithm) if member.logarithm else {}).items():
+        yield _rows(f"log {step}", values, to=model.outputs.labels)
+    yield _rows("share", [member.share])
+
+
+def _layers(member: Member, model: Model) -> Iterator[Rows]:
     layers = zip(model.layer_tables(member, "unit {layer}.{unit}"), (*member.activations, "linear"), strict=True)
     for number, (table, activation) in enumerate(layers, 1):
         weights, units, where = table.to_numpy(), list(table.index), {"layer": number, "activation": activation}
         yield _matrix("weight", weights[:, :-1], list(table.columns[:-1]), units) | where
         yield _rows("bias", weights[:, -1], to=units) | where
-    for step, values in (vars(member.logarithm) if member.logarithm else {}).items():
-        yield _rows(f"log {step}", values, to=model.outputs.labels)
-    yield _rows("share", [member.share])
+
+
+def _links(member: SparseMember, model: Model, columns: list[str]) -> Iterator[Rows]:
+    network = member.network
+    nodes = [*(f"unit {unit + 1}" for unit in range(network.n_units)), *model.outputs.labels[member.two_classes :]]
+    for node, source, weight in zip(network.nodes, network.sources, network.weights, strict=True):
+        step = "offset" if network.activations[node] == PRODUCT else "bias" if source == BIAS else "weight"
+        name = columns[source] if source >= 0 else None if source == BIAS else nodes[unit_source(source)]
+        yield _rows(step, [weight], name, nodes[node]) | {"activation": network.activations[node]}
 
 
 def _matrix(step: str, matrix: np.ndarray, sources: Sequence[str], targets: Sequence[str]) -> Rows:

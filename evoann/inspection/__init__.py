@@ -4,5 +4,6 @@ from evoann.inspection.drawings import figure, figures
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.listing import runs
+from evoann.inspection.small import SmallNetwork
 
-__all__ = ["Findings", "Genomes", "figure", "figures", "runs"]
+__all__ = ["Findings", "Genomes", "SmallNetwork", "figure", "figures", "runs"]

@@ -11,13 +11,16 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
+from evoann.inspection.small import SmallNetwork
 from evoann.runs import Run, RunOrFolder, open_run
+from evoann.wording import counted
 
 if TYPE_CHECKING:
     from evoann.plots.style import Figure
 
 Drawings = dict[str, Callable[[], "Figure"]]
 MAX_TARGETS, MAX_CLASSES = 6, 12
+MAX_ANCESTORS, MAX_MAPPED_WIDTHS = 5, 20
 
 
 def figure(run: RunOrFolder, name: str, genome: int | str = "best") -> "Figure":
@@ -40,7 +43,8 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
     findings, title = run, _title(run.run)
     drawings = {
         **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
-        **_of_search(findings.genomes, genome),
+        **(_of_small(SmallNetwork(findings.run), title) if findings.summary.small else {}),
+        **({} if findings.model.sparse else _of_search(findings.genomes, genome)),
         "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=15, title=title),
         "responses": lambda: plots.response_curves(_curves(findings), title=title),
     }
@@ -103,16 +107,77 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
     }
 
 
+def _of_small(small: SmallNetwork, title: str) -> Drawings:
+    from evoann import plots
+
+    def ancestors() -> "Figure":
+        """The founder, the last, and between them those that gained most on their parents."""
+        line = small.lineage()
+        gains = -line["loss"].diff().iloc[1:-1]
+        parts = np.array_split(gains.index.to_numpy(), MAX_ANCESTORS - 2)
+        shown = line.loc[sorted({0, len(line) - 1, *(gains[part].idxmax() for part in parts if len(part))})]
+        captions = (
+            f"{each['id']:,}: {each['operator']}\n{each['change']}\n"
+            f"{counted(each['weights'], 'weight')}, loss {each['loss']:.3g}"
+            for each in shown.to_dict("records")
+        )
+        return plots.ancestors(dict(zip(captions, map(small.links, shown["id"]), strict=True)), title=title)
+
+    return {
+        "small": lambda: plots.sparse_network(small.links(), title=title),
+        "evolution": lambda: plots.evolution(small.progress(), small.lineage(), loss=small.loss_name, title=title),
+        "ancestors": ancestors,
+    }
+
+
+def _structures(genomes: Genomes, title: str) -> "Figure":
+    """The best fitness of each number of layers and nodes that was tried."""
+    from evoann import plots
+
+    space, scored = (
+        genomes.run.record.settings.space,
+        [each for each in genomes.history if each.status == "ok" and each.genome.hidden],
+    )
+    tried = pd.DataFrame(
+        [(len(each.genome.hidden), each.genome.hidden[0], each.fitness) for each in scored],
+        columns=["layers", "nodes", "fitness"],
+    )
+    widths = (
+        range(space.width[0], space.width[1] + 1)
+        if np.ptp(space.width) < MAX_MAPPED_WIDTHS
+        else sorted(set(tried["nodes"]))
+    )
+    best = (
+        tried.groupby(["layers", "nodes"])["fitness"]
+        .min()
+        .unstack()
+        .reindex(index=range(space.depth[0], space.depth[1] + 1), columns=widths)
+    )
+    shades = 1 - best.stack().rank(pct=True).unstack().reindex_like(best) * 0.9
+    heading = ": ".join(filter(None, [title, genomes.fitness_name]))
+    return plots.heat_map(
+        best,
+        list(best.index),
+        list(best.columns),
+        xlabel="Nodes in each layer",
+        ylabel="Hidden layers",
+        title=heading,
+        number_format=".3f",
+        shades=shades,
+    )
+
+
 def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
     from evoann import plots
 
     found, fitness, title = genomes.genome(genome), genomes.fitness_name, _title(genomes.run)
-    size = "inputs" if genomes.run.record.settings.objective == "size" else "weights"
-    return {
+    space = genomes.run.record.settings.space
+    is_layers_by_nodes = space.same_width and space.depth[0] > 0 and np.ptp(space.depth) and np.ptp(space.width)
+    return ({"structures": partial(_structures, genomes, title)} if is_layers_by_nodes else {}) | {
         "network": lambda: plots.network(genomes.weights(genome), found["activations"], title=title),
         "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),
         "diversity": lambda: plots.diversity(genomes.generations(), title=title),
-        "front": lambda: plots.front(genomes.top(None), size=size, fitness=fitness, title=title),
+        "front": lambda: plots.front(genomes.top(None), fitness=fitness, title=title),
         "family": lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title),
         "operators": lambda: plots.operator_gains(genomes.operators(), fitness=fitness, title=title),
     }

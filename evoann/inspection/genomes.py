@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from deap import tools
 
 from evoann.errors import EvoANNError
+from evoann.model.ensemble import Member
 from evoann.runs import RunOrFolder, open_run
-from evoann.search.history import Evaluation, front
+from evoann.search.history import Evaluation
+from evoann.search.ranking import hall_of_fame, minimising
+from evoann.search.selection import front
 
 COLUMNS = (
     *("id", "fitness", "inputs", "weights", "coding", "layers"),
@@ -29,7 +33,8 @@ class Genomes:
 
     def top(self, count: int | None = 10) -> pd.DataFrame:
         """The best first; for None, all that were scored. `share` is of the final model; `kept`, of its weights."""
-        return self._table(self._ranked[:count])
+        ranked = (minimising(each, *each.rank, each.id) for each in self._ranked)
+        return self._table(hall_of_fame(ranked, count) if count else self._ranked[:count])
 
     def front(self) -> pd.DataFrame:
         """The genomes that no other matches in fitness, inputs and weights at once."""
@@ -61,7 +66,7 @@ class Genomes:
         model = self.run.model(self._find(genome).id)
         if not 1 <= fold <= len(model.members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(model.members)}.")
-        return model.layer_tables(model.members[fold - 1])
+        return model.layer_tables(cast(Member, model.members[fold - 1]))
 
     def generations(self) -> pd.DataFrame:
         """A row for each population's worth of evaluations.
@@ -70,15 +75,20 @@ class Genomes:
         `diversity` is the chance that two of them differ in a structural gene: inputs, coding, depth, widths or
         activations.
         """
-        rows, size = [], self.generation_size
-        for start in range(0, len(self.history), size):
+        logbook, size = tools.Logbook(), self.generation_size
+        statistics = tools.Statistics(lambda each: each.rank[0])
+        statistics.register("unscored", lambda fitness: fitness.count(np.inf))
+        statistics.register("best", min)
+        statistics.register("median", np.median)
+        for generation, start in enumerate(range(0, len(self.history), size), 1):
             members = self.history[start : start + size]
-            fitness = np.array([each.rank[0] for each in members])
-            unscored = np.count_nonzero(np.isinf(fitness))
-            rows.append(
-                (start // size + 1, len(members), unscored, fitness.min(), np.median(fitness), _diversity(members))
+            logbook.record(
+                generation=generation,
+                evaluations=len(members),
+                **statistics.compile(members),
+                diversity=_diversity(members),
             )
-        table = pd.DataFrame(rows, columns=["generation", "evaluations", "unscored", "best", "median", "diversity"])
+        table = pd.DataFrame(logbook, columns=["generation", "evaluations", "unscored", "best", "median", "diversity"])
         table = table.replace(np.inf, np.nan)
         return table.assign(best_so_far=table["best"].cummin().ffill())
 
@@ -115,7 +125,8 @@ class Genomes:
     def _shares(self) -> dict[int, float]:
         shares: dict[int, float] = {}
         for member in self.run.model().members if self.run.has_model else ():
-            shares[member.genome] = shares.get(member.genome, 0) + member.share
+            if isinstance(member, Member):  # where the model is a small network, these genomes only taught it
+                shares[member.genome] = shares.get(member.genome, 0) + member.share
         return shares
 
     def _find(self, genome: int | str) -> Evaluation:

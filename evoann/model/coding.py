@@ -1,7 +1,7 @@
 """Input codings: how a matrix of inputs becomes a network's first layer. Each is learnt from training rows only."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ MANY_LEVELS = 1000  # among more levels than this, one that comes only once is a
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 ROWS_PER_COMPONENT = 6  # components past one for every six rows are mostly noise, so whitening holds them down
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
+NUMERIC_STEPS = ("numeric", "fill", "floor", "knee", "center", "gain")  # the fields with a value for each number
 _MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT = 1, 2, 2000
 
 
@@ -52,6 +53,12 @@ class Coding:
             flagged = values[:, self.flag_input]
             parts.append(np.where(self.flag_level < 0, np.isnan(flagged), flagged == self.flag_level))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+    def only(self, columns: np.ndarray) -> "Coding":
+        """For a coding with no components or bins: the one that gives just these of its columns, which ascend."""
+        numbers, flags = columns[columns < len(self.numeric)], columns[columns >= len(self.numeric)] - len(self.numeric)
+        steps = {name: getattr(self, name)[numbers] for name in NUMERIC_STEPS}
+        return replace(self, **steps, flag_input=self.flag_input[flags], flag_level=self.flag_level[flags])
 
     @cached_property
     def columns(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from evoann.model.coding import Coding
 from evoann.model.genome import Weights
 from evoann.model.logarithm import Logarithm
 from evoann.model.schema import Schema
+from evoann.model.sparse import SparseNetwork
 from evoann.model.table import Outputs
 
 BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
@@ -26,6 +27,14 @@ class Member:
     activations: tuple[str, ...]
     weights: Weights
     logarithm: Logarithm | None = None  # where it learnt the logs of the targets
+
+    @property
+    def size(self) -> int:
+        return self.weights.size
+
+    @property
+    def width(self) -> int:
+        return max(max(layer.shape) for layer in self.weights.layers)
 
     @cached_property
     def _layers(self) -> list[np.ndarray]:
@@ -42,6 +51,28 @@ class Member:
         return self.logarithm.invert(outputs) if self.logarithm else outputs
 
 
+@dataclass(frozen=True, eq=False)
+class SparseMember:
+    genome: int
+    share: float
+    coding: Coding  # of just the columns that it reads
+    network: SparseNetwork
+    two_classes: bool  # its one output is then the second class's logit, and the first has 0
+    logarithm: Logarithm | None = None
+
+    @property
+    def size(self) -> int:
+        return self.network.size
+
+    width = size
+
+    def forward(self, coded: np.ndarray) -> np.ndarray:
+        outputs = self.network.forward(coded)
+        if self.two_classes:
+            return np.hstack([np.zeros_like(outputs), outputs])
+        return self.logarithm.invert(outputs) if self.logarithm else outputs
+
+
 def _above_ones(units: int, rows: int) -> np.ndarray:
     """Room for a layer's values, then a row of ones: the product adds the bias, and saves a pass."""
     values = np.empty((units + 1, rows))
@@ -55,7 +86,7 @@ class Model:
 
     schema: Schema
     outputs: Outputs
-    members: tuple[Member, ...]
+    members: tuple[Member | SparseMember, ...]
     sharpness: float = 1.0
 
     @property
@@ -81,7 +112,12 @@ class Model:
 
     @property
     def n_weights(self) -> int:
-        return sum(member.weights.size for member in self.members)
+        return sum(member.size for member in self.members)
+
+    @property
+    def sparse(self) -> SparseMember | None:
+        """Its one member, if it is a small network."""
+        return first if isinstance(first := self.members[0], SparseMember) else None
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels, or values. X is any data frame with the needed inputs, or an array with all of them."""
@@ -108,7 +144,7 @@ class Model:
 
     @cached_property
     def _block_rows(self) -> int:
-        widest = max(max(layer.shape) for member in self.members for layer in member.weights.layers)
+        widest = max(member.width for member in self.members)
         return max(64, BLOCK_CELLS // max(widest, len(self.schema.names)))
 
     def _evaluate_block(self, values: np.ndarray) -> np.ndarray:
@@ -138,7 +174,9 @@ class Model:
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The model as JSON-safe facts and plain arrays."""
         codings, classes = self.codings, self.outputs.classes
-        arrays = {f"member{i}": member.weights.flat() for i, member in enumerate(self.members)}
+        arrays = {
+            f"member{i}": member.weights.flat() for i, member in enumerate(self.members) if isinstance(member, Member)
+        }
         for i, member in enumerate(self.members):
             arrays |= {
                 f"member{i}.{name}": each for name, each in (vars(member.logarithm) if member.logarithm else {}).items()
@@ -155,9 +193,12 @@ class Model:
                     "genome": member.genome,
                     "share": member.share,
                     "coding": codings.index(member.coding),
-                    "activations": member.activations,
-                    "units": [len(layer) for layer in member.weights.layers],
                 }
+                | (
+                    {"activations": member.activations, "units": [len(layer) for layer in member.weights.layers]}
+                    if isinstance(member, Member)
+                    else {"network": member.network.to_record(), "two_classes": member.two_classes}
+                )
                 for member in self.members
             ],
         }
@@ -169,12 +210,18 @@ class Model:
             Coding(**each, **{name: arrays[f"coding{i}.{name}"] for name in _CODING_ARRAYS})  # type: ignore[arg-type]
             for i, each in enumerate(facts["codings"])
         ]
-        members = []
+        members: list[Member | SparseMember] = []
         for i, each in enumerate(facts["members"]):
             coding = codings[each["coding"]]
-            weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
             steps = {step.name: arrays.get(f"member{i}.{step.name}") for step in fields(Logarithm)}
             logarithm = Logarithm(**steps) if steps["scale"] is not None else None  # type: ignore[arg-type]
+            if "network" in each:
+                network = SparseNetwork.from_record(each["network"])
+                members.append(
+                    SparseMember(each["genome"], each["share"], coding, network, each["two_classes"], logarithm)
+                )
+                continue
+            weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
             members.append(
                 Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights, logarithm)
             )

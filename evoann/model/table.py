@@ -32,6 +32,11 @@ class Outputs:
         return len(self.names if self.classes is None else self.classes)
 
     @property
+    def needed(self) -> int:
+        """The fewest that a network can do with: two classes need one."""
+        return self.count - (self.classes is not None and self.count == 2)
+
+    @property
     def labels(self) -> list[str]:
         """The name of each output."""
         return [str(name) for name in (self.names if self.classes is None else self.classes)]

@@ -1,11 +1,16 @@
 """How every compiled function is built and cached."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from zlib import crc32
 
 import numba
+from numba.core.event import Event, Listener, install_listener
 
 from evoann.network.simd import CPU_FEATURES
 
@@ -36,3 +41,36 @@ def routine(function: Callable[..., Any]) -> Any:
     every call. tests/test_network.py checks that the option still works.
     """
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def load_kernel(module: ModuleType, name: str, call: Callable[[], object], words: str = "") -> None:
+    """Load a module's kernel from its cache, or compile it and say so in `words`. A bad cache costs only time."""
+
+    def attempt() -> None:
+        with install_listener("numba:compile", _Announcer(getattr(module, name), words)):
+            call()
+
+    def mend() -> None:
+        getattr(module, name).recompile()  # This empties the cache, so the next process finds a sound one.
+        attempt()
+
+    for way in (attempt, mend):
+        if not getattr(module, name).signatures:
+            with suppress(Exception):  # A damaged file can raise anything. The kernel's own fault shows below.
+                way()
+    if not getattr(module, name).signatures:
+        setattr(module, name, uncached(getattr(module, name).py_func))
+        attempt()
+
+
+@dataclass
+class _Announcer(Listener):
+    kernel: Any
+    words: str
+
+    def on_start(self, event: Event) -> None:
+        if self.words and event.data["dispatcher"] is self.kernel:
+            print(f"Compiling {self.words} for this CPU. This happens once, and takes a few seconds.", file=sys.stderr)
+
+    def on_end(self, event: Event) -> None:
+        pass

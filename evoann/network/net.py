@@ -1,15 +1,12 @@
 """A network of one shape, ready to run on the compiled kernel."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
-from numba.core.event import Event, Listener, install_listener
 
 from evoann.model.coding import Coding
 from evoann.network import kernel, layers
-from evoann.network.compiling import uncached
+from evoann.network.compiling import load_kernel
 from evoann.network.simd import LANES
 
 ACTIVATIONS = {"relu": layers.RELU, "tanh": layers.TANH, "logistic": layers.LOGISTIC, "silu": layers.SILU}
@@ -164,29 +161,7 @@ class Net:
 
 
 def compile_kernel() -> None:
-    """Load the kernel from its cache, or compile it and say so. A cache that fails costs only time."""
-    # A damaged file can raise anything. A fault of the kernel's own shows in the last attempt.
-    with suppress(Exception):
-        _call_kernel()
-    if not kernel.sweep.signatures:
-        with suppress(Exception):
-            kernel.sweep.recompile()  # This empties the cache, so the next process finds a sound one.
-            _call_kernel()
-    if not kernel.sweep.signatures:
-        kernel.sweep = uncached(kernel.sweep.py_func)
-        _call_kernel()
+    def call() -> None:
+        Net((1, 1), (), "squared").predict(np.zeros(2, np.float32), padded(1, 1), np.zeros(1, np.int64))
 
-
-def _call_kernel() -> None:
-    if not kernel.sweep.signatures:
-        with install_listener("numba:compile", _Announcer()):
-            Net((1, 1), (), "squared").predict(np.zeros(2, np.float32), padded(1, 1), np.zeros(1, np.int64))
-
-
-class _Announcer(Listener):
-    def on_start(self, event: Event) -> None:
-        if event.data["dispatcher"] is kernel.sweep:
-            print("Compiling the trainer for this CPU. This happens once, and takes a few seconds.", file=sys.stderr)
-
-    def on_end(self, event: Event) -> None:
-        pass
+    load_kernel(kernel, "sweep", call, "the trainer")

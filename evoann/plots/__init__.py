@@ -13,10 +13,12 @@ from evoann.plots.scores import (
     roc_curves,
 )
 from evoann.plots.search import diversity, front, operator_gains, progress
+from evoann.plots.small import ancestors, evolution, sparse_network
 from evoann.plots.style import COLOURS, log_scale, new_figure, save, styled, svg
 
 __all__ = [
     "COLOURS",
+    "ancestors",
     "bars",
     "calibration",
     "components",
@@ -24,6 +26,7 @@ __all__ = [
     "dendrogram",
     "diversity",
     "error_curves",
+    "evolution",
     "family_tree",
     "front",
     "heat_map",
@@ -39,6 +42,7 @@ __all__ = [
     "roc_curves",
     "save",
     "sensitivity_bars",
+    "sparse_network",
     "styled",
     "svg",
 ]

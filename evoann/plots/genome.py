@@ -20,7 +20,7 @@ ROW = 0.23  # inches
 FAINT = "#666666"
 
 
-class _Canvas:
+class Canvas:
     """A figure without axes, which cost more than all the rest. Places are in inches from the top left."""
 
     def __init__(self, width: float, height: float, title: str) -> None:
@@ -51,7 +51,7 @@ def network(layers: Sequence["pd.DataFrame"], activations: Sequence[str] = (), *
     inputs, outputs = [label(n) for n in layers[0].columns[shown[0]]], [label(n) for n in layers[-1].index[shown[-1]]]
     left, right = (max(0.7, style.text_width(names) + 0.25) for names in (inputs, outputs))
     span, height = max(3.2, 1.1 * len(layers)), ROW * max(6, *map(len, shown))
-    canvas = _Canvas(left + span + right, height + 0.65, title)
+    canvas = Canvas(left + span + right, height + 0.65, title)
     xs = np.linspace(left, left + span, len(shown))
     ys = [0.1 + height / 2 + (np.arange(n) - (n - 1) / 2) * min(0.55, height / n) for n in map(len, shown)]
     for i, matrix in enumerate(matrices):
@@ -94,7 +94,7 @@ def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: st
     widths = [style.text_width([heading, *cells]) + 0.18 for heading, cells in columns.items()]
     edges = np.cumsum([0.42 + 0.16 * max(lane for *_, lane in [(0,), *links]), *widths])
     earlier, bottom = len(ancestry) - len(family), 0.45 + ROW * len(family)
-    canvas = _Canvas(edges[-1], bottom + 0.2 if earlier else bottom, title)
+    canvas = Canvas(edges[-1], bottom + 0.2 if earlier else bottom, title)
     for x, (heading, cells) in zip(edges, columns.items(), strict=False):
         canvas.text(x, 0.18, heading, color=FAINT)
         for y, cell in zip(rows.values(), cells, strict=True):

@@ -84,13 +84,13 @@ def _calibration_rows(
     """The held-out predictions, if they can vouch for this model at this confidence."""
     grouped, classify = run.record.data.grouped, run.record.data.task == "classification"
     none = f"No {'class sets' if classify else 'intervals'}"
-    if genome is not None:
+    if genome is not None and not run.small_name(genome):
         notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
         return None
     if not run.finished:
         notes.append(f"{none}: the run has no held-out predictions yet. Finish it with: evoann resume {run.folder}")
         return None
-    held = run.held_out()
+    held = run.held_out(run.small_name(genome))
     if confidence <= (highest := conformal.highest_confidence(held.units)):
         return held
     units = counted(len(np.unique(held.units)), "held-out group" if grouped else "held-out sample")

@@ -32,7 +32,8 @@ _TRAINERS = {
 
 
 def paragraph(findings: Findings) -> str:
-    return " ".join(sentence for part in (_data, _search, _model, _testing, _scores) for sentence in part(findings))
+    parts = [_data, *([_teacher, _small] if findings.model.sparse else [_search, _model, _small]), _testing, _scores]
+    return " ".join(sentence for part in parts for sentence in part(findings))
 
 
 def _data(findings: Findings) -> list[str]:
@@ -114,7 +115,7 @@ def _model(findings: Findings) -> list[str]:
     settings, summary = findings.run.record.settings, findings.summary
     networks, refits = summary.networks, summary.work[FINAL].refits - summary.work[FINAL].failed_refits
     genomes = len({member.genome for member in findings.model.members})
-    if settings.objective == "size":
+    if settings.objective == "size":  # as format 1 had it
         model = "the smallest surviving candidate whose validation loss was close to the best"
     elif settings.space.ensemble == 1:
         model = "the best candidate"
@@ -128,6 +129,35 @@ def _model(findings: Findings) -> list[str]:
     if not np.isclose(findings.model.sharpness, 1):
         said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said
+
+
+def _teacher(findings: Findings) -> list[str]:
+    candidates = counted(findings.summary.evaluations, "candidate")
+    return [f"An ensemble of dense networks was first chosen among {candidates}, by {_validation(findings)}."]
+
+
+def _small(findings: Findings) -> list[str]:
+    if not (small := findings.summary.small) or not (evolution := findings.run.evolution()):
+        return []
+    settings, metric = findings.run.record.settings, findings.metric
+    strategy = settings.strategy if settings.is_sparse else "genetic"
+    how = (
+        "a genetic algorithm whose offspring kept their parents' weights"
+        if strategy == "genetic"
+        else _STRATEGIES[strategy]
+    )
+    lesson = (
+        "the ensemble's predictions of the training rows and of blends of them" if evolution.taught else "the labels"
+    )
+    network = f"one sparse network of {counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
+    opening = f"The final model is {network}," if settings.is_sparse else f"Besides it, {network} was"
+    said = (
+        f"{opening} found among "
+        f"{counted(small.evaluations, 'candidate')} by {how} (seed {settings.seed}). Candidates were trained by "
+        f"Levenberg–Marquardt on {lesson}, and judged by virtual leave-one-out loss and their number of weights."
+    )
+    own = f"Its held-out {metric_words(metric)} was {with_interval(small.test[metric], small.intervals[metric])}."
+    return [said] if settings.is_sparse else [said, own]
 
 
 def _testing(findings: Findings) -> list[str]:
@@ -196,6 +226,7 @@ def command(run: Run) -> str:
         "space": (record.space_name, None),
         "metric": (settings.metric, DEFAULT_METRIC[record.data.task]),
         "max-features": (settings.max_features, None),
+        "max-weights": (settings.max_weights, None),
         "objective": (settings.objective, "loss"),
         "strategy": (settings.strategy, "genetic"),
         "evaluations": (budget.evaluations, None),

@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from evoann import plots, wording
-from evoann.inspection import Findings, figures
+from evoann.inspection import Findings, SmallNetwork, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
 from evoann.report import methods
 from evoann.runs import RunOrFolder
@@ -55,6 +55,8 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
+        "small": SmallNetwork(run) if findings.summary.small else None,
+        "is_sparse": bool(findings.model.sparse),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),
         "methods": methods.paragraph(findings),

@@ -1,5 +1,6 @@
 """A run: a folder, and the only writer to it. docs/runs.md describes the format."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -11,20 +12,21 @@ from functools import cached_property
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from evoann import __version__
-from evoann.errors import EvoANNError
+from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
 from evoann.model.table import Outputs
 from evoann.runs.journal import Journal
 from evoann.runs.record_file import as_plain, read_record, write_record
 from evoann.runs.records import (
     FORMAT,
+    SMALL,
     BudgetRecord,
     HeldOutPredictions,
     PermutationTest,
@@ -40,9 +42,13 @@ from evoann.search.settings import SpentBudget
 from evoann.storage.files import Arrays, read_archive, read_json, reading, write_archive, write_bytes, write_json
 from evoann.storage.tables import write_table
 
+if TYPE_CHECKING:
+    from evoann.search.sparse.record import EvolutionRecord
+
 _BEFORE_THE_RECORD = ("units.npz.partial", "units.npz", "run.json.partial")  # all that a run killed at once leaves
 RESULT_FILES = (
-    *(f"{name}.npz" for name in ("model", "units", "folds", "baselines", "sample", "heldout", "domain", "genomes/*")),
+    *(f"{name}.npz" for name in ("model", "units", "folds", "baselines", "sample", "heldout", "domain")),
+    *("heldout-small.npz", "genomes/*.npz", "small/*.npz", "searches/*/small.json"),
     *("result.json", "validation.json", "heldout.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
 )
 _EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
@@ -116,12 +122,34 @@ class Run:
         return self._archive("model").exists()
 
     def model(self, genome: int | str | None = None) -> Model:
-        """The final ensemble, or one genome of the final search, by id or as "best"."""
+        """The final model; or its "small" network; or one genome of the final search, by id or as "best"."""
+        if name := self.small_name(genome):
+            with reading(path := self._archive(f"small/{name}")):
+                return Model.from_arrays(*read_archive(path))
         if genome is None and not self.has_model:
             self._require_finished()
         path = self._archive("model" if genome is None else f"genomes/{self._kept_id(genome)}")
         with reading(path):
             return Model.from_arrays(*read_archive(path))
+
+    def small_name(self, genome: int | str | None) -> str | None:
+        """The name of the small network that `genome` stands for, if it stands for one."""
+        name = SMALL if genome == "best" and self.record.settings.is_sparse and self.has_small else str(genome).lower()
+        if not name.startswith(SMALL):
+            return None
+        if not self.has_small:
+            self._require_finished()
+            raise EvoANNError(f"{self.folder} has no small network. Search again with --max-weights N.")
+        if not self._archive(f"small/{name}").exists():
+            raise EvoANNError(f"There is no genome {genome!r}. {suggest(name, self.small_names())}")
+        return name
+
+    def small_names(self) -> list[str]:
+        return sorted(path.stem for path in (self._files / "small").glob("*.npz"))
+
+    @property
+    def has_small(self) -> bool:
+        return self._archive(f"small/{SMALL}").exists()
 
     def genome_id(self, genome: int | str) -> int:
         """An id as it is; or for "best", that of the best genome that uses no input that the run's model lacks."""
@@ -131,7 +159,7 @@ class Run:
         if genome == "best" and state.population:
             return (best_within(state.population, self.model().support_) if self.has_model else state.population[0]).id
         if not str(genome).isdecimal() or int(genome) >= len(state.history):
-            raise EvoANNError(f"There is no genome {genome!r}. Give best, or an id below {len(state.history)}.")
+            raise EvoANNError(f"There is no genome {genome!r}. Give small, best, or an id below {len(state.history)}.")
         return int(genome)
 
     def kept_genomes(self) -> list[int]:
@@ -162,14 +190,23 @@ class Run:
         if facts["round"] != self.record.budget.round:
             return None
 
-        def by_size(prefix: str) -> dict[int, np.ndarray]:
-            return {int(name.removeprefix(prefix)): each for name, each in arrays.items() if name.startswith(prefix)}
+        def named(prefix: str) -> Arrays:
+            return {name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)}
 
-        spent, seconds, support = SpentBudget(**facts["work"]), facts["seconds"], arrays["support"]
+        spent, seconds, support = SpentBudget.from_record(facts["work"]), facts["seconds"], arrays["support"]
         predictions, linear = arrays.get("predictions"), arrays.get("linear")
-        if predictions is not None and linear is None:  # of format 1: resuming adds the baseline
+        if (predictions is not None and linear is None) or (self.record.settings.evolves_small and not spent.small):
+            return None  # of format 1: resuming adds what it lacks
+        return SearchOutcome(spent, seconds, support, predictions, linear, named("predictions."), named("support."))
+
+    def evolution(self, search: str = FINAL) -> "EvolutionRecord | None":
+        """Of the search's small network, as of its last checkpoint."""
+        if not (path := self._files / "searches" / search / "small.json").exists():
             return None
-        return SearchOutcome(spent, seconds, support, predictions, linear, by_size("size"), by_size("inputs"))
+        from evoann.search.sparse.record import EvolutionRecord  # with DEAP, which predicting need not wait for
+
+        with reading(path):
+            return EvolutionRecord.from_record(read_json(path))
 
     def outer_folds(self) -> np.ndarray | None:
         """Each row's outer fold, or None until they are assigned."""
@@ -190,9 +227,11 @@ class Run:
         """The model's domain check. Format 1 has none, nor has an unfinished run."""
         return self._arrays("domain") if self.finished and self._archive("domain").exists() else None
 
-    def held_out(self) -> HeldOutPredictions:
+    def held_out(self, small: str | None = None) -> HeldOutPredictions:
+        """The model's, or those of the `small` network of this name."""
         self._require_finished()
-        return HeldOutPredictions(**self._arrays("heldout"))
+        own = {"predictions": self._arrays("heldout-small")[small]} if small else {}
+        return HeldOutPredictions(**self._arrays("heldout") | own)
 
     def permutation_test(self) -> PermutationTest | None:
         """What `evoann validate` found, unless the run has been extended since."""
@@ -207,6 +246,7 @@ class Run:
             read_archive(path)
         for search in self.searches():
             self.state(search)
+            self.evolution(search)
         if self.finished:
             self._read_json("result.json", Summary)
 
@@ -258,6 +298,7 @@ class Run:
         if search == FINAL:
             for id in self.kept_genomes():
                 self._archive(f"genomes/{id}").unlink()
+        (self._files / "searches" / search / "small.json").unlink(missing_ok=True)
         self._journal(search).clear()
 
     def write_state(self, search: str, state: State, inner_folds: np.ndarray) -> None:
@@ -272,10 +313,20 @@ class Run:
         for id in kept - genomes.keys():
             self._archive(f"genomes/{id}").unlink()
 
+    def write_evolution(self, search: str, record: "EvolutionRecord") -> None:
+        write_bytes(self._files / "searches" / search / "small.json", json.dumps(record.to_record()).encode())
+
+    def write_small_models(self, models: dict[str, Model]) -> None:
+        for name, model in models.items():
+            write_archive(self._archive(f"small/{name}"), *model.to_arrays())
+
+    def write_small_held_out(self, predictions: Arrays) -> None:
+        write_archive(self._archive("heldout-small"), {}, predictions)
+
     def write_outcome(self, search: str, outcome: SearchOutcome) -> None:
         facts = {"round": self.record.budget.round, "work": asdict(outcome.spent), "seconds": outcome.seconds}
-        arrays = {"support": outcome.support} | {f"size{n}": each for n, each in outcome.predictions_by_size.items()}
-        arrays |= {f"inputs{n}": each for n, each in outcome.inputs_by_size.items()}
+        arrays = {"support": outcome.support} | {f"support.{n}": each for n, each in outcome.small_supports.items()}
+        arrays |= {f"predictions.{n}": each for n, each in outcome.small_predictions.items()}
         if outcome.predictions is not None and outcome.linear is not None:
             arrays |= {"predictions": outcome.predictions, "linear": outcome.linear}
         write_archive(self._archive(f"searches/{search}/outcome"), facts, arrays)
@@ -344,7 +395,7 @@ def open_run(folder: RunOrFolder) -> Run:
 
 
 def load(folder: RunOrFolder, genome: int | str | None = None) -> Model:
-    """A run's model, with `predict` and `predict_proba`; or one of its genomes, by id or as "best"."""
+    """A run's model, with `predict` and `predict_proba`; or one of its genomes: "small", "best" or an id."""
     return open_run(folder).model(genome)
 
 

@@ -17,6 +17,7 @@ from evoann.search.settings import Settings, SpentBudget
 from evoann.wording import counted
 
 FORMAT = 2
+SMALL = "small"  # names the small network; small-8 is the best of at most 8 weights
 
 Scores = dict[str, float]  # by metric
 
@@ -114,11 +115,21 @@ class ScoredOn(BaseModel):
 
 
 class SizeScore(BaseModel):
-    inputs: int  # at most
-    genome: int
+    weights: int | None = None  # at most. Format 1 limited the inputs instead
+    inputs: int
+    genome: int | str
     names: list[str]  # of the inputs of the final search's genome
     test: Scores  # of the searches that predicted the held-out rows, each with its own genome
     same_inputs: int | None = None  # how many of those genomes had these very inputs
+
+
+class SmallScore(BaseModel):
+    weights: int
+    inputs: list[str]
+    test: Scores  # of the outer searches' own small networks
+    intervals: dict[str, tuple[float, float] | None]
+    structure: str
+    evaluations: int
 
 
 class BestGenome(NamedTuple):
@@ -161,6 +172,7 @@ class Summary(BaseModel):
     linear_inputs: int | None = None  # how many the linear baseline had, where that was fewer than all
     by_group: dict[str, dict[str, int | float]] | None = None  # each one's `rows`, and its scores
     by_target: dict[str, Scores] | None = None
+    small: SmallScore | None = None
     sizes: list[SizeScore] | None = None
 
     @property
@@ -197,9 +209,9 @@ class SearchOutcome:
     support: np.ndarray  # for each input, whether its model needs it
     predictions: np.ndarray | None = None  # of its test rows, if it has any
     linear: np.ndarray | None = None  # the linear baseline's, from the same training rows
-    # For its best genome within each number of inputs: the predictions, and the positions of its inputs.
-    predictions_by_size: dict[int, np.ndarray] = field(default_factory=dict)
-    inputs_by_size: dict[int, np.ndarray] = field(default_factory=dict)
+    # For each of its small networks, by name: the predictions, and which inputs it needs.
+    small_predictions: dict[str, np.ndarray] = field(default_factory=dict)
+    small_supports: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class StoredUnits(NamedTuple):

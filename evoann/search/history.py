@@ -95,14 +95,3 @@ def history_frame(history: Sequence[Evaluation], population: int) -> pd.DataFram
     frame.insert(1, "generation", frame["id"] // population)
     frame.insert(frame.columns.get_loc("fitness") + 1, "best_fitness", frame["fitness"].cummin().ffill())
     return frame
-
-
-def front(history: Sequence[Evaluation]) -> list[Evaluation]:
-    """The evaluations that no other matches in fitness, inputs and weights at once; the best first."""
-    kept: list[Evaluation] = []
-    sizes = np.zeros((0, 2))
-    for each in sorted((each for each in history if each.status == "ok"), key=lambda each: each.rank):
-        if not (sizes <= (each.n_inputs, each.n_weights)).all(axis=1).any():
-            kept.append(each)
-            sizes = np.vstack([sizes, (each.n_inputs, each.n_weights)])
-    return kept

@@ -28,7 +28,6 @@ from evoann.search.strategies.genetic import survivors
 from evoann.search.workers import Submit
 
 STARTS_FOR_EACH_MASK = 2  # the space's first starting genomes, a linear and a hidden-layer one, try every mask
-STARTING_SIZES = 6  # of masks under the size objective, from one input upwards on a log scale
 
 OPTIMISM = 0.7  # a candidate is begun if this share of its expected time is left, since many are dropped early
 PACE_SMOOTHING = 0.2  # so that about the last five evaluations set the expected time
@@ -56,8 +55,8 @@ class Loop:
         scored_rows = min(len(problem.validation_y), len(problem.rows))
         self.strategy = strategy_class(settings.strategy)(Variation(space, masks), scored_rows)
         self.starts = [] if settings.strategy == "grid" else starting_genomes(space, masks, settings.starts)
-        # Poor first folds say nothing about a small genome's place on the front, or about a user's own metric.
-        self.drops_early = space.drop_early and settings.objective == "loss" and not callable(settings.metric)
+        # Poor first folds say nothing about a user's own metric.
+        self.drops_early = space.drop_early and not callable(settings.metric)
         self.told = 0  # how many evaluations the strategy knows of
         self.pace = 1.0  # real seconds for each estimated one
 
@@ -107,8 +106,7 @@ class Loop:
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            size, objective = self.space.population, self.settings.objective
-            population = survivors(population, evaluation, size, objective, self.consensus)
+            population = survivors(population, evaluation, self.space.population, self.consensus)
         entry, populations = evaluation.without_arrays(), [*state.populations, population][-self.window :]
         # One statement with no call in it, so that Ctrl-C cannot fall between the two changes.
         state.history[evaluation.id :], state.populations = [entry], populations
@@ -141,11 +139,7 @@ class Loop:
 def starting_genomes(space: SearchSpace, masks: Masks, earlier: tuple[Genome, ...]) -> list[Genome]:
     """Those of an `earlier` run, then the space's own, then the first of those with screening's other masks."""
     genomes = [replace(start.genome(), mask=masks.top()) for start in space.start]
-    if masks.any_size:
-        sizes = sorted({masks.size_at(step / STARTING_SIZES) for step in range(STARTING_SIZES)}, reverse=True)
-        other_masks = [masks.top(0, size) for size in sizes]
-    else:
-        other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
+    other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
     genomes += [replace(genome, mask=mask) for genome in genomes[:STARTS_FOR_EACH_MASK] for mask in other_masks]
     earlier = tuple(replace(genome, mask=genome.mask or masks.top()) for genome in earlier)
     within_cap = [genome for genome in earlier if len(genome.inputs(masks.count)) <= masks.cap]

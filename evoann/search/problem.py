@@ -58,6 +58,7 @@ class Problem:
     values: np.ndarray
     rows: np.ndarray
     y: np.ndarray  # class numbers, or standardised targets
+    units: np.ndarray
     folds: tuple[Fold, ...]
     metric: Metric
     _codings: Cache = field(default_factory=Cache)
@@ -74,7 +75,7 @@ class Problem:
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
         folds = inner_folds(units, y, table.values.shape[1], count, rng)
-        return cls(table.schema, outputs, table.values, rows, y, folds, metric)
+        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric)
 
     @property
     def classify(self) -> bool:

@@ -1,4 +1,4 @@
-"""One whole search within its budget: screen the inputs, evolve, and build the model."""
+"""One search for dense networks within its budget: screen the inputs, evolve, and build the model."""
 
 import math
 import time
@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 
 from evoann.errors import EvoANNError
+from evoann.model.activations import sharpen
 from evoann.model.coding import Coding
 from evoann.model.ensemble import Member, Model
 from evoann.model.table import Table
@@ -43,7 +45,7 @@ GRACE_SECONDS = 0.05  # added for that sum alone, so that a tiny budget still le
 MIN_SAMPLED_ROWS = 60  # fewer would make no usable model
 WORTHWHILE_ROW_GAIN = 2  # this many times the rows gain more than an extended search loses by beginning again
 
-Observer = Callable[["Search"], object]
+Observer = Callable[[Any], object]  # given the search
 
 
 def default_evaluations(rows: int) -> int:
@@ -94,7 +96,7 @@ class Search:
 
     @property
     def masks(self) -> Masks:
-        return Masks(self.problem.n_inputs, self.max_inputs, self.state.rankings, self.settings.objective == "size")
+        return Masks(self.problem.n_inputs, self.max_inputs, self.state.rankings)
 
     def run(
         self, workers: Workers, on_result: Observer | None = None, on_interrupt: Observer | None = None
@@ -123,6 +125,11 @@ class Search:
         """The ensemble of the networks as they were validated. It trains nothing."""
         return self._model(*self._plan_ensemble())
 
+    def validation_predictions(self) -> np.ndarray:
+        """The ensemble's, in the order of the problem's `validation_y`."""
+        planned, sharpness = self._plan_ensemble()
+        return sharpen(_mean_predictions(planned), sharpness) if self.problem.classify else _mean_predictions(planned)
+
     def genome_model(self, evaluation: Evaluation) -> Model:
         """One genome alone: the mean of its folds' networks."""
         folds = len(evaluation.networks)
@@ -137,8 +144,7 @@ class Search:
 
     def _screen(self) -> None:
         """Rank the inputs where the search must choose among them, unless it did so before it was stopped."""
-        must_choose = self.settings.objective == "size" or self.max_inputs < self.problem.n_inputs
-        if self.state.history or not must_choose:
+        if self.state.history or self.max_inputs == self.problem.n_inputs:
             return
         check = until(self.began + MAX_SCREENING_SHARE * self.seconds)
         rounds = screen(self.problem, (*self.seed, Stream.SCREENING), check)
@@ -165,8 +171,6 @@ class Search:
         if not population:
             raise EvoANNError(f"No candidate could be scored: {self.state.history[0].error.rstrip('.')}.")
         good = ensemble.as_good_as_best(population, self.problem.classify)
-        if self.settings.objective == "size":
-            return (min(good, key=lambda each: (each.n_inputs, each.n_weights)),)
         # A mask that wins by less than the noise would differ from fold to fold, so screening's own is preferred.
         consensus = self.masks.top()
         if self.state.rankings and any(each.genome.mask == consensus for each in good):
@@ -179,12 +183,10 @@ class Search:
         """Its members, and the sharpness of its probabilities."""
         problem, eligible = self.problem, self._eligible()
         shares = ensemble.choose_shares(eligible, problem, np.random.default_rng((*self.seed, Stream.ENSEMBLE)))
-        size = 1 if self.settings.objective == "size" else self.space.ensemble
-        planned = ensemble.plan_members(eligible, shares, size, len(problem.folds))
+        planned = ensemble.plan_members(eligible, shares, self.space.ensemble, len(problem.folds))
         if not problem.classify:
             return planned, 1.0
-        probabilities = np.asarray(sum(each.share * np.asarray(each.evaluation.predictions) for each in planned))
-        sharpness = ensemble.choose_sharpness(probabilities, problem)
+        sharpness = ensemble.choose_sharpness(_mean_predictions(planned), problem)
         # Screening saw the validation rows, which flatters them: they may argue for less confidence, never more.
         return planned, min(sharpness, 1.0) if self.state.rankings else sharpness
 
@@ -220,6 +222,10 @@ def should_begin_again(state: State, budget: Budget, rows: int, n_inputs: int) -
         return state.rows < rows and affordable >= min(rows, WORTHWHILE_ROW_GAIN * state.rows)
     was_screened_in_part = 0 < state.screening_rounds < count_rounds(n_inputs)
     return state.rows < rows or state.began_with_fallback or was_screened_in_part
+
+
+def _mean_predictions(planned: list[PlannedMember]) -> np.ndarray:
+    return np.asarray(sum(each.share * np.asarray(each.evaluation.predictions) for each in planned))
 
 
 def _affordable_rows(seconds: float, n_inputs: int) -> float:

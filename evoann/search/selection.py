@@ -5,12 +5,12 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from deap import base, tools
 
 from evoann.search.history import Evaluation, Population
+from evoann.search.ranking import best, minimising, pareto_front
 
 T = TypeVar("T")
 Niche = tuple[str, int]
@@ -19,22 +19,10 @@ NICHE_SIZE = 3  # unrelated genomes in a niche; more would crowd out other kinds
 DEEP = 2  # networks of this many hidden layers or more make much the same mistakes
 NICHE_RANK_DECAY = 0.7  # each niche is this much less likely to give a parent than the next better one
 ROWS_PER_EVIDENCE = 4  # a niche whose loss is behind by 2 / √rows, about two standard errors, has its odds halved
-BEST_IN_NICHE_CHANCE = 0.6  # of taking a niche's best as the parent, and else its next
-ANY_PARENT_CHANCE = 0.6  # under the size objective, whose small genomes would never be chosen for their loss
+TOURNAMENT = 2  # within a niche: its best of three is then the parent a little over half of the time
 
 LEADERS = 7  # about as many genomes as get a place in the ensemble
 DROP_MARGIN = 1.02  # a candidate this far behind every one of the leaders seldom catches up
-
-
-class _Fitness(base.Fitness):
-    """Three values to minimise: in order for selBest, all at once for NSGA-II."""
-
-    weights = (-1.0, -1.0, -1.0)
-
-
-class _Individual(NamedTuple):
-    evaluation: Evaluation
-    fitness: _Fitness
 
 
 def niche(evaluation: Evaluation) -> Niche:
@@ -46,10 +34,8 @@ def roulette(choices: Sequence[T], odds: Sequence[float], rng: np.random.Generat
     return choices[bisect(list(accumulate(odds[:-1])), rng.random() * sum(odds))]
 
 
-def choose_parent(population: Population, scored_rows: int, any_size: bool, rng: np.random.Generator) -> Evaluation:
-    """A good niche, and then one of its best. The more rows scored them, the surer it is which niche is better."""
-    if any_size and rng.random() < ANY_PARENT_CHANCE:
-        return population[rng.integers(len(population))]
+def choose_parent(population: Population, scored_rows: int, rng: np.random.Generator) -> Evaluation:
+    """A good niche, and then a tournament in it. The more rows scored them, the surer it is which niche is better."""
     niches: dict[Niche, list[Evaluation]] = defaultdict(list)
     for each in population:
         niches[niche(each)].append(each)
@@ -57,12 +43,11 @@ def choose_parent(population: Population, scored_rows: int, any_size: bool, rng:
     evidence = [math.log(loss / min(losses)) ** 2 * scored_rows / ROWS_PER_EVIDENCE for loss in losses]
     odds = [NICHE_RANK_DECAY**place / (1 + against) for place, against in enumerate(evidence)]
     members = roulette(list(niches.values()), odds, rng)
-    return members[(rng.geometric(BEST_IN_NICHE_CHANCE) - 1) % len(members)]
+    return best_first([members[place] for place in rng.integers(len(members), size=TOURNAMENT)])[0]
 
 
 def best_first(evaluations: Sequence[Evaluation]) -> list[Evaluation]:
-    individuals = [_Individual(each, _Fitness((*each.rank, each.id))) for each in evaluations]
-    return [individual.evaluation for individual in tools.selBest(individuals, len(individuals))]
+    return best((minimising(each, *each.rank, each.id) for each in evaluations), len(evaluations))
 
 
 def keep_by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
@@ -74,21 +59,7 @@ def keep_by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
         has_better_relative = each.lineage in seen
         seen.add(each.lineage)
         redundancy[each.id] = has_better_relative, len(seen) > NICHE_SIZE
-    return sorted(ranked, key=lambda each: redundancy[each.id])[:size]
-
-
-def keep_by_loss_and_size(ranked: list[Evaluation], size: int) -> list[Evaluation]:
-    """NSGA-II. The best for each number of inputs is what users read, so those are kept besides."""
-    frontier: list[Evaluation] = []
-    rest = []
-    for each in ranked:
-        if not frontier or each.n_inputs < frontier[-1].n_inputs:
-            frontier.append(each)
-        else:
-            rest.append(_Individual(each, _Fitness((each.fitness, each.n_inputs, each.n_weights))))
-    if len(rest) > size:
-        rest = tools.selNSGA2(rest, size)
-    return frontier + [individual.evaluation for individual in rest]
+    return best((minimising(each, *redundancy[each.id], *each.rank, each.id) for each in ranked), size)
 
 
 def drop_thresholds(population: Population) -> tuple[float, ...]:
@@ -97,3 +68,9 @@ def drop_thresholds(population: Population) -> tuple[float, ...]:
         return ()
     running_sums = [accumulate(each.fold_losses[:-1]) for each in population[:LEADERS]]
     return tuple(DROP_MARGIN * max(after_fold) for after_fold in zip(*running_sums, strict=True))
+
+
+def front(history: Sequence[Evaluation]) -> list[Evaluation]:
+    """The evaluations that no other matches in fitness, inputs and weights at once; the best first."""
+    scored = sorted((each for each in history if each.status == "ok"), key=lambda each: each.rank)
+    return pareto_front(minimising(each, each.rank[0], each.n_inputs, each.n_weights) for each in scored)

@@ -11,11 +11,14 @@ import numpy as np
 
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.model.genome import Genome
+from evoann.model.table import Outputs
 from evoann.scoring.metrics import metric_name
 from evoann.search.space import SearchSpace, load_space
 
 STRATEGIES = ("genetic", "optuna", "random", "grid")
 OBJECTIVES = ("loss", "size")
+SMALL_WEIGHTS, WEIGHTS_PER_OUTPUT = 30, 5  # few enough to read, and often as good as a forest
+MAX_WEIGHTS = 300  # training takes their cube
 
 Metric = str | Callable[[np.ndarray, np.ndarray], float]
 
@@ -29,6 +32,7 @@ class Stream(IntEnum):
     SCREENING = 3
     ENSEMBLE = 4
     REFIT = 5
+    SMALL = 6
     LABEL_SHUFFLES = 98
 
 
@@ -43,6 +47,27 @@ class Settings:
     max_features: int | None = None
     seed: int = 0
     starts: tuple[Genome, ...] = ()  # tried before the space's own starting genomes
+    max_weights: int | None = None
+    with_small: bool = False  # whether a small network is evolved beside the ensemble
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the model is one small network, and the ensemble only its teacher."""
+        return bool(self.max_weights) or self.objective == "size"
+
+    @property
+    def evolves_small(self) -> bool:
+        return self.is_sparse or self.with_small
+
+    def weight_limit(self, outputs: Outputs) -> int:
+        """For the small network."""
+        limit = self.max_weights or SMALL_WEIGHTS + WEIGHTS_PER_OUTPUT * (outputs.needed - 1)
+        if not outputs.needed < limit <= MAX_WEIGHTS:
+            raise EvoANNError(
+                f"A small network needs a bias for each output and one link, so {outputs.needed + 1} weights here, "
+                f"and may have {MAX_WEIGHTS} at most. Give max_weights in that range, or search for an ensemble."
+            )
+        return limit
 
     @classmethod
     def checked(
@@ -54,6 +79,7 @@ class Settings:
         strategy: str = "genetic",
         objective: str = "loss",
         max_features: int | None = None,
+        max_weights: int | None = None,
         seed: int = 0,
     ) -> "Settings":
         for name, value, known in (("strategy", strategy, STRATEGIES), ("objective", objective, OBJECTIVES)):
@@ -62,7 +88,13 @@ class Settings:
         if max_features is not None:
             max_features = whole_number("max_features", max_features)
         metric = metric if callable(metric) else metric_name(metric, task)
-        return cls(load_space(space), metric, strategy, objective, max_features, whole_number("The seed", seed, 0))
+        if max_weights is not None:
+            max_weights = whole_number("max_weights", max_weights)
+        seed = whole_number("The seed", seed, 0)
+        settings = cls(load_space(space), metric, strategy, objective, max_features, seed, max_weights=max_weights)
+        if settings.is_sparse and strategy == "grid":
+            raise EvoANNError("Small networks are too many for a grid. Use the strategy genetic, optuna or random.")
+        return settings
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"space": self.space.model_dump(), "starts": [genome.genes() for genome in self.starts]}
@@ -92,6 +124,16 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class SmallWork:
+    """What an evolution of a small network did, or is to do."""
+
+    founders: int = 0
+    trial: int = 0  # generations on the labels
+    generations: int = 0  # after those
+    polished: bool = False
+
+
+@dataclass(frozen=True)
 class SpentBudget:
     """All that the clock decided in a search. A search that is given this as its budget makes the same model."""
 
@@ -101,3 +143,9 @@ class SpentBudget:
     refits: int
     fallback: bool  # time ran out before any candidate was scored, so a quick linear one came first
     failed_refits: int = 0  # of the `refits`; those networks stay as they were validated
+    small: SmallWork | None = None
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "SpentBudget":
+        spent = cls(**record)
+        return replace(spent, small=SmallWork(**record["small"])) if spent.small else spent

@@ -1,12 +1,15 @@
 """One-time costs, paid before any budget starts."""
 
 from evoann.network.net import compile_kernel
+from evoann.network.sparse import compile_sparse_kernel
 from evoann.search.blas import single_blas_thread
 from evoann.search.strategies import strategy_class
 
 
-def warm_up(strategy: str = "genetic") -> None:
+def warm_up(strategy: str = "genetic", sparse: bool = False) -> None:
     compile_kernel()
+    if sparse:
+        compile_sparse_kernel()
     strategy_class(strategy)  # importing Optuna is slow
     with single_blas_thread():  # its first use looks for the BLAS libraries
         pass

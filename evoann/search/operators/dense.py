@@ -127,13 +127,13 @@ class Variation:
         return replace(genome, weights=_each_fold(genome, lambda each: dense_weights.perturb(each, strength, rng)))
 
     def crossover(self, first: Genome, second: Genome, rng: np.random.Generator) -> Genome:
-        """Each training gene from between the parents', and whole units from both where their depths match."""
+        """Each training gene from between the parents', and whole units from both where their activations match."""
         space, genes = self.space, {}
         for gene in NUMERIC_GENES:
             mine, theirs = (space.position(gene, getattr(parent, gene)) for parent in (first, second))
             genes[gene] = space.value(gene, mine + rng.uniform(-BLEND_REACH, 1 + BLEND_REACH) * (theirs - mine))
         child = replace(first, mask=self.masks.cross(first.mask, second.mask, rng), **genes)
-        if len(first.hidden) != len(second.hidden) or not (first.weights and second.weights):
+        if first.activations != second.activations or not (first.weights and second.weights):
             shape = pick((first, second), rng)
             return replace(child, hidden=shape.hidden, activations=shape.activations, weights=shape.weights)
         part = rng.uniform(*CHILD_WIDTH_SHARES)
@@ -148,11 +148,13 @@ class Variation:
 
 
 def can_inherit(parent: Genome, child: Genome) -> bool:
-    """Components mean something else under another mask or coding, so their weights cannot carry over."""
+    """Components mean something else under another mask or coding, and bins under another number of them."""
+    if parent.coding != child.coding and all(each.coding.startswith("bins") for each in (parent, child)):
+        return False
     projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
     same_inputs = not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
     return same_inputs and parent.target_coding == child.target_coding
 
 
 def can_share_units(first: Genome, second: Genome) -> bool:
-    return len(first.hidden) == len(second.hidden) and first.coding == second.coding and can_inherit(first, second)
+    return first.activations == second.activations and first.coding == second.coding and can_inherit(first, second)

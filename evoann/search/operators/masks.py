@@ -12,10 +12,9 @@ Mask = tuple[int, ...] | None  # the positions of the inputs used; None is all o
 
 RESAMPLE_CHANCE = 0.4  # that a mutation takes the top of a ranking anew: single swaps move too slowly by themselves
 ADD_CHANCE = 0.6  # that any other mutation adds an input, and does not only drop one
-ADD_CHANCE_FOR_SIZE = 0.3  # lower, since the size objective wants small masks
 # Of taking the first in line, and else the next: the parent's weakest input, and the best-ranked unused one.
 DROP_WEAKEST_CHANCE, ADD_BEST_CHANCE = 0.5, 0.4
-# Under a plain cap a mask has cap ** exponent inputs. The exponent starts here, and reaches 1 at the position below.
+# A mask has cap ** exponent inputs. The exponent starts here, and reaches 1 at the position below.
 MIN_SIZE_EXPONENT, FULL_SIZE_POSITION = 0.5, 0.25
 
 
@@ -36,7 +35,6 @@ class Masks:
     count: int
     cap: int
     rankings: tuple[tuple[int, ...], ...] = ()
-    any_size: bool = False  # whether small masks are wanted for their own sake
 
     def of(self, inputs: Sequence[int] | set[int]) -> Mask:
         return None if len(inputs) == self.count else tuple(sorted(map(int, inputs)))
@@ -46,9 +44,7 @@ class Masks:
         return self.of(self.rankings[ranking % len(self.rankings)][: size or self.cap]) if self.rankings else None
 
     def size_at(self, position: float) -> int:
-        """A mask size for a position from 0 to 1. Under a plain cap, most use all that they may."""
-        if self.any_size:
-            return round(self.cap**position)
+        """A mask size for a position from 0 to 1. Most use all that they may."""
         exponent = MIN_SIZE_EXPONENT + (1 - MIN_SIZE_EXPONENT) / FULL_SIZE_POSITION * position
         return round(self.cap ** min(1, exponent))
 
@@ -63,12 +59,10 @@ class Masks:
         order = self.rankings[rng.integers(len(self.rankings))] if self.rankings else rng.permutation(self.count)
         taken = set(used)
         unused = [i for i in order if i not in taken]
-        add = bool(unused) and rng.random() < (ADD_CHANCE_FOR_SIZE if self.any_size else ADD_CHANCE)
+        add = bool(unused) and rng.random() < ADD_CHANCE
         if (not add and len(used) > 1) or (add and len(used) >= self.cap):
             tie_breaks = 1e-9 * rng.random(len(used))
             weakest = np.argsort(input_strengths(networks, self.count)[used] + tie_breaks)
-            if self.any_size and not add:  # drop up to half at once
-                return self.of([used[i] for i in weakest[rng.integers(1, len(used) // 2 + 1) :]])
             del used[weakest[min(rng.geometric(DROP_WEAKEST_CHANCE), len(used)) - 1]]
         if add:
             used.append(unused[min(rng.geometric(ADD_BEST_CHANCE), len(unused)) - 1])

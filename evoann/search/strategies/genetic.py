@@ -5,7 +5,7 @@ import numpy as np
 from evoann.search.history import Evaluation, Population
 from evoann.search.operators.dense import Variation, can_inherit, can_share_units
 from evoann.search.operators.masks import Mask
-from evoann.search.selection import best_first, choose_parent, keep_by_loss_and_size, keep_by_niche, roulette
+from evoann.search.selection import best_first, choose_parent, keep_by_niche, roulette
 from evoann.search.strategies.base import Proposal
 
 # The operators and their odds. Crossover and the training genes lead, since they keep a structure that works.
@@ -21,7 +21,7 @@ OPERATORS = {
     "crossover": 5,
     "random": 0.7,
 }
-INPUT_ODDS_UNDER_CAP, INPUT_ODDS_FOR_SIZE = 1, 6  # the choice of inputs is then part of what the user asked for
+INPUT_ODDS_UNDER_CAP = 1  # the choice of inputs is then part of what the user asked for
 SIDE_MUTATION_CHANCE = 0.15  # for each training gene after any mutation: a new structure may want new settings
 CONSENSUS_PLACES_DIVISOR = 3  # a third of the population again is kept for screening's mask, to make an ensemble of
 
@@ -54,7 +54,7 @@ class Genetic:
         return operator == "weights" or rng.random() < chance
 
     def _parent(self, population: Population, rng: np.random.Generator) -> Evaluation:
-        return choose_parent(population, self.scored_rows, self.variation.masks.any_size, rng)
+        return choose_parent(population, self.scored_rows, rng)
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         """The first half of a step: choose an operator and its parents, and breed a child."""
@@ -80,18 +80,15 @@ class Genetic:
         return Proposal(child, operator, (parent.id,))
 
 
-def survivors(population: Population, child: Evaluation, size: int, objective: str, consensus: Mask) -> Population:
+def survivors(population: Population, child: Evaluation, size: int, consensus: Mask) -> Population:
     """The second half: about `size` of the population and its scored child stay, the best always among them.
 
     The other strategies keep their populations by this rule too, so that all choose their ensembles alike.
     """
     ranked = best_first((*population, child))
-    if objective == "size":
-        kept = keep_by_loss_and_size(ranked, size)
-    else:
-        kept = keep_by_niche(ranked, size)
-        if consensus is not None:  # the final model may fall back on screening's own mask
-            kept += [each for each in ranked if each.genome.mask == consensus][: size // CONSENSUS_PLACES_DIVISOR]
+    kept = keep_by_niche(ranked, size)
+    if consensus is not None:  # the final model may fall back on screening's own mask
+        kept += [each for each in ranked if each.genome.mask == consensus][: size // CONSENSUS_PLACES_DIVISOR]
     ids = {each.id for each in kept}
     return tuple(each for each in ranked if each.id in ids)
 
@@ -100,7 +97,7 @@ def _operator_odds(variation: Variation) -> dict[str, float]:
     """Without the operators that can change nothing in this space."""
     space, masks, odds = variation.space, variation.masks, dict(OPERATORS)
     if masks.rankings:
-        odds["inputs"] = INPUT_ODDS_FOR_SIZE if masks.any_size else INPUT_ODDS_UNDER_CAP
+        odds["inputs"] = INPUT_ODDS_UNDER_CAP
     useless = {
         "inputs": not (space.select_inputs or masks.rankings),
         "coding": len(space.codings) == 1,

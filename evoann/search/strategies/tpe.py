@@ -32,7 +32,7 @@ class TPE:
             self.distributions["target_coding"] = CategoricalDistribution(space.target_codings)
         if masks.rankings:
             self.distributions["ranking"] = CategoricalDistribution(range(len(masks.rankings)))
-            self.distributions["inputs"] = IntDistribution(1, masks.cap, log=masks.any_size)
+            self.distributions["inputs"] = IntDistribution(1, masks.cap)
         with quiet_optuna():
             self.study = optuna.create_study(direction="minimize")
 

@@ -1,0 +1,98 @@
+"""A run's small network, and the evolution that made it."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.model.formula import formula
+from evoann.model.sparse import BIAS, SparseNetwork, unit_source
+from evoann.runs import RunOrFolder, open_run
+from evoann.runs.records import SMALL
+from evoann.search.sparse.population import Individual
+
+
+class SmallNetwork:
+    """`genome` is "small", or a row of the size objective's table. Every loss here is a validation loss."""
+
+    def __init__(self, run: RunOrFolder, genome: int | str = SMALL) -> None:
+        self.run = open_run(run)
+        self.name, evolution = self.run.small_name(genome), self.run.evolution()
+        if not self.name or not evolution:
+            raise EvoANNError(f"Genome {genome!r} is no small network. Give small.")
+        self.evolution, self.model = evolution, self.run.model(self.name)
+        assert self.model.sparse
+        self.member = self.model.sparse
+
+    @property
+    def formula(self) -> str:
+        return formula(self.model, self.run.record.data.reading.measured_in)
+
+    @property
+    def loss_name(self) -> str:
+        kind = "squared error" if self.model.classes_ is None else "deviance"
+        return f"validation {kind} against the {'teacher' if self.evolution.taught else 'labels'}"
+
+    def links(self, id: int | None = None) -> pd.DataFrame:
+        """A row for each weight of the network, or of its ancestor with this id. A bias has no `source`."""
+        if id is None:
+            schema = self.model.schema
+            return self._links(self.member.network, self.member.coding.labels(schema.names, schema.levels))
+        return self._links(self.evolution.population.ancestry[id].network, self.evolution.columns)
+
+    def lineage(self) -> pd.DataFrame:
+        """The network and its first parents, the oldest first, each with the operator that made it."""
+        rows = [
+            (
+                each.id,
+                each.operator,
+                each.parents,
+                each.network.size,
+                each.network.structure,
+                each.loss,
+                self._change(each),
+            )
+            for each in self._line
+        ]
+        return pd.DataFrame(rows, columns=["id", "operator", "parents", "weights", "units", "loss", "change"])
+
+    def progress(self) -> pd.DataFrame:
+        """The loss of the fittest network, and the median of the survivors', by the number of evaluations."""
+        return pd.DataFrame(self.evolution.population.logbook)
+
+    @cached_property
+    def _line(self) -> list[Individual]:
+        ancestry = self.evolution.population.ancestry
+        line = [ancestry[self.member.genome]]
+        while line[-1].parents:
+            line.append(ancestry[line[-1].parents[0]])
+        return line[::-1]
+
+    def _change(self, child: Individual) -> str:
+        """The columns that it gained and lost."""
+        if not child.parents:
+            return ""
+        now, then = (
+            set(child.network.columns),
+            set(self.evolution.population.ancestry[child.parents[0]].network.columns),
+        )
+        names = self.evolution.columns
+        return ", ".join(
+            [*(f"+ {names[at]}" for at in sorted(now - then)), *(f"− {names[at]}" for at in sorted(then - now))]
+        )
+
+    def _links(self, network: SparseNetwork, columns: list[str]) -> pd.DataFrame:
+        labels = self.model.outputs.labels[self.member.two_classes :]
+        outputs = labels if self.model.classes_ is None else [f"P({label})" for label in labels]
+        nodes = [*(f"h{unit + 1}" for unit in range(network.n_units)), *outputs]
+        rows = [
+            (
+                columns[source] if source >= 0 else None if source == BIAS else nodes[unit_source(source)],
+                source < BIAS,
+                nodes[node],
+                network.activations[node],
+                weight,
+            )
+            for node, source, weight in zip(network.nodes, network.sources, network.weights.tolist(), strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["source", "from_unit", "node", "activation", "weight"])

@@ -1,0 +1,94 @@
+"""The chromosome of a sparse network: single links with their weights, and units with their own activations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+BIAS = -1
+LINEAR, PRODUCT = "linear", "product"
+# What a unit does to the weighted sum of its links. A product multiplies its two sources, each plus its link's weight.
+UNIT_FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    LINEAR: lambda z: z,
+    "tanh": np.tanh,
+    "softplus": lambda z: np.logaddexp(0, z),
+    "gauss": lambda z: np.exp(-z * z),
+    "square": np.square,
+}
+NODE_KINDS = (*UNIT_FUNCTIONS, PRODUCT)
+
+
+def unit_source(unit: int) -> int:
+    """The source that stands for a unit; and, given that source, the unit."""
+    return -2 - unit
+
+
+@dataclass(frozen=True, eq=False)
+class SparseNetwork:
+    """Its nodes are the hidden units, each fed only by earlier ones, and then the linear outputs.
+
+    Links are in the order of their nodes. A source is a coded column from 0, BIAS, or a `unit_source`.
+    """
+
+    activations: tuple[str, ...]  # of each node
+    nodes: tuple[int, ...]  # that each link leads to
+    sources: tuple[int, ...]
+    weights: np.ndarray
+
+    @property
+    def size(self) -> int:
+        """Its weights and biases."""
+        return len(self.sources)
+
+    @property
+    def n_units(self) -> int:
+        return self.activations.index(LINEAR)
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The coded columns that it reads."""
+        return sorted({source for source in self.sources if source >= 0})
+
+    @cached_property
+    def links(self) -> list[dict[int, float]]:
+        """For each node, the weight of each of its sources."""
+        links: list[dict[int, float]] = [{} for _ in self.activations]
+        for node, source, weight in zip(self.nodes, self.sources, self.weights.tolist(), strict=True):
+            links[node][source] = weight
+        return links
+
+    @property
+    def structure(self) -> str:
+        """The units in a few words, such as '2 tanh, 1 product'."""
+        units = self.activations[: self.n_units]
+        return ", ".join(f"{units.count(kind)} {kind}" for kind in NODE_KINDS if kind in units) or LINEAR
+
+    def with_weights(self, weights: np.ndarray) -> "SparseNetwork":
+        return SparseNetwork(self.activations, self.nodes, self.sources, weights)
+
+    def forward(self, coded: np.ndarray) -> np.ndarray:
+        """[rows, coded columns] to [rows, outputs]."""
+        ones = np.ones(len(coded))
+        values = {BIAS: ones} | {column: coded[:, column] for column in self.columns}
+        for node, (activation, links) in enumerate(zip(self.activations, self.links, strict=True)):
+            if activation == PRODUCT:
+                value = np.multiply(*(values[source] + weight for source, weight in links.items()))
+            else:
+                value = UNIT_FUNCTIONS[activation](sum((weight * values[at] for at, weight in links.items()), 0 * ones))
+            values[unit_source(node)] = value
+        return np.array([values[unit_source(node)] for node in range(self.n_units, len(self.activations))]).T
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "activations": self.activations,
+            "nodes": self.nodes,
+            "sources": self.sources,
+            "weights": self.weights.tolist(),
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "SparseNetwork":
+        activations, nodes, sources = (tuple(record[name]) for name in ("activations", "nodes", "sources"))
+        return cls(activations, nodes, sources, np.array(record["weights"], np.float64))

@@ -1,0 +1,171 @@
+"""One evolution of a small network, within its budget.
+
+A short trial on the labels comes first. If a few weights explain them better than the teacher does, the labels stay
+the lesson. Otherwise the teacher takes over, whose predictions have no noise for a long search to fit.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from evoann.model.ensemble import Model
+from evoann.search.ranking import hall_of_fame, minimising, pareto_front
+from evoann.search.settings import Settings, SmallWork
+from evoann.search.sparse import rivals
+from evoann.search.sparse.finishing import as_model
+from evoann.search.sparse.genetic import SparseGenetic
+from evoann.search.sparse.judge import Judge
+from evoann.search.sparse.lesson import Lesson, Syllabus
+from evoann.search.sparse.population import Individual, Population
+from evoann.search.sparse.record import EvolutionRecord
+
+STRATEGIES: dict[str, type[SparseGenetic] | type[rivals.SparseRandom]] = {
+    "genetic": SparseGenetic,
+    "random": rivals.SparseRandom,
+    "optuna": rivals.SparseTPE,
+}
+# The trial's share of the budget, and the most generations that it takes. Among many columns there is more to find.
+TRIAL_SHARE, WIDE_TRIAL_SHARE, WIDE_COLUMNS, MAX_TRIAL_GENERATIONS = 0.08, 0.3, 50, 600
+CLEAR_LEAD = 0.8  # the share of the teacher's loss to get under, since a search flatters what it chooses
+EXACT_LEAD = 0.2  # with so little of it left, a network has found the rule, whatever its weights cost
+SIZE_TOLERANCE = 0.04  # in fitness: 2% of the RMSE, or 0.02 in log loss
+FINALISTS, POLISHING_STEPS, POLISHING_SCALE = 8, 8, 5  # the best few are trained again, on so many times the rows
+MIN_POLISHED_GENERATIONS = 40  # a shorter search would spend longer on that than on evolving
+POLISHING_COST = 4  # in seconds for each that the first lesson took to make
+FINISHING_SECONDS = 0.06  # for the finalists' training, and the model
+
+
+class Evolution:
+    """It carries on from `saved`, which must have had the same teacher."""
+
+    def __init__(self, syllabus: Syllabus, settings: Settings, saved: EvolutionRecord | None = None) -> None:
+        self.syllabus, self.settings = syllabus, settings
+        self.strategy = STRATEGIES[settings.strategy if settings.is_sparse else "genetic"]
+        self.work = saved.work if saved else SmallWork()
+        self.population = saved.population if saved else Population()
+        self.taught = saved.taught if saved else False
+        self.finalists: list[Individual] = []
+
+    @property
+    def evaluations(self) -> int:
+        generations = self.work.trial + self.work.generations
+        return self.work.founders + generations * self.strategy.generation_size
+
+    def plan(self, evaluations: float) -> SmallWork:
+        """The work that takes about as long as so many dense evaluations. For a budget of time alone, no end of it."""
+        kind = self.strategy
+        generations = min(evaluations * kind.children_per_evaluation / kind.generation_size, 1e12)
+        trial = min(int(generations * self._trial_share), MAX_TRIAL_GENERATIONS)
+        founders = self.settings.weight_limit(self.syllabus.problem.outputs)
+        return SmallWork(founders, trial, math.ceil(generations) - trial, generations >= MIN_POLISHED_GENERATIONS)
+
+    @np.errstate(all="ignore")  # a child that overflows just fails
+    def run(self, plan: SmallWork, end: float, on_generation: Callable[[], object]) -> None:
+        """Do the `plan`, or as much as ends in time. A child takes less time than handing it to a worker would."""
+        began = time.monotonic()
+        taught = self.syllabus.taught()
+        polishing = POLISHING_COST * (time.monotonic() - began) + FINISHING_SECONDS
+        polishes = plan.polished and polishing < (end - time.monotonic()) / 3
+        end -= polishing if polishes else min(FINISHING_SECONDS / 2, (end - began) / 5)
+        if not self.population.by_size:
+            self._try_the_labels(taught, plan, end)
+        judge = self._judge(taught if self.taught else self.syllabus.labelled())
+        strategy = self.strategy(judge, self.population)
+        on_generation()
+        while self.work.generations < plan.generations and time.monotonic() < end:
+            self._generation(strategy, self.population)
+            self.work = replace(self.work, generations=self.work.generations + 1)
+            self.population.log(self.evaluations)
+            on_generation()
+        self.work = replace(self.work, polished=polishes)
+        self._choose_finalists()
+
+    def model(self, max_weights: float = math.inf) -> Model:
+        """The fittest network of at most so many weights. The size objective's own is the smallest nearly as fit."""
+        chosen = self.fittest(max_weights)
+        return as_model(chosen.id, chosen.network, self.syllabus)
+
+    def fittest(self, max_weights: float = math.inf) -> Individual:
+        """It reads an input at the least, so that there is something to inspect even where nothing can be learnt."""
+        ranked = [*self.finalists, *sorted(self.population.survivors, key=lambda each: each.fitness)]
+        allowed = [each for each in ranked if each.network.columns and each.network.size <= max_weights]
+        if self.settings.objective == "size" and max_weights == math.inf:
+            tolerance = SIZE_TOLERANCE + min(each.fitness for each in self.population.survivors if each.network.columns)
+            allowed = [each for each in self.population.survivors if each.network.columns and each.fitness <= tolerance]
+        return allowed[0]
+
+    def front(self) -> list[dict[str, Any]]:
+        """The survivors that no other matches in validation loss, weights and inputs at once; the best first."""
+        inputs = self.syllabus.input_of_column
+        rows = [
+            {"id": each.id, "fitness": each.loss, "n_weights": each.network.size}
+            | {"n_inputs": len({inputs[column] for column in each.network.columns})}
+            for each in self.population.survivors
+        ]
+        return pareto_front(minimising(row, row["fitness"], row["n_weights"], row["n_inputs"]) for row in rows)
+
+    @property
+    def _trial_share(self) -> float:
+        return WIDE_TRIAL_SHARE if len(self.syllabus.input_of_column) > WIDE_COLUMNS else TRIAL_SHARE
+
+    def _judge(self, lesson: Lesson) -> Judge:
+        problem, settings = self.syllabus.problem, self.settings
+        max_weights = settings.weight_limit(problem.outputs)
+        return Judge(
+            lesson,
+            max_weights,
+            settings.max_features or max(problem.n_inputs, max_weights),
+        )
+
+    def _try_the_labels(self, taught: Lesson, plan: SmallWork, end: float) -> None:
+        """Leaves the founders of the main search in the population."""
+        began, judge, trial = time.monotonic(), self._judge(self.syllabus.labelled()), Population()
+        for founder in islice(judge.founders(), plan.founders):
+            trial.admit([founder])
+            self.work = SmallWork(founder.id + 1)
+            if founder.id and time.monotonic() > began + (end - began) / 2:
+                break
+        strategy = self.strategy(judge, trial)
+        trial.log(self.evaluations)
+        while self.work.trial < plan.trial and time.monotonic() < began + self._trial_share * (end - began):
+            self._generation(strategy, trial)
+            self.work = replace(self.work, trial=self.work.trial + 1)
+            trial.log(self.evaluations)
+        best, teacher_loss = trial.best, self.syllabus.teacher_loss
+        leads = best.fitness < judge.lesson.fitness(CLEAR_LEAD * teacher_loss)
+        self.taught = not (leads or (best.loss < EXACT_LEAD * teacher_loss and best.network.columns))
+        if self.taught:
+            judge, founders, trial = (
+                self._judge(taught),
+                [ranked[0].item for ranked in trial.by_size.values()],
+                Population(),
+            )
+            trial.admit(
+                judge.validated(each.id, (), "start", *taught.examples.train(each.network, 2)) for each in founders
+            )
+            trial.log(self.evaluations)
+        self.population = trial
+
+    def _generation(self, strategy: SparseGenetic | rivals.SparseRandom, population: Population) -> None:
+        """It depends on the seed and the population alone, so a saved population is enough to carry on."""
+        population.admit(strategy.generation(self.evaluations, Random(f"{self.syllabus.seed} {self.evaluations}")))
+
+    def _choose_finalists(self) -> None:
+        """On more rows than they evolved on, which also tells apart those that only suited the first."""
+        ranked = (minimising(each, each.fitness, each.id) for each in self.population.survivors)
+        self.finalists = hall_of_fame(ranked, FINALISTS)
+        if self.work.polished:
+            lesson = (self.syllabus.taught if self.taught else self.syllabus.labelled)(POLISHING_SCALE)
+            trained = (lesson.examples.train(each.network, POLISHING_STEPS) for each in self.finalists)
+            judge = self._judge(lesson)
+            polished = [
+                judge.validated(each.id, each.parents, each.operator, *again)
+                for each, again in zip(self.finalists, trained, strict=True)
+            ]
+            self.finalists = sorted(polished, key=lambda each: each.fitness)

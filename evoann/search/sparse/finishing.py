@@ -1,0 +1,59 @@
+"""From an evolved network to a model whose numbers are short enough to write down."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evoann.model.ensemble import Model, SparseMember
+from evoann.model.logarithm import Logarithm
+from evoann.model.sparse import SparseNetwork
+from evoann.search.sparse.lesson import Syllabus
+
+MIN_DIGITS, MAX_DIGITS = 3, 9
+TOLERANCE = 0.003  # how far rounding may move the predictions: in probability, or in deviations of the target
+CHECKED_ROWS = 200
+
+
+def as_model(id: int, network: SparseNetwork, syllabus: Syllabus) -> Model:
+    """Its numbers are rounded as far as does no harm, so that its formula is the model itself."""
+    problem, place = syllabus.problem, {column: at for at, column in enumerate(network.columns)}
+    network_alone = replace(network, sources=tuple(place.get(source, source) for source in network.sources))
+    coding, two_classes = (
+        syllabus.coding.only(np.array(network.columns, int)),
+        problem.classify and problem.outputs.count == 2,
+    )
+    member = SparseMember(id, 1.0, coding, network_alone, two_classes, syllabus.logarithm)
+    exact, values = Model(problem.schema, problem.outputs, (member,)), syllabus.values(CHECKED_ROWS)
+    wanted, allowed = exact.evaluate(values), TOLERANCE * np.array(problem.outputs.scale or 1)
+    for digits in range(MIN_DIGITS, MAX_DIGITS):
+        model = _rounded_model(exact, member, digits)
+        if (np.sqrt(np.mean((model.evaluate(values) - wanted) ** 2, axis=0)) <= allowed).all():
+            break
+    return model
+
+
+def _rounded_model(model: Model, member: SparseMember, digits: int) -> Model:
+    def rounded(values: np.ndarray, beside: np.ndarray | None = None) -> np.ndarray:
+        """To `digits` of themselves, or of the spread that they stand `beside`."""
+        sizes = np.abs(values if beside is None else beside)
+        places = digits - 1 - np.floor(np.log10(np.where(sizes > 0, sizes, 1))).astype(int)
+        return np.array([round(value, place) for value, place in zip(values.tolist(), places.tolist(), strict=True)])
+
+    coding, outputs, logarithm = member.coding, model.outputs, member.logarithm
+    spread = 1 / np.where(coding.gain > 0, coding.gain, 1)
+    coding = replace(
+        coding,
+        knee=rounded(coding.knee),
+        center=rounded(coding.center, spread),
+        gain=(coding.gain > 0) / rounded(spread),
+    )
+    if outputs.classes is None:
+        old_scale = np.array(outputs.scale)
+        center, scale = rounded(np.array(outputs.center), old_scale), rounded(old_scale)
+        outputs = replace(outputs, center=tuple(center.tolist()), scale=tuple(scale.tolist()))
+        if logarithm:  # its gain and offset are chosen to be round in the target's own units
+            divisor, base = np.where(scale > 0, scale, 1), np.where(logarithm.offset != 0, 0, center)
+            steps = rounded(logarithm.scale), rounded(logarithm.center, logarithm.scale), rounded(logarithm.ceiling)
+            logarithm = Logarithm(*steps, rounded(logarithm.gain * old_scale) / divisor, (base - center) / divisor)
+    network = member.network.with_weights(rounded(member.network.weights))
+    return Model(model.schema, outputs, (replace(member, coding=coding, network=network, logarithm=logarithm),))

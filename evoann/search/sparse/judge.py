@@ -1,0 +1,80 @@
+"""The evaluator of sparse networks, which every strategy shares."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from evoann.model.sparse import SparseNetwork
+from evoann.search.sparse.draft import constant, draft, finish
+from evoann.search.sparse.lesson import Lesson
+from evoann.search.sparse.operators import Parent, without_link
+from evoann.search.sparse.population import Individual
+
+STEPS = 4  # of training, for a network that starts from trained weights
+PRUNED_STEPS = 2  # after a link has gone, since the other weights have made up for it already
+PRUNING_HOPE = 0.7  # a link is taken to cost at least this share of its saliency
+HOPELESS = 1e30  # in place of a loss that overflowed: DEAP cannot rank NaN
+Goal = Callable[[int], float]  # from a size to the loss that is worth reaching
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    lesson: Lesson
+    max_weights: int
+    max_inputs: int
+
+    def n_inputs(self, network: SparseNetwork) -> int:
+        return len({self.lesson.examples.inputs[column] for column in network.columns})
+
+    def fits(self, network: SparseNetwork) -> bool:
+        has_room = self.max_inputs >= self.max_weights or self.n_inputs(network) <= self.max_inputs
+        return has_room and network.size <= self.max_weights
+
+    def trained(
+        self, network: SparseNetwork, steps: int = STEPS, goal: Goal = lambda _: math.inf
+    ) -> tuple[SparseNetwork, float] | None:
+        """With its training loss; or None if it misses the goal. One that has outgrown a limit is pruned to fit."""
+        examples = self.lesson.examples
+        while True:
+            wanted = goal(min(network.size, self.max_weights))
+            network, loss = examples.train(network, steps, wanted)
+            if not loss < wanted:
+                return None
+            if self.fits(network):
+                return network, loss
+            grown = Parent(network, examples)
+            if not (links := grown.dispensable()):
+                return None
+            if loss + PRUNING_HOPE * grown.derivatives.saliencies[links[0]] * examples.scale / 2 > wanted:
+                return None
+            network, steps = without_link(grown, links[0]), PRUNED_STEPS
+
+    def validated(
+        self, id: int, parents: tuple[int, ...], operator: str, network: SparseNetwork, loss: float
+    ) -> Individual:
+        validation = loss + self.lesson.examples.optimism(network)
+        validation = validation if math.isfinite(validation) else HOPELESS
+        return Individual(
+            id,
+            parents,
+            operator,
+            network,
+            loss,
+            validation,
+            self.lesson.fitness(validation, network.size, self.n_inputs(network)),
+        )
+
+    def founders(self) -> Iterator[Individual]:
+        """Linear networks, by forward selection: a constant, and then one more link at a time."""
+        examples = self.lesson.examples
+        last = self.validated(0, (), "start", *examples.train(finish(constant(examples.outputs)), 3 * STEPS))
+        while True:
+            yield last
+            parent, output = Parent(last.network, examples), last.id % examples.outputs
+            for source in parent.promising(output, output) if last.network.size < self.max_weights else ():
+                (nodes := draft(last.network))[output].links[source] = 0.0
+                if self.fits(network := finish(nodes)):
+                    last = self.validated(last.id + 1, (last.id,), "add link", *examples.train(network, STEPS))
+                    break
+            else:
+                return

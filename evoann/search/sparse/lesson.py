@@ -1,0 +1,154 @@
+"""What a sparse network is taught: the labels, or the predictions of the dense ensemble, its teacher."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from evoann.model.coding import SLOTS, Coding, fit_coding
+from evoann.model.ensemble import Model
+from evoann.model.logarithm import Logarithm
+from evoann.network.sparse import Examples
+from evoann.search.problem import Problem
+from evoann.search.sparse.blending import blended, nearest_rows
+
+TAUGHT_ROWS = 800  # real rows, and blends of them up to this number: plenty for a few dozen weights
+MAX_REAL_ROWS = 1000  # of a larger table
+LABEL_SHARE = 0.15  # of a real row's target: the labels make up for some of what the teacher smooths away
+MAX_COLUMNS = 600  # of a wider table, those most like the targets
+LIMIT = 6.0  # in deviations: an input is held within it, so that a square cannot run away
+# Penalties on squared weights. The first is a share of the teacher's loss, since clean data can afford large weights.
+TAUGHT_RIDGE, LABEL_RIDGE = 0.3, 0.02
+SWAP_TOLERANCE = 1.0  # in the teacher's own losses: how far a blend's swapped cells may move its prediction
+LABEL_PRICE = 3  # of a weight, in the deviance of all groups together; validation has charged 2 already
+PLACES = 100  # about how many ways a column can enter a network, each with its own chance to fit noise
+TAUGHT_PRICE = 0.001  # a further weight or input must lower the loss by this share
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    examples: Examples
+    taught: bool  # by the teacher, and not by the labels alone
+    weight_price: float
+    input_price: float
+    noise: float  # the teacher's own loss, which a network that copies it has too
+    classify: bool
+
+    def fitness(self, loss: float, size: int = 0, inputs: int = 0) -> float:
+        """On the scale of a log likelihood, where every weight has the same price."""
+        misfit = loss + self.noise if self.classify else math.log(loss + self.noise + 1e-9)
+        return misfit + self.weight_price * size + self.input_price * inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Syllabus:
+    """The columns that a search's sparse networks may read, and the lessons made from its rows."""
+
+    problem: Problem
+    teacher: Model
+    teacher_validation: np.ndarray  # its predictions of the problem's validation rows
+    seed: tuple[int, ...]
+
+    @cached_property
+    def logarithm(self) -> Logarithm | None:
+        """A network learns logs if most of its teacher did."""
+        share = sum(each.share for each in self.teacher.members if each.logarithm)
+        return self.problem.logarithm if share > 0.5 else None
+
+    @cached_property
+    def coding(self) -> Coding:
+        """Each number is standardised, a skewed one on logs."""
+        problem, inputs = self.problem, np.arange(self.problem.n_inputs)
+        coding = fit_coding("asinh", problem.values, problem.rows, inputs, problem.schema.categorical)
+        coding = replace(coding, soft=0.0, limit=LIMIT)
+        if len(coding.columns) <= MAX_COLUMNS:
+            return coding
+        x, y = coding.apply(self.values()), self._ask_teacher(self.values())
+        likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / (x.std(axis=0) + 1e-9)
+        return coding.only(np.sort(np.argsort(-likeness, kind="stable")[:MAX_COLUMNS]))
+
+    @cached_property
+    def input_of_column(self) -> list[int]:
+        return (self.coding.columns // SLOTS).tolist()
+
+    @cached_property
+    def teacher_loss(self) -> float:
+        """Against the labels in validation, on the scale of a lesson's loss."""
+        problem, predicted, y = self.problem, self.teacher_validation, self.problem.validation_y
+        if problem.classify:
+            losses = -2 * np.log(np.maximum(predicted[np.arange(len(y)), y], 1e-9))
+            return float(np.average(losses, weights=problem.class_weights[y]))
+        return float(np.mean((self._bent(predicted) - self._bent(y)) ** 2))
+
+    def values(self, most: int = MAX_REAL_ROWS) -> np.ndarray:
+        return self.problem.values[self.problem.rows[self._rows(most)]]
+
+    def labelled(self, scale: int = 1) -> Lesson:
+        """Labels are noisy, so an input must gain more than the best of so many columns would by chance."""
+        rows, classify = self._rows(scale * MAX_REAL_ROWS), self.problem.classify
+        ridge = LABEL_RIDGE * (1 if classify else min(self.teacher_loss, 1) + 1e-3)
+        examples = self._examples(self.values(len(rows)), self._labels(rows), rows, ridge)
+        evidence = float(examples.groups[-1] + 1) * (1 if classify else examples.outputs)
+        input_price = 2 * math.log(PLACES * len(examples.x))
+        return Lesson(examples, False, LABEL_PRICE / evidence, input_price / evidence, 0.0, classify)
+
+    def taught(self, scale: int = 1) -> Lesson:
+        """On `scale` times the usual rows. A blend belongs to the group of the row that it starts from."""
+        rows, classify = self._rows(scale * MAX_REAL_ROWS), self.problem.classify
+        values = self.values(len(rows))
+        targets = (1 - LABEL_SHARE) * self._ask_teacher(values) + LABEL_SHARE * self._labels(rows)
+        if len(rows) < min(scale * TAUGHT_ROWS, MAX_REAL_ROWS):
+            rng, starts = (
+                np.random.default_rng((*self.seed, scale)),
+                np.arange(scale * TAUGHT_ROWS - len(rows)) % len(rows),
+            )
+            blends, answers = blended(
+                values,
+                self._neighbours,
+                starts,
+                self.problem.schema.categorical,
+                self._ask_teacher,
+                SWAP_TOLERANCE * self.teacher_loss * targets.shape[1],
+                rng,
+            )
+            values, targets, rows = (
+                np.vstack([values, blends]),
+                np.vstack([targets, answers]),
+                np.r_[rows, rows[starts]],
+            )
+        ridge = (
+            TAUGHT_RIDGE
+            * max(self.teacher_loss, 1e-4)
+            * len(rows)
+            / max(len(self._rows(scale * MAX_REAL_ROWS)), TAUGHT_ROWS)
+        )
+        price = TAUGHT_PRICE * (self.teacher_loss if classify else 1)
+        return Lesson(self._examples(values, targets, rows, ridge), True, price, price, self.teacher_loss, classify)
+
+    @cached_property
+    def _neighbours(self) -> np.ndarray:
+        return nearest_rows(self.coding.apply(self.values()))
+
+    def _rows(self, most: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.seed).permutation(len(self.problem.rows))[:most])
+
+    def _labels(self, rows: np.ndarray) -> np.ndarray:
+        y = self.problem.y[rows]
+        return np.eye(self.problem.outputs.count)[y] if self.problem.classify else self._bent(y)
+
+    def _bent(self, standardised: np.ndarray) -> np.ndarray:
+        return self.logarithm.apply(standardised) if self.logarithm else standardised
+
+    def _ask_teacher(self, values: np.ndarray) -> np.ndarray:
+        predicted, outputs = self.teacher.evaluate(values), self.problem.outputs
+        if self.problem.classify:
+            return predicted
+        return self._bent((predicted - outputs.center) / np.where(outputs.scale, outputs.scale, 1))
+
+    def _examples(self, values: np.ndarray, y: np.ndarray, rows: np.ndarray, ridge: float) -> Examples:
+        problem = self.problem
+        weights = problem.class_weights[problem.y[rows]] if problem.classify else np.ones(len(rows))
+        return Examples.of(
+            self.coding.apply(values), y, weights, problem.units[rows], problem.classify, ridge, self.input_of_column
+        )
