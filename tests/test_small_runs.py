@@ -144,7 +144,7 @@ def test_a_default_run_has_a_small_network_with_its_own_intervals(data, tmp_path
     assert shown["formula"] in (tmp_path / "f.txt").read_text(encoding="utf-8")
     assert "Only a small network" in cli("export", run.folder, "--genome", "best", "--out", tmp_path / "f.xlsx").err
     evolution = run.evolution()
-    assert len(evolution.population.ancestry) < evolution.evaluations
+    assert len(evolution.population.ancestry) <= evolution.evaluations
 
 
 def test_the_size_objective_scores_each_size(data, tmp_path):

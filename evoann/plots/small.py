@@ -12,7 +12,8 @@ from evoann.plots.style import COLOURS, GREY, INK, Figure, Margins, label, new_f
 if TYPE_CHECKING:
     import pandas as pd
 
-MIN_HEIGHT, UNIT_ROOM, LAYER_WIDTH = 1.6, 0.5, 1.15  # inches
+MIN_HEIGHT, UNIT_ROOM, LAYER_WIDTH, CLEARANCE = 1.6, 0.5, 1.15, 0.16  # inches
+BOWS = (0, -0.7, 0.7, -1.4, 1.4, -2.2, 2.2)  # in clearances
 Place = tuple[float, float]
 
 
@@ -49,7 +50,8 @@ class _Layout:
         largest, segments, colours, widths = self.links["weight"].abs().quantile(0.8) or 1, [], [], []
         for link in self.links.to_dict("records"):
             start = (units if link["from_unit"] else inputs)[link["source"]]
-            segments.append([start, (outputs if link["activation"] == "linear" else units)[link["node"]]])
+            end = (outputs if link["activation"] == "linear" else units)[link["node"]]
+            segments.append(_route(start, end, list(units.values()), CLEARANCE * (1 if named else 0.55)))
             is_factor = link["activation"] == "product"
             colours.append(GREY if is_factor else COLOURS[int(link["weight"] < 0)])
             widths.append(
@@ -68,6 +70,14 @@ class _Layout:
         for name, (x, y) in units.items():
             canvas.text(x, y, name, ha="center", size=7, zorder=4)
             canvas.text(x, y + 0.19, self.units[name], ha="center", size=7.5, color=FAINT, bbox=backing, zorder=4)
+
+
+def _route(start: Place, end: Place, units: list[Place], clearance: float) -> np.ndarray:
+    """A straight line; or the flattest bow that passes through no other unit, which it would seem to feed."""
+    along = np.linspace(0, 1, 40)[:, None]
+    others = np.reshape([place for place in units if place not in (start, end)], (-1, 1, 2))
+    routes = [(1 - along) * start + along * end + 4 * along * (1 - along) * (0, bow * clearance) for bow in BOWS]
+    return max(routes, key=lambda route: np.linalg.norm(route - others, axis=2).min(initial=clearance))
 
 
 @styled()
@@ -104,10 +114,10 @@ def ancestors(networks: Mapping[str, "pd.DataFrame"], *, title: str = "") -> Fig
 
 @styled()
 def evolution(progress: "pd.DataFrame", lineage: "pd.DataFrame", *, loss: str = "loss", title: str = "") -> Figure:
-    """The fittest network's loss at each evaluation, the survivors' median, and the final network's ancestors."""
+    """The fittest network's loss at each evaluation, the parents' median, and the final network's ancestors."""
     figure, (axes,) = new_figure(size=(4.2, 2.5), margins=Margins(left=0.85, top=0.5 if title else 0.32))
     x, born = progress["evaluations"].to_numpy(), lineage[lineage["id"] >= progress["evaluations"].iloc[0]]
-    axes.plot(x, progress["median"].to_numpy(), drawstyle="steps-post", color=GREY, lw=1, label="median survivor")
+    axes.plot(x, progress["median"].to_numpy(), drawstyle="steps-post", color=GREY, lw=1, label="median parent")
     axes.plot(
         x,
         progress["best"].to_numpy(),

@@ -61,7 +61,7 @@ class WholeSearch(Search):
         """In validation, so far: of the kind of network that will be the model."""
         if not self.whole_settings.is_sparse:
             return self.state.population[0].rank[0] if self.state.population else None
-        return self.evolution.population.best.loss if self.evolution and self.evolution.population.by_size else None
+        return self.evolution.population.champions.best.loss if self.evolution and self.evolution.population else None
 
     def run(
         self, workers: Workers, on_result: Observer | None = None, on_interrupt: Observer | None = None
@@ -84,7 +84,7 @@ class WholeSearch(Search):
     def model_so_far(self) -> Model:
         if not self.whole_settings.is_sparse:
             return self.ensemble if self.teacher_work else super().model_so_far()
-        if not (self.evolution and self.evolution.population.by_size):  # the founders take only a moment
+        if not (self.evolution and self.evolution.population):  # the founders take only a moment
             self.evolution, self.teacher_work = (
                 Evolution(self._syllabus(super().model_so_far()), self.whole_settings),
                 None,
@@ -94,7 +94,7 @@ class WholeSearch(Search):
 
     def evolution_record(self) -> EvolutionRecord | None:
         """None until there is something to carry on from."""
-        if not (self.teacher_work and (evolution := self.evolution) and evolution.population.by_size):
+        if not (self.teacher_work and (evolution := self.evolution) and evolution.population):
             return None
         schema = self.problem.schema
         columns = evolution.syllabus.coding.labels(schema.names, schema.levels)

@@ -20,7 +20,7 @@ from evoann.search.settings import Settings, SmallWork
 from evoann.search.sparse import rivals
 from evoann.search.sparse.finishing import as_model
 from evoann.search.sparse.genetic import SparseGenetic
-from evoann.search.sparse.judge import Judge
+from evoann.search.sparse.judge import STEPS, Judge
 from evoann.search.sparse.lesson import Lesson, Syllabus
 from evoann.search.sparse.population import Individual, Population
 from evoann.search.sparse.record import EvolutionRecord
@@ -33,12 +33,12 @@ STRATEGIES: dict[str, type[SparseGenetic] | type[rivals.SparseRandom]] = {
 # The trial's share of the budget, and the most generations that it takes. Among many columns there is more to find.
 TRIAL_SHARE, WIDE_TRIAL_SHARE, WIDE_COLUMNS, MAX_TRIAL_GENERATIONS = 0.08, 0.3, 50, 600
 CLEAR_LEAD = 0.8  # the share of the teacher's loss to get under, since a search flatters what it chooses
-EXACT_LEAD = 0.2  # with so little of it left, a network has found the rule, whatever its weights cost
+EXACT_LEAD = 0.3  # with so little of it left, a network has found the rule, whatever its weights cost
 SIZE_TOLERANCE = 0.04  # in fitness: 2% of the RMSE, or 0.02 in log loss
 FINALISTS, POLISHING_STEPS, POLISHING_SCALE = 8, 8, 5  # the best few are trained again, on so many times the rows
 MIN_POLISHED_GENERATIONS = 40  # a shorter search would spend longer on that than on evolving
 POLISHING_COST = 4  # in seconds for each that the first lesson took to make
-FINISHING_SECONDS = 0.06  # for the finalists' training, and the model
+FINISHING_SECONDS = 0.09  # for the finalists' training, and the model
 
 
 class Evolution:
@@ -62,7 +62,7 @@ class Evolution:
         kind = self.strategy
         generations = min(evaluations * kind.children_per_evaluation / kind.generation_size, 1e12)
         trial = min(int(generations * self._trial_share), MAX_TRIAL_GENERATIONS)
-        founders = self.settings.weight_limit(self.syllabus.problem.outputs)
+        founders = 2 * self.settings.weight_limit(self.syllabus.problem.outputs)
         return SmallWork(founders, trial, math.ceil(generations) - trial, generations >= MIN_POLISHED_GENERATIONS)
 
     @np.errstate(all="ignore")  # a child that overflows just fails
@@ -73,7 +73,7 @@ class Evolution:
         polishing = POLISHING_COST * (time.monotonic() - began) + FINISHING_SECONDS
         polishes = plan.polished and polishing < (end - time.monotonic()) / 3
         end -= polishing if polishes else min(FINISHING_SECONDS / 2, (end - began) / 5)
-        if not self.population.by_size:
+        if not self.population:
             self._try_the_labels(taught, plan, end)
         judge = self._judge(taught if self.taught else self.syllabus.labelled())
         strategy = self.strategy(judge, self.population)
@@ -93,11 +93,15 @@ class Evolution:
 
     def fittest(self, max_weights: float = math.inf) -> Individual:
         """It reads an input at the least, so that there is something to inspect even where nothing can be learnt."""
-        ranked = [*self.finalists, *sorted(self.population.survivors, key=lambda each: each.fitness)]
+        ranked = [*self.finalists, *sorted(self.population.champions.members, key=lambda each: each.fitness)]
         allowed = [each for each in ranked if each.network.columns and each.network.size <= max_weights]
         if self.settings.objective == "size" and max_weights == math.inf:
-            tolerance = SIZE_TOLERANCE + min(each.fitness for each in self.population.survivors if each.network.columns)
-            allowed = [each for each in self.population.survivors if each.network.columns and each.fitness <= tolerance]
+            tolerance = SIZE_TOLERANCE + min(
+                each.fitness for each in self.population.champions.members if each.network.columns
+            )
+            allowed = [
+                each for each in self.population.champions.members if each.network.columns and each.fitness <= tolerance
+            ]
         return allowed[0]
 
     def front(self) -> list[dict[str, Any]]:
@@ -106,7 +110,7 @@ class Evolution:
         rows = [
             {"id": each.id, "fitness": each.loss, "n_weights": each.network.size}
             | {"n_inputs": len({inputs[column] for column in each.network.columns})}
-            for each in self.population.survivors
+            for each in self.population.champions.members
         ]
         return pareto_front(minimising(row, row["fitness"], row["n_weights"], row["n_inputs"]) for row in rows)
 
@@ -137,18 +141,10 @@ class Evolution:
             self._generation(strategy, trial)
             self.work = replace(self.work, trial=self.work.trial + 1)
             trial.log(self.evaluations)
-        best, teacher_loss = trial.best, self.syllabus.teacher_loss
-        leads = best.fitness < judge.lesson.fitness(CLEAR_LEAD * teacher_loss)
-        self.taught = not (leads or (best.loss < EXACT_LEAD * teacher_loss and best.network.columns))
+        self.taught = not self._beats_the_teacher(trial.champions.best, judge.lesson)
         if self.taught:
-            judge, founders, trial = (
-                self._judge(taught),
-                [ranked[0].item for ranked in trial.by_size.values()],
-                Population(),
-            )
-            trial.admit(
-                judge.validated(each.id, (), "start", *taught.examples.train(each.network, 2)) for each in founders
-            )
+            founders, trial = self._retrained(trial.champions.best_of_each_size, taught, 2), Population()
+            trial.admit(replace(each, parents=(), operator="start") for each in founders)
             trial.log(self.evaluations)
         self.population = trial
 
@@ -156,16 +152,31 @@ class Evolution:
         """It depends on the seed and the population alone, so a saved population is enough to carry on."""
         population.admit(strategy.generation(self.evaluations, Random(f"{self.syllabus.seed} {self.evaluations}")))
 
+    def _beats_the_teacher(self, best: Individual, labelled: Lesson) -> bool:
+        teacher_loss = self.syllabus.teacher_loss
+        is_exact = best.loss < EXACT_LEAD * teacher_loss and bool(best.network.columns)
+        return is_exact or best.fitness < labelled.fitness(CLEAR_LEAD * teacher_loss)
+
+    def _retrained(self, individuals: list[Individual], lesson: Lesson, steps: int) -> list[Individual]:
+        """The fittest first."""
+        judge = self._judge(lesson)
+        again = (
+            judge.validated(each.id, each.parents, each.operator, *lesson.examples.train(each.network, steps))
+            for each in individuals
+        )
+        return hall_of_fame((minimising(each, each.fitness, each.id) for each in again), len(individuals))
+
     def _choose_finalists(self) -> None:
-        """On more rows than they evolved on, which also tells apart those that only suited the first."""
-        ranked = (minimising(each, each.fitness, each.id) for each in self.population.survivors)
-        self.finalists = hall_of_fame(ranked, FINALISTS)
-        if self.work.polished:
-            lesson = (self.syllabus.taught if self.taught else self.syllabus.labelled)(POLISHING_SCALE)
-            trained = (lesson.examples.train(each.network, POLISHING_STEPS) for each in self.finalists)
-            judge = self._judge(lesson)
-            polished = [
-                judge.validated(each.id, each.parents, each.operator, *again)
-                for each, again in zip(self.finalists, trained, strict=True)
-            ]
-            self.finalists = sorted(polished, key=lambda each: each.fitness)
+        champions, taught = self.population.champions, self.taught
+        self.finalists = hall_of_fame(
+            (minimising(each, each.fitness, each.id) for each in champions.members), FINALISTS
+        )
+        if not self.work.polished:
+            return
+        if taught:  # the teacher may have shown the way to a rule that the trial missed
+            on_labels = self._retrained(champions.best_of_each_size, labelled := self.syllabus.labelled(), STEPS)
+            if self._beats_the_teacher(on_labels[0], labelled):
+                self.finalists, taught = on_labels[:FINALISTS], False
+        # More rows than they evolved on tell apart those that only suited the first.
+        lesson = (self.syllabus.taught if taught else self.syllabus.labelled)(POLISHING_SCALE)
+        self.finalists = self._retrained(self.finalists, lesson, POLISHING_STEPS)

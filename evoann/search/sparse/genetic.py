@@ -9,6 +9,8 @@ from evoann.search.sparse.judge import Judge
 from evoann.search.sparse.operators import Parent
 from evoann.search.sparse.population import Individual, Population
 
+MIN_GAIN = 0.01  # of the loss: with less, the search has stalled
+
 
 class SparseGenetic:
     generation_size = 16  # small generations learn most from each other
@@ -22,8 +24,11 @@ class SparseGenetic:
 
     def generation(self, first_id: int, random: Random) -> list[Individual]:
         """Those of its children that may survive."""
-        population, children = self.population, []
-        self.parents = {each.id: self.parents[each.id] for each in population.survivors if each.id in self.parents}
+        lesson = self.judge.lesson
+        least_gain = lesson.fitness(best := self.population.breeding.best.loss) - lesson.fitness((1 - MIN_GAIN) * best)
+        self.population.restart_if_stalled(first_id, least_gain, random)
+        population, children = self.population.breeding, []
+        self.parents = {each.id: self.parents[each.id] for each in population.members if each.id in self.parents}
         for id in range(first_id, first_id + self.generation_size):
             chosen = population.choose(random)
             if not (parent := self.parents.get(chosen.id)):

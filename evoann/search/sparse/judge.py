@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from evoann.model.sparse import SparseNetwork
+from evoann.network.sparse import Derivatives
 from evoann.search.sparse.draft import constant, draft, finish
 from evoann.search.sparse.lesson import Lesson
 from evoann.search.sparse.operators import Parent, without_link
@@ -65,16 +68,38 @@ class Judge:
         )
 
     def founders(self) -> Iterator[Individual]:
-        """Linear networks, by forward selection: a constant, and then one more link at a time."""
+        """Linear networks of every size, numbered from 0. The first is a constant."""
         examples = self.lesson.examples
-        last = self.validated(0, (), "start", *examples.train(finish(constant(examples.outputs)), 3 * STEPS))
-        while True:
+        first = self.validated(0, (), "start", *examples.train(finish(constant(examples.outputs)), 3 * STEPS))
+        for last in self._forward_selection(first):
             yield last
-            parent, output = Parent(last.network, examples), last.id % examples.outputs
-            for source in parent.promising(output, output) if last.network.size < self.max_weights else ():
+        yield from self._pruned_category(first, last.id + 1)
+
+    def _forward_selection(self, last: Individual) -> Iterator[Individual]:
+        examples = self.lesson.examples
+        yield last
+        while last.network.size < self.max_weights:
+            output = last.id % examples.outputs
+            for source in Parent(last.network, examples).promising(output, output):
                 (nodes := draft(last.network))[output].links[source] = 0.0
                 if self.fits(network := finish(nodes)):
-                    last = self.validated(last.id + 1, (last.id,), "add link", *examples.train(network, STEPS))
                     break
             else:
                 return
+            yield (last := self.validated(last.id + 1, (last.id,), "add link", *examples.train(network, STEPS)))
+
+    def _pruned_category(self, first: Individual, id: int) -> Iterator[Individual]:
+        """All levels of the most promising category, and then ever fewer. One level at a time would hardly show it."""
+        examples, inputs = self.lesson.examples, np.array(self.lesson.examples.inputs)
+        levels, gains = np.bincount(inputs), Derivatives(first.network, examples).gains(0, -1)
+        fitting = (levels > 2) & ((levels + 1) * examples.outputs <= self.max_weights)
+        if not fitting.any():
+            return
+        columns = np.flatnonzero(inputs == np.argmax(fitting * (1 + np.bincount(inputs, gains)))).tolist()
+        for node in (nodes := draft(first.network)):
+            node.links |= dict.fromkeys(columns, 0.0)
+        last = self.validated(id, (first.id,), "add levels", *examples.train(finish(nodes), 3 * STEPS))
+        while len(links := (parent := Parent(last.network, examples)).dispensable()) > 1:
+            yield last
+            smaller = examples.train(without_link(parent, links[0]), 3 * STEPS)
+            last = self.validated(last.id + 1, (last.id,), "remove link", *smaller)

@@ -19,7 +19,7 @@ LABEL_SHARE = 0.15  # of a real row's target: the labels make up for some of wha
 MAX_COLUMNS = 600  # of a wider table, those most like the targets
 LIMIT = 6.0  # in deviations: an input is held within it, so that a square cannot run away
 # Penalties on squared weights. The first is a share of the teacher's loss, since clean data can afford large weights.
-TAUGHT_RIDGE, LABEL_RIDGE = 0.3, 0.02
+TAUGHT_RIDGE, LABEL_RIDGE = 0.3, 0.005
 SWAP_TOLERANCE = 1.0  # in the teacher's own losses: how far a blend's swapped cells may move its prediction
 LABEL_PRICE = 3  # of a weight, in the deviance of all groups together; validation has charged 2 already
 PLACES = 100  # about how many ways a column can enter a network, each with its own chance to fit noise

@@ -17,7 +17,6 @@ ACTIVATIONS = tuple(kind for kind in NODE_KINDS if kind not in (LINEAR, PRODUCT)
 FAINT = 0.02  # a new unit's outgoing weight: the child starts as good as its parent, yet the unit has a gradient
 FIRST_CHOICE = 0.3  # the chance of taking the most promising link, and else the next
 MAX_RANKED = 20  # later ones would hardly ever be taken
-MAX_ADDED_LEVELS = 30  # more would take too long to prune
 UNIT_LINK_CHANCE = 0.6  # that a new link leads to a hidden unit, and not to an output
 USED_SOURCE_CHANCE = 0.6  # that a new unit reads what the network reads already
 NESTING_CHANCE = 0.2  # that a new unit reads a unit, and again that it feeds one
@@ -87,18 +86,6 @@ def add_link(parent: Parent, random: Random) -> SparseNetwork | None:
         return None
     nodes = draft(network)
     nodes[node].links[_source(nodes, _among_first(sources, random))] = 0.0
-    return finish(nodes)
-
-
-def add_levels(parent: Parent, random: Random) -> SparseNetwork | None:
-    """An output that reads some levels of a category gets the others too. Pruning can then keep the fewer of them."""
-    network, inputs = parent.network, parent.examples.inputs
-    node = network.n_units + random.randrange(parent.examples.outputs)
-    own = [source for source in network.links[node] if source >= 0]
-    if not own or not 2 < inputs.count(input := inputs[random.choice(own)]) <= MAX_ADDED_LEVELS:
-        return None
-    nodes = draft(network)
-    nodes[node].links = {column: 0.0 for column, each in enumerate(inputs) if each == input} | nodes[node].links
     return finish(nodes)
 
 
@@ -198,7 +185,6 @@ MUTATIONS = {
     "add link": (add_link, 4),
     "remove link": (remove_link, 2),
     "replace link": (replace_link, 1.5),
-    "add levels": (add_levels, 0.4),
     "add unit": (add_unit, 3),
     "add product": (add_product, 1.5),
     "change activation": (change_activation, 0.7),
