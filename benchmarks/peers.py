@@ -72,15 +72,34 @@ class TunedMLP(BaseEstimator):
         return self.best_.predict_proba(x)
 
 
-def operon(classify, seconds):
-    """Symbolic regression, with formulas of up to 50 nodes and so about 30 coefficients. It does not classify."""
-    from pyoperon.sklearn import SymbolicRegressor
+class Operon(BaseEstimator):
+    """Symbolic regression with up to 50 nodes, chosen from its front by BIC. Predictions stay in the training range."""
 
-    symbols = "add,sub,mul,aq,square,tanh,exp,constant,variable"
-    search = SymbolicRegressor(
-        symbols, max_length=50, optimizer_iterations=5, population_size=500, generations=10**6, max_evaluations=10**9
-    ).set_params(max_time=max(round(seconds), 1), n_threads=1, random_state=0)
-    return prepared(TransformedTargetRegressor(search, transformer=StandardScaler()))
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def fit(self, X, y):
+        from pyoperon.sklearn import SymbolicRegressor
+
+        search = SymbolicRegressor(
+            "add,sub,mul,aq,square,tanh,constant,variable",
+            objectives=["r2", "length"],
+            model_selection_criterion="bayesian_information_criterion",
+            max_length=50,
+            optimizer_iterations=3,
+            population_size=300,
+            generations=10**6,
+            max_evaluations=10**9,
+            max_time=max(round(self.seconds), 1),
+            n_threads=1,
+            random_state=0,
+        )
+        self.model_ = TransformedTargetRegressor(search, transformer=StandardScaler()).fit(X, y)
+        self.range_ = y.min(), y.max()
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X).clip(*self.range_)
 
 
 def evolved(classify, seconds, **settings):
@@ -98,7 +117,7 @@ METHODS = {
     "small": partial(evolved, max_weights=30),
     "small-optuna": partial(evolved, max_weights=30, strategy="optuna"),
     "small-random": partial(evolved, max_weights=30, strategy="random"),
-    "operon": operon,
+    "operon": lambda _, seconds: prepared(Operon(seconds)),
     "evoann-ga-bp": partial(evolved, search_space="ga-bp"),
     "evoann-evolved": partial(evolved, search_space="evolved"),
 }

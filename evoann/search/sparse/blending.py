@@ -8,7 +8,7 @@ NEIGHBOURS = 15  # among which a blend finds its other rows
 MAX_BLEND = 0.7  # of the way to a neighbour
 SWAP_CHANCES = (0.4, 0.12, 0.03)  # for each cell; the first that the teacher can bear is used
 MAX_SWAP_EFFECT, MAX_SWAP_SPREAD = 0.3, 1.1  # on its predictions, beside their variance on real rows
-PROBED_ROWS = 200  # enough to tell that
+PROBED_ROWS, MIN_PROBED_ROWS = 200, 20  # enough to tell that
 
 
 def nearest_rows(coded: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def blended(
         swapped[row, column] = values[neighbours[rows[row], rng.integers(neighbours.shape[1], size=len(row))], column]
         return blends, swapped
 
-    probed = rng.integers(len(values), size=PROBED_ROWS)
+    probed = rng.integers(len(values), size=min(PROBED_ROWS, len(starts) + MIN_PROBED_ROWS))
     variance = teacher(values[probed]).var(axis=0).sum()
 
     def is_borne(chance: float) -> bool:

@@ -15,6 +15,7 @@ from evoann.search.sparse.blending import blended, nearest_rows
 
 TAUGHT_ROWS = 800  # real rows, and blends of them up to this number: plenty for a few dozen weights
 MAX_REAL_ROWS = 1000  # of a larger table
+MAX_BLENDED_CELLS = 1_000_000  # a very wide table gets fewer blends, since the teacher reads all of each
 LABEL_SHARE = 0.15  # of a real row's target: the labels make up for some of what the teacher smooths away
 MAX_COLUMNS = 600  # of a wider table, those most like the targets
 LIMIT = 6.0  # in deviations: an input is held within it, so that a square cannot run away
@@ -98,11 +99,10 @@ class Syllabus:
         rows, classify = self._rows(scale * MAX_REAL_ROWS), self.problem.classify
         values = self.values(len(rows))
         targets = (1 - LABEL_SHARE) * self._ask_teacher(values) + LABEL_SHARE * self._labels(rows)
-        if len(rows) < min(scale * TAUGHT_ROWS, MAX_REAL_ROWS):
-            rng, starts = (
-                np.random.default_rng((*self.seed, scale)),
-                np.arange(scale * TAUGHT_ROWS - len(rows)) % len(rows),
-            )
+        blend_count = min(scale * TAUGHT_ROWS - len(rows), scale * MAX_BLENDED_CELLS // values.shape[1])
+        if blend_count > 0 and len(rows) < MAX_REAL_ROWS:
+            rng = np.random.default_rng((*self.seed, scale))
+            starts = rng.permutation(len(rows))[np.arange(blend_count) % len(rows)]
             blends, answers = blended(
                 values,
                 self._neighbours,
