@@ -27,7 +27,7 @@ SIX = {  # the published figures, in the order of MEASURES
 SCALING = {"BP 1 × 7, scaled": (75.98, 0.7588), "BP 1 × 7, raw": (75.60, 0.7972)}
 NODES = dict(enumerate([74.92, 77.54, 75.23, 76.67, 79.23, 75.67, 76.42, 78.11, 76.36, 76.36], 4))
 LAYERS = dict(enumerate([76.73, 78.23, 77.98, 76.23, 74.67, 78.79, 75.92, 74.54, 75.35, 74.48], 1))
-FINAL = (79.23, 0.7911)
+FINAL, FINAL_WEIGHTS = (79.23, 0.7911), 465
 COLUMNS = ["published", "training rows", "held out", "low", "high"]
 
 
@@ -73,9 +73,9 @@ def main(study: Study) -> None:
     final = {"BP 6 × 8": (*FINAL, nan, nan), "small network": (nan,) * len(MEASURES)}
     small = EvoANNClassifier(max_weights=30, n_evaluations=2 if study.quick else None, random_state=study.seed)
     caption = "The final network, and an evolved one of at most 30 weights"
-    (large, *scores), (evolved, *_) = report(study, splits, "final", caption, final, [scaled(bp(6, 8)), small]).values()
+    (_, *scores), (evolved, *_) = report(study, splits, "final", caption, final, [scaled(bp(6, 8)), small]).values()
     sizes = [model.model_.n_weights for model in evolved.models]
-    study.say(f"The 6 × 8 network has {large.models[0][-1].model_.n_weights} weights; the small ones have {sizes}.")
+    study.say(f"The published 6 × 8 network has {FINAL_WEIGHTS} weights; the small ones have {sizes}.")
     curves = {"training rows": (good, scores[0]), "held out": (good, scores[1])}
     study.figure("roc-final", plots.roc_curves(curves, title="BP 6 × 8"))
     search_structures(study, splits, layers, nodes)

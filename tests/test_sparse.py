@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
+from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor, to_optuna
 from evoann.model.activations import softmax
 from evoann.model.sparse import BIAS, LINEAR, PRODUCT, SparseNetwork, unit_source
 from evoann.network.sparse import Derivatives, Examples
@@ -116,6 +116,8 @@ def test_limits_hold_with_classes_categories_and_gaps(strategy):
 def test_the_size_objective_keeps_a_front():
     y = np.c_[X @ [3, 2, 1, 0, 0], X[:, 3] ** 2]
     model = EvoANNRegressor(objective="size", **QUICK | {"n_evaluations": 12}).fit(X, y)
+    with pytest.raises(EvoANNError, match="makes no study"):
+        to_optuna(model)
     front = model.front_[["fitness", "n_weights", "n_inputs"]].to_numpy()
     assert model.score(X, y) > 0.95 and len(front) > 3 and model.best_genome_.size == model.model_.n_weights
     assert not any((one <= other).all() for one in front for other in front if (one != other).any())

@@ -76,15 +76,16 @@ def run_search(
         max_weights=max_weights,
         seed=seed,
     )
-    settings = replace(settings, with_small=dataset.table.outputs.count <= MAX_SMALL_OUTPUTS)
-    if settings.is_sparse:
-        settings.weight_limit(dataset.table.outputs)
+    outputs = dataset.target.iloc[:, 0].nunique() if dataset.task == "classification" else dataset.target.shape[1]
+    settings = replace(settings, with_small=bool(outputs <= MAX_SMALL_OUTPUTS))
     if n_evaluations is None and time_budget is None:
         n_evaluations = default_evaluations(len(dataset.rows))
     with make_workers(n_jobs, client) as workers:
         _warm_up(settings)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
+        if settings.is_sparse:
+            settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:
             require_enough_units(dataset.table)
         if start_from is not None:

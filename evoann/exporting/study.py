@@ -18,6 +18,9 @@ from evoann.search.optuna_log import quiet_optuna
 from evoann.search.space import NUMERIC_GENES
 
 STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": TrialState.FAIL}
+_ONLY_DENSE = (
+    "A search for a small network keeps only its survivors, so it makes no study. Export an ensemble's search."
+)
 ATTRIBUTES = ("operator", "parents", "inherited", "generation", "hidden", "activations", "n_weights", "error")
 
 
@@ -44,6 +47,8 @@ def to_optuna(source: Any, storage: str | PathLike[str] | None = None) -> optuna
 def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
     if isinstance(source, Run | str | PathLike):
         run = open_run(source)
+        if run.record.settings.is_sparse:
+            raise EvoANNError(_ONLY_DENSE)
         if not run.state().history:
             raise EvoANNError(f"{run.folder} has no evaluations yet. Continue it with: evoann resume {run.folder}")
         began = datetime.fromisoformat(run.record.created).replace(tzinfo=None)
@@ -53,6 +58,8 @@ def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
             f"This {type(source).__name__} holds no search. "
             "Give a run, its folder, or a fitted EvoANNClassifier or EvoANNRegressor."
         )
+    if source.model_.sparse:
+        raise EvoANNError(_ONLY_DENSE)
     metric = source.metric or DEFAULT_METRIC[source.model_.outputs.task]
     return source.history_, type(source).__name__, "custom loss" if callable(metric) else metric, datetime.now()
 

@@ -37,6 +37,7 @@ class WholeSearch(Search):
     ) -> None:
         self.whole_settings, self.whole_budget, self.saved = settings, budget, saved
         self.evolution: Evolution | None = None
+        self.ensemble: Model | None = None
         self.teacher_work: SpentBudget | None = None
         self.plan = SmallWork()
         if settings.is_sparse:
@@ -83,12 +84,10 @@ class WholeSearch(Search):
 
     def model_so_far(self) -> Model:
         if not self.whole_settings.is_sparse:
-            return self.ensemble if self.teacher_work else super().model_so_far()
+            return self.ensemble or super().model_so_far()
         if not (self.evolution and self.evolution.population):  # the founders take only a moment
-            self.evolution, self.teacher_work = (
-                Evolution(self._syllabus(super().model_so_far()), self.whole_settings),
-                None,
-            )
+            self.teacher_work = None  # so that this stopgap is never saved as an evolution to go on with
+            self.evolution = Evolution(self._syllabus(super().model_so_far()), self.whole_settings)
             self.evolution.run(self.evolution.plan(0), math.inf, lambda: None)
         return self.evolution.model()
 
@@ -120,9 +119,8 @@ class WholeSearch(Search):
         else:
             usual = default_evaluations(len(self.problem.rows))
             evaluations = budget.evaluations or (usual if self.end == math.inf else math.inf)
-            # A child costs the same on a table of any size, but much more with more weights.
-            evaluations *= SMALL_TABLE_EVALUATIONS / usual
-            if not settings.is_sparse:
+            evaluations *= SMALL_TABLE_EVALUATIONS / usual  # a child costs the same on a table of any size
+            if not settings.is_sparse:  # but much more with the weights of many outputs
                 evaluations *= SMALL_EFFORT * (SMALL_WEIGHTS / settings.weight_limit(self.problem.outputs)) ** 1.5
             self.plan = evolution.plan(evaluations)
         # Optuna's study is not saved, so it begins again.

@@ -93,16 +93,12 @@ class Evolution:
 
     def fittest(self, max_weights: float = math.inf) -> Individual:
         """It reads an input at the least, so that there is something to inspect even where nothing can be learnt."""
-        ranked = [*self.finalists, *sorted(self.population.champions.members, key=lambda each: each.fitness)]
-        allowed = [each for each in ranked if each.network.columns and each.network.size <= max_weights]
+        champions = [each for each in self.population.champions.members if each.network.columns]
         if self.settings.objective == "size" and max_weights == math.inf:
-            tolerance = SIZE_TOLERANCE + min(
-                each.fitness for each in self.population.champions.members if each.network.columns
-            )
-            allowed = [
-                each for each in self.population.champions.members if each.network.columns and each.fitness <= tolerance
-            ]
-        return allowed[0]
+            tolerated = min(each.fitness for each in champions) + SIZE_TOLERANCE
+            return next(each for each in champions if each.fitness <= tolerated)
+        ranked = [*self.finalists, *sorted(champions, key=lambda each: each.fitness)]
+        return next(each for each in ranked if each.network.columns and each.network.size <= max_weights)
 
     def front(self) -> list[dict[str, Any]]:
         """The survivors that no other matches in validation loss, weights and inputs at once; the best first."""
@@ -121,11 +117,7 @@ class Evolution:
     def _judge(self, lesson: Lesson) -> Judge:
         problem, settings = self.syllabus.problem, self.settings
         max_weights = settings.weight_limit(problem.outputs)
-        return Judge(
-            lesson,
-            max_weights,
-            settings.max_features or max(problem.n_inputs, max_weights),
-        )
+        return Judge(lesson, max_weights, settings.max_features or max_weights)
 
     def _try_the_labels(self, taught: Lesson, plan: SmallWork, end: float) -> None:
         """Leaves the founders of the main search in the population."""

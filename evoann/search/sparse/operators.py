@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from random import Random
 from typing import TypeVar
 
@@ -28,8 +29,11 @@ class Parent:
 
     def __init__(self, network: SparseNetwork, examples: Examples) -> None:
         self.network, self.examples = network, examples
-        self.derivatives = Derivatives(network, examples)
         self._promising: dict[tuple[int, int], list[int]] = {}
+
+    @cached_property
+    def derivatives(self) -> Derivatives:
+        return Derivatives(self.network, self.examples)
 
     def promising(self, output: int, node: int) -> list[int]:
         """The sources that the node lacks, the best for this output first."""
