@@ -146,8 +146,10 @@ class Evolution:
 
     def _beats_the_teacher(self, best: Individual, labelled: Lesson) -> bool:
         teacher_loss = self.syllabus.teacher_loss
-        is_exact = best.loss < EXACT_LEAD * teacher_loss and bool(best.network.columns)
-        return is_exact or best.fitness < labelled.fitness(CLEAR_LEAD * teacher_loss)
+        suffices = best.loss < EXACT_LEAD * teacher_loss
+        if self.settings.objective == "size":  # the user wants the smallest that is about as good
+            suffices = labelled.fitness(best.loss) < labelled.fitness(teacher_loss) + SIZE_TOLERANCE
+        return (suffices and bool(best.network.columns)) or best.fitness < labelled.fitness(CLEAR_LEAD * teacher_loss)
 
     def _retrained(self, individuals: list[Individual], lesson: Lesson, steps: int) -> list[Individual]:
         """The fittest first."""
