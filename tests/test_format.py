@@ -59,3 +59,10 @@ def test_a_moved_format_1_run_reads_its_table_as_it_did(tmp_path):
     assert evoann.resume(saved / "run", n_evaluations=2).result["evaluations"] == 2
     assert evoann.predict(saved / "run", saved / "test.csv")["prediction"].max() < 1
     assert evoann.resume(saved / "run").finished
+
+
+def test_a_saved_small_network_predicts_and_shows_as_it_did(cli):
+    saved = FIXTURES / "format-2"
+    predicted = evoann.load(saved / "run", "small").predict_proba(pd.read_csv(saved / "samples.csv"))
+    np.testing.assert_allclose(predicted, np.loadtxt(saved / "expected-small.txt"), atol=1e-9)
+    assert cli("inspect", saved / "run", "--genome", "small", "--json").json["ancestry"]
