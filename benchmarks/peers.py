@@ -1,7 +1,9 @@
 """The methods that the yardstick scores, each a function of (classify, seconds)."""
 
 from functools import partial
+from tempfile import TemporaryDirectory
 
+from pls import TunedPLS
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -102,6 +104,31 @@ class Operon(BaseEstimator):
         return self.model_.predict(X).clip(*self.range_)
 
 
+class AutoGluon(BaseEstimator):
+    """Its default models, each bagged over five folds, and their weighted ensemble."""
+
+    def __init__(self, classify, seconds):
+        self.classify, self.seconds = classify, seconds
+
+    def fit(self, x, y):
+        from autogluon.tabular import TabularPredictor
+
+        self.folder_ = TemporaryDirectory()
+        kind = ("binary" if y.max() == 1 else "multiclass") if self.classify else "regression"
+        metric, every_class = "log_loss" if self.classify else "rmse", {"label_count_threshold": 1}
+        self.model_ = TabularPredictor("_y", kind, metric, self.folder_.name, verbosity=0, learner_kwargs=every_class)
+        one_core = {"num_cpus": 1, "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"}}
+        seconds = max(self.seconds, 5)  # with less, it may finish no model
+        self.model_.fit(x.assign(_y=y), time_limit=seconds, num_bag_folds=5, num_stack_levels=0, **one_core)
+        return self
+
+    def predict(self, x):
+        return self.model_.predict(x).to_numpy()
+
+    def predict_proba(self, x):
+        return self.model_.predict_proba(x).to_numpy()
+
+
 def evolved(classify, seconds, **settings):
     kind = evoann.EvoANNClassifier if classify else evoann.EvoANNRegressor
     return kind(time_budget=seconds, n_jobs=1, random_state=0, **settings)
@@ -110,6 +137,8 @@ def evolved(classify, seconds, **settings):
 METHODS = {
     "forest": forest,
     "flaml": flaml,
+    "autogluon": AutoGluon,
+    "pls": lambda classify, _: TunedPLS(classify),
     "optuna-mlp": lambda classify, seconds: prepared(TunedMLP(classify, seconds)),
     "evoann": evolved,
     "evoann-optuna": partial(evolved, strategy="optuna"),

@@ -64,7 +64,8 @@ def main():
     for method in given.methods:
         name, _, seconds = method.partition(":")
         make = (METHODS | ABLATIONS)[name]
-        make(tables[0].classify, 0.2).fit(tables[0].x[::10], tables[0].y[::10])  # imports and compilation
+        noise = np.random.default_rng(0).normal(size=(60, 5))
+        make(False, 0.2).fit(pd.DataFrame(noise[:, 1:]).add_prefix("x"), noise[:, 0])  # imports and compilation
         with threadpool_limits(1), PATCHES.get(name, nullcontext)():
             for seed in given.seeds:
                 for table in tables:

@@ -12,8 +12,9 @@ import pytest
 import evoann
 from evoann.model.activations import ACTIVATIONS
 from evoann.model.coding import fit_coding
-from evoann.model.ensemble import Member, Model
+from evoann.model.ensemble import Model
 from evoann.model.genome import Weights
+from evoann.model.members import Member
 from evoann.model.schema import Schema
 from evoann.model.table import Outputs
 

@@ -8,8 +8,8 @@ from evoann.model.table import Table
 from evoann.search.deadline import never_stop
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation
-from evoann.search.operators.dense import Variation
 from evoann.search.operators.masks import Masks
+from evoann.search.operators.variation import Variation
 from evoann.search.problem import Problem
 from evoann.search.selection import LEADERS, choose_parent, drop_thresholds, front
 from evoann.search.space import load_space

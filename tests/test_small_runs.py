@@ -14,8 +14,9 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.model.ensemble import Model, SparseMember
+from evoann.model.ensemble import Model
 from evoann.model.formula import formula
+from evoann.model.members import SparseMember
 from evoann.model.sparse import BIAS, SparseNetwork
 
 pytestmark = pytest.mark.usefixtures("no_reports")

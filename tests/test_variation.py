@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.model.coding import SLOTS
-from evoann.model.ensemble import Member
 from evoann.model.genome import Genome, Weights
+from evoann.model.members import Member
 from evoann.network.starting import random_start
 from evoann.search.operators import dense_weights
-from evoann.search.operators.dense import Variation, can_inherit, can_share_units, resized
+from evoann.search.operators.dense import can_inherit, can_share_units, resized
 from evoann.search.operators.masks import Masks
+from evoann.search.operators.variation import Variation
 from evoann.search.space import load_space
 
 OPERATORS = ["training", "units", "layers", "activation", "coding", "inputs", "weights", "crossover"]

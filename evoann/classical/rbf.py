@@ -1,11 +1,15 @@
 """Exact radial basis networks: a unit on every training row, and output weights from one linear solve."""
 
+from functools import partial
+
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
 from evoann.classical.base import ClassicalClassifier, ClassicalNetwork, ClassicalRegressor
-from evoann.classical.radial import RadialLayer, answers
+from evoann.classical.radial import RadialLayer
 from evoann.errors import EvoANNError
+from evoann.model.radial import answers
+from evoann.network.ridge import cholesky_factor
 
 MAX_ROWS = 10_000
 
@@ -22,23 +26,16 @@ class ExactRBF(ClassicalNetwork):
             )
         centres, targets = _merge_copies(inputs, targets)
         self.layer_ = RadialLayer(centres, self.spread)
-        solved = cho_solve(self._factor(centres), np.column_stack([targets, np.ones(len(centres))]), check_finite=False)
+        factor = cholesky_factor(partial(self._answers_of_centres, centres), len(centres) * np.finfo(float).eps)
+        solved = cho_solve((factor, True), np.column_stack([targets, np.ones(len(centres))]), check_finite=False)
         # The bias is one unknown more than there are equations; weights that sum to zero settle it.
         self.intercept_ = solved[:, :-1].sum(axis=0) / solved[:, -1].sum()
         self.weights_ = solved[:, :-1] - solved[:, -1:] * self.intercept_
 
-    def _factor(self, centres: np.ndarray) -> tuple[np.ndarray, bool]:
-        """Cholesky's factor of the units' answers. A wide spread makes them singular to rounding: add a trace."""
-        ridge = len(centres) * np.finfo(float).eps
-        while True:
-            design = answers(self.layer_.logs(self.layer_.extended(centres)))
-            np.fill_diagonal(design, 1 + ridge)
-            try:
-                return cho_factor(design.T, lower=True, overwrite_a=True, check_finite=False)
-            except LinAlgError:
-                if ridge > 1:
-                    raise
-                ridge *= 100
+    def _answers_of_centres(self, centres: np.ndarray) -> np.ndarray:
+        design = answers(self.layer_.logs(self.layer_.extended(centres)))
+        np.fill_diagonal(design, 1)
+        return design
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         sums, peaks = self.layer_.sums(inputs, self.weights_)

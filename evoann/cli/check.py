@@ -41,6 +41,7 @@ def check(
 
 def _summary(dataset: "Dataset") -> dict[str, Any]:
     inputs, table = _describe(dataset.inputs), dataset.table
+    spectrum = table.spectrum
     classes = dataset.target.iloc[:, 0].value_counts().sort_index() if dataset.task == "classification" else {}
     return {
         "name": dataset.name,
@@ -55,6 +56,7 @@ def _summary(dataset: "Dataset") -> dict[str, Any]:
         "id": None if dataset.ids is None else dataset.ids.name,
         "groups": None if dataset.groups is None else len(set(dataset.groups)),
         "samples": table.n_units,
+        "spectrum": [inputs[at]["name"] for at in (spectrum.start, spectrum.stop - 1)] if spectrum else None,
         "missing": sum(each["missing"] for each in inputs),
         "non_detects": sum(each["non_detects"] for each in inputs),
         "copies": int(dataset.inputs.duplicated().sum()),

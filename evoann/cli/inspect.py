@@ -25,6 +25,7 @@ def inspect(
     """Show a run's best genomes and their front, or one genome in full."""
     from evoann.cli.small import show_small
     from evoann.inspection import Genomes
+    from evoann.model.genome import EXACT
 
     genomes = Genomes(run)
     record, data = genomes.run.record, genomes.run.record.data
@@ -50,7 +51,10 @@ def inspect(
         _print_genome(genomes, found, full)
         print("\nAncestry, the newest first")
         _print_genomes(tables["ancestry"], full)
-        _print_weights(genomes, layers, fold, full)
+        if layers and found["trainer"] == EXACT:
+            _print_scales(genomes.scales(genome), full)
+        else:
+            _print_weights(genomes, layers, fold, full)
 
 
 def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
@@ -93,7 +97,7 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
         [
             each.id,
             f"{each.fitness:#.4g}" if each.status == "ok" else each.status,
-            *(each.inputs, each.coding, each.layers, f"{each.weights:,}"),
+            *(each.inputs, ", ".join(filter(None, [each.pretreatment, each.coding])), each.layers, f"{each.weights:,}"),
             each.operator + (f" of {', '.join(map(str, each.parents))}" if each.parents else ""),
             "inherited" if each.inherited else "fresh",
             f"{each.share:.0%}" if each.share else "",
@@ -109,9 +113,18 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
 
 
 def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
+    from evoann.inspection.spectral import treatment_words
+    from evoann.model.pretreatment import Treatment
 
     names, classes = found["input_names"], genomes.run.record.data.task == "classification"
     training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
+    settings = [[gene.replace("_", " "), found[gene]] for gene in training]
+    if found["scale_spread"]:
+        learning = f"{counted(found['epochs'], 'step')} on at most {found['batch_size']} rows"
+        settings = [["scales learnt in", learning], ["scale spread", found["scale_spread"]]]
+    if spectrum := genomes.run.record.data.spectrum:
+        treatment = Treatment(*found[list(Treatment._fields)])
+        settings.insert(0, ["pretreatment", treatment_words(treatment, spectrum, genomes.run.record.data.names)])
     losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])
     has_units = genomes.fitness_name.endswith(("RMSE", "MAE"))
     own_units = ", in the target's units" if has_units else ""
@@ -122,10 +135,17 @@ def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
         ["inputs", f"{len(names):,}: {in_prose(names, len(names) if full else MAX_ROWS)}"],
         ["coding", found["coding"]],
         ["layers", f"{found['layers']}, {found['weights']:,} weights"],
-        *([gene.replace("_", " "), found[gene]] for gene in training),
+        *settings,
     ]
     print()
     print_table(["Genome", found["id"]], rows)
+
+
+def _print_scales(scales: "pd.Series", full: bool) -> None:
+    shown = scales.nlargest(len(scales) if full else MAX_ROWS)
+    cut = f" (the largest {len(shown)}; --full shows all)" if len(shown) < len(scales) else ""
+    print(f"\nInput scales, beside the median{cut}. --json has the centres and the output weights.")
+    print_table(["input", "scale"], [[name, f"{scale:.2f}"] for name, scale in shown.items()])
 
 
 def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], fold: int, full: bool) -> None:

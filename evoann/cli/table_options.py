@@ -52,6 +52,12 @@ Transpose = Annotated[bool, typer.Option("--transpose", help="The samples are in
 Columns = Annotated[
     str | None, typer.Option("--columns", metavar="FIRST:LAST", help="Take the inputs from this range of columns.")
 ]
+Spectrum = Annotated[
+    str | None,
+    typer.Option(
+        "--spectrum", metavar="FIRST:LAST", help="These columns are a spectrum; or none. Default: look for one."
+    ),
+]
 Exclude = Annotated[
     list[str] | None, typer.Option("--exclude", metavar="COL=VALUE", help="Leave out these rows. Repeatable.")
 ]
@@ -76,6 +82,7 @@ _OPTIONS = {
     "header": Header,
     "transpose": Transpose,
     "columns": Columns,
+    "spectrum": Spectrum,
     "exclude": Exclude,
     "missing": Missing,
     "as_typed": AsTyped,

@@ -9,6 +9,7 @@ import typer
 from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED, progress_bar
 from evoann.experiment.launch import Interrupted
+from evoann.inspection import Findings
 from evoann.model.formula import formula
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
@@ -61,8 +62,11 @@ def _print_scores(run: Run) -> None:
         interval = interval_words(summary.intervals[metric])
         rows.append([metric, number(value), interval, *(number(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
+    if summary.linear_model:
+        print(f"  The linear model is {summary.linear_model}, with its pretreatment and components tuned.")
     if summary.linear_words:
         print(f"  The linear model had {summary.linear_words}.")
+    _print_errors(run)
     _print_small(run)
     if summary.by_group:
         print("\nBy group")
@@ -93,6 +97,14 @@ def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> N
     print_table(["genome", "outer searches agreeing" if any(agreeing) else "", "inputs"], rows)
 
 
+def _print_errors(run: Run) -> None:
+    """As a calibration is quoted."""
+    if run.summary.task == "regression":
+        for each in Findings(run).errors().itertuples(index=False):
+            figures = f"{run.summary.error_name} {number(each[1])}, bias {number(each.bias)}, RPD {each.rpd:.2f}"
+            print(f"  {each.target}: {figures}")
+
+
 def _print_small(run: Run) -> None:
     """Under the ensemble's score, its own."""
     if (small := run.summary.small) and not run.record.settings.is_sparse:
@@ -106,6 +118,8 @@ def _print_model(summary: Summary) -> None:
     genome, fitness = best.genome, fitness_name(metric, len(summary.targets))
     print(f"\nBest genome of {summary.evaluations:,}: id {best.id}, validation {fitness} {best.fitness:.4g}")
     print(f"  {best.n_inputs:,} inputs, {genome.coding} coding, {genome.structure}, {best.n_weights:,} weights")
+    if genome.treatment.words:
+        print(f"  pretreatment: {genome.treatment.words}")
     needs = "all inputs"
     if len(summary.inputs) < summary.features:
         needs = f"{len(summary.inputs)} inputs: {in_prose(summary.inputs)}"

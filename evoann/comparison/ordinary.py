@@ -8,21 +8,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
-from evoann.comparison.learners import Fitted, FoldData
 from evoann.model.coding import SLOTS
 from evoann.model.schema import Schema
 from evoann.model.table import Table
-from evoann.scoring.baselines import by_elimination, linear_predictions
+from evoann.scoring.baselines import by_elimination, penalised_predictions
+from evoann.scoring.pls import pls, pls_name
+from evoann.scoring.tuning import Fitted, FoldData
 from evoann.search.settings import Settings
 
 Learner = Callable[[FoldData], Fitted]
 
 
 def ordinary_models(task: str) -> dict[str, Learner]:
-    names = ("PLS-DA", "logistic") if task == "classification" else ("PLS", "ridge")
     return {
-        names[0]: learners.pls,
-        names[1]: _linear,
+        pls_name(task): pls,
+        "logistic" if task == "classification" else "ridge": _linear,
         "random forest": learners.forest,
         "gradient boosting": learners.boosting,
     }
@@ -32,14 +32,8 @@ def fit_predict(
     learner: Learner, table: Table, train: np.ndarray, test: np.ndarray, settings: Settings, jobs: int
 ) -> tuple[np.ndarray, int, int]:
     """Predictions of the `test` matrix, learnt from the `train` rows alone; the inputs used; the model's size."""
-    outputs, y = table.outputs, table.y[train]
-    if classify := outputs.classes is not None:
-        seen, y = np.unique(y, return_inverse=True)
-        outputs = replace(outputs, classes=seen)
-    else:
-        outputs, y = outputs.standardise(y)
-    training = replace(table, outputs=outputs, values=table.values[train], y=y, units=table.units[train])
-    data = FoldData(training, test, str(settings.metric), settings.seed % 2**32, jobs)
+    data = FoldData.of(table, train, test, str(settings.metric), settings.seed, jobs)
+    training = data.table
     threads = {"blas": 1, "openmp": jobs if training.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # about rare classes, constant targets and convergence
@@ -47,18 +41,13 @@ def fit_predict(
             if learner in (learners.forest, learners.boosting):
                 data = _narrowed(data, np.sort(_by_importance(data, settings.max_features)))
             else:
-                data = _narrowed(data, by_elimination(training, np.arange(len(y)), settings.max_features))
+                data = _narrowed(data, by_elimination(training, np.arange(len(train)), settings.max_features))
         predictions, size = learner(data)
-    if classify:
-        # One imaginary row, shared by all classes: log loss would punish a probability of zero without bound.
-        probabilities = np.full((len(test), table.outputs.count), 1 / table.outputs.count)
-        probabilities[:, seen] += len(y) * predictions
-        return probabilities / (len(y) + 1), data.test.shape[1], size
-    return outputs.restore(predictions), data.test.shape[1], size
+    return data.restored(predictions), data.test.shape[1], size
 
 
 def _linear(data: FoldData) -> Fitted:
-    predictions = linear_predictions(data.table, np.arange(len(data.table.y)), data.test, data.metric, None)
+    predictions = penalised_predictions(data.table, np.arange(len(data.table.y)), data.test, data.metric, None)
     outputs = 1 if data.classify and predictions.shape[1] == 2 else predictions.shape[1]
     return predictions, (len(_standardised(data)[1]) + 1) * outputs
 
@@ -66,7 +55,7 @@ def _linear(data: FoldData) -> Fitted:
 def _narrowed(data: FoldData, inputs: np.ndarray) -> FoldData:
     table = data.table
     schema = Schema(tuple(table.schema.names[i] for i in inputs), tuple(table.schema.levels[i] for i in inputs))
-    narrow = replace(table, schema=schema, values=table.values[:, inputs])
+    narrow = replace(table, schema=schema, values=table.values[:, inputs], spectrum=None)
     return replace(data, table=narrow, test=data.test[:, inputs])
 
 

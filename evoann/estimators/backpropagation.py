@@ -8,9 +8,10 @@ import numpy as np
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.coding import CODING_NAME, fit_coding
-from evoann.model.ensemble import Member, Model
+from evoann.model.ensemble import Model
 from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome, Weights
+from evoann.model.members import Member
 from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
 from evoann.model.table import encode_target
@@ -77,7 +78,7 @@ class _BP(ModelEstimator):
             outputs, targets = outputs.standardise(y)
         else:
             targets = np.eye(outputs.count, dtype=np.float32).take(y, axis=0)
-        coding = fit_coding(self.coding, values, rows, np.arange(values.shape[1]), schema.categorical)
+        coding = fit_coding(self.coding, values, rows, np.arange(values.shape[1]), schema.categorical, targets[rows])
         units = (*genome.hidden, outputs.count)
         compile_kernel()
         net = Net(

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from evoann.errors import EvoANNError, suggest
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.ensemble import Model
 from evoann.model.slips import find_slips, slip_notes, warn_of_slips
+from evoann.model.spelling import column_range
 from evoann.model.table import Table
 from evoann.search.history import best_within, history_frame
 from evoann.search.selection import front
@@ -33,6 +35,7 @@ class _EvoANN(ModelEstimator):
         max_weights: int | None = None,
         metric: Metric | None = None,
         objective: str = "loss",
+        spectrum: str | None = None,
         independent: bool = False,
         as_typed: bool = False,
         n_jobs: int | None = -1,
@@ -47,6 +50,7 @@ class _EvoANN(ModelEstimator):
         self.max_weights = max_weights
         self.metric = metric
         self.objective = objective
+        self.spectrum = spectrum
         self.independent = independent
         self.as_typed = as_typed
         self.n_jobs = n_jobs
@@ -78,13 +82,26 @@ class _EvoANN(ModelEstimator):
         with make_workers(self.n_jobs, self.client) as workers:
             warm_up(settings.strategy, settings.is_sparse)
             began = time.monotonic()
-            table = Table.build(*self._training_data(X, y), self._task, groups, independent=self.independent)
+            inputs, target = self._training_data(X, y)
+            spectrum = self._named_spectrum()
+            table = Table.build(inputs, target, self._task, groups, (), self.independent, spectrum)
             self.groups_ = table.units
             table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
             search = WholeSearch(table, rows, settings, budget.after(time.monotonic() - began))
             # After Ctrl-C in a notebook, the best so far stays usable.
             model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
         return self._keep(search, model)
+
+    def _named_spectrum(self) -> range | None:
+        if self.spectrum is None:
+            return None
+        names = list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
+
+        def refuse(name: str, _: str) -> None:
+            raise EvoANNError(f"X has no column {name!r}, which spectrum names. {suggest(name, names)}")
+
+        text = str(self.spectrum)
+        return range(0) if text.strip().lower() == "none" else column_range(text, names, "spectrum", refuse)
 
     def _keep(self, search: WholeSearch, model: Model) -> Self:
         self.model_, self.support_ = model, model.support_
@@ -131,6 +148,7 @@ _DOC = """
     max_weights : the model is then one sparse network, with at most this many weights and biases.
     metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
     objective : "loss", or "size" to keep one small network, and in `front_` the best of each size.
+    spectrum : "FIRST:LAST", the columns of a spectrum by name or by number from 1; or "none". By default, looked for.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     as_typed : whether to keep values that look like slips, such as -999 or a target 100 times too large.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.

@@ -58,6 +58,7 @@ def describe(data: RunData) -> DataRecord:
         grouped=dataset.groups is not None,
         designed=table.designed,
         replicates=table.replicates,
+        spectrum=table.spectrum,
         simulated=dataset.simulated,
         credit=dataset.credit,
         notes=dataset.notes + table.notes + (test.notes if test else []),
@@ -96,7 +97,7 @@ def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tupl
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
     test_rows = choice.read(dataset) if choice else None
     units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
-    table, test = dataset.table_with(units.training), None
+    table, test = dataset.table_with(units.training, record.spectrum), None
     if test_rows:
         kept = np.isin(test_rows.rows, units.test_rows)
         test = ExternalTest.of(choice, test_rows, table, kept, units.test)

@@ -6,49 +6,28 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from evoann.model.coding import Coding
-from evoann.model.ensemble import Member, Model, SparseMember
+from evoann.exporting.graph_builder import Graph
+from evoann.exporting.graph_coding import coded_columns
+from evoann.model.ensemble import Model
+from evoann.model.members import AnyMember, Member, RadialMember, SparseMember
+from evoann.model.radial import RadialNetwork
 from evoann.model.sparse import BIAS, LINEAR, PRODUCT, unit_source
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # what runtimes have read since 2022
-Operand = str | float | np.ndarray  # a value's name, or a constant
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def __call__(self, operator: str, *operands: Operand, output: str = "", **attributes: Any) -> str:
-        """Add a node, and give the name of its result."""
-        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        output = output or f"{operator.lower()}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def _constant(self, value: float | np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
-        return self.constants[-1].name
-
-    def double(self, value: Operand) -> str:
-        return self("Cast", value, to=TensorProto.DOUBLE)
-
-    def columns(self, matrix: str, positions: np.ndarray) -> str:
-        return self("Gather", matrix, positions.astype(np.int64), axis=1)
 
 
 def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
     """Its inputs are `numbers` and `categories`, each only if needed; the metadata names their columns."""
-    graph, schema, outputs = _Graph(), model.schema, model.outputs
+    graph, schema, outputs = Graph(), model.schema, model.outputs
     numeric, categorical = (np.flatnonzero(model.support_ & (schema.categorical == kind)) for kind in (False, True))
     position = np.zeros(len(schema.names), np.int64)
     position[np.concatenate([numeric, categorical])] = np.arange(len(numeric) + len(categorical))
     parts = ["numbers"] if len(numeric) else []
     parts += [_level_numbers(graph, column, schema.levels[i] or ()) for column, i in enumerate(categorical)]
     values = graph("Concat", *parts, axis=1)
-    coded = {coding: _code(graph, coding, values, position) for coding in model.codings}
+    coded = {coding: coded_columns(graph, coding, values, position) for coding in model.codings}
     lasts = [_forward(graph, member, coded[member.coding]) for member in model.members]
     if outputs.classes is not None:
         lasts = [graph("Softmax", last, axis=1) for last in lasts]
@@ -79,7 +58,7 @@ def _tensor(name: str, kind: int, *columns: int) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, kind, ["rows", *columns])
 
 
-def _level_numbers(graph: _Graph, column: int, levels: tuple[str, ...]) -> str:
+def _level_numbers(graph: Graph, column: int, levels: tuple[str, ...]) -> str:
     texts = graph.columns("categories", np.array([column]))
     known: dict[str, Any] = {
         "keys_strings": levels or [""],
@@ -88,39 +67,7 @@ def _level_numbers(graph: _Graph, column: int, levels: tuple[str, ...]) -> str:
     return graph.double(graph("LabelEncoder", texts, domain="ai.onnx.ml", default_float=np.nan, **known))
 
 
-def _code(graph: _Graph, coding: Coding, values: str, position: np.ndarray) -> str:
-    parts = []
-    if len(coding.numeric):
-        z = _scale(graph, coding, graph.columns(values, position[coding.numeric]))
-        parts.append(graph("MatMul", z, coding.projection) if coding.projection.size else z)
-        if len(coding.bin_source):
-            bins = graph("Mul", graph("Sub", graph.columns(z, coding.bin_source), coding.bin_middle), coding.bin_slope)
-            parts.append(graph("Clip", bins, -1.0, 1.0))
-    if len(coding.flag_input):
-        flagged, for_gaps = graph.columns(values, position[coding.flag_input]), coding.flag_level < 0
-        equal = graph("Equal", flagged, np.where(for_gaps, np.nan, coding.flag_level))
-        parts.append(graph.double(graph("Or", equal, graph("And", graph("IsNaN", flagged), for_gaps))))
-    return graph("Concat", *parts, axis=1)
-
-
-def _scale(graph: _Graph, coding: Coding, z: str) -> str:
-    z = graph("Where", graph("IsNaN", z), coding.fill, graph("Where", graph("Equal", z, -np.inf), coding.floor, z))
-    if (bent := coding.knee > 0).any():
-        z = graph("Where", bent, _asinh(graph, graph("Div", z, np.where(bent, coding.knee, 1))), z)
-    z = graph("Clip", graph("Mul", graph("Sub", z, coding.center), coding.gain), -coding.limit, coding.limit)
-    if coding.soft:
-        z = graph("Div", z, graph("Sqrt", graph("Add", graph("Div", graph("Mul", z, z), coding.soft**2), 1.0)))
-    return z
-
-
-def _asinh(graph: _Graph, x: str) -> str:
-    """onnxruntime has Asinh for float32 only."""
-    size = graph("Min", graph("Abs", x), 1e150)
-    root = graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))
-    return graph("Mul", graph("Sign", x), graph("Log", graph("Add", size, root)))
-
-
-def _sparse(graph: _Graph, member: SparseMember, coded: str) -> str:
+def _sparse(graph: Graph, member: SparseMember, coded: str) -> str:
     network = member.network
     zeros = graph("MatMul", coded, np.zeros((len(network.columns), 1)))
     values = {BIAS: graph("Add", zeros, 1.0)} | {at: graph.columns(coded, np.array([at])) for at in network.columns}
@@ -132,7 +79,7 @@ def _sparse(graph: _Graph, member: SparseMember, coded: str) -> str:
     return graph("Concat", *[zeros] * member.two_classes, *outputs, axis=1)
 
 
-def _dense(graph: _Graph, member: Member, values: str) -> str:
+def _dense(graph: Graph, member: Member, values: str) -> str:
     for depth, layer in enumerate(member.weights.layers):
         values = graph("Add", graph("MatMul", values, graph.double(layer[:, :-1].T)), graph.double(layer[:, -1]))
         if depth < len(member.activations):
@@ -140,8 +87,26 @@ def _dense(graph: _Graph, member: Member, values: str) -> str:
     return values
 
 
-def _forward(graph: _Graph, member: Member | SparseMember, coded: str) -> str:
-    values = _dense(graph, member, coded) if isinstance(member, Member) else _sparse(graph, member, coded)
+def _radial(graph: Graph, network: RadialNetwork, coded: str) -> str:
+    outputs = graph("Add", graph("MatMul", coded, network.linear_weights[:-1]), network.linear_weights[-1])
+    if not len(network.centres):
+        return outputs
+    scaled, lengths = graph("Mul", coded, network.scales), np.square(network.centres, dtype=np.float64).sum(axis=1)
+    products = graph("MatMul", graph("Mul", scaled, -2.0), graph.double(network.centres.T))
+    squares = graph(
+        "Max", graph("Add", graph("Add", products, lengths), graph("ReduceSumSquare", scaled, axes=[1])), 0.0
+    )
+    falls = squares if network.shape == "gauss" else graph("Sqrt", squares)
+    answers = graph("Exp", graph("Neg", falls))
+    answers = graph("Mul", answers, graph("Add", falls, 1.0)) if network.shape == "matern" else answers
+    return graph("Add", outputs, graph("MatMul", answers, network.unit_weights))
+
+
+def _forward(graph: Graph, member: AnyMember, coded: str) -> str:
+    if isinstance(member, RadialMember):
+        values = _radial(graph, member.network, coded)
+    else:
+        values = _dense(graph, member, coded) if isinstance(member, Member) else _sparse(graph, member, coded)
     if logarithm := member.logarithm:
         logs = graph("Add", graph("Mul", values, logarithm.scale), logarithm.center)
         logs = graph("Max", graph("Min", logs, logarithm.ceiling), -logarithm.ceiling)
@@ -150,7 +115,7 @@ def _forward(graph: _Graph, member: Member | SparseMember, coded: str) -> str:
     return values
 
 
-def _activate(graph: _Graph, name: str, z: str) -> str:
+def _activate(graph: Graph, name: str, z: str) -> str:
     if name in (LINEAR, PRODUCT):
         return z
     if name in ("square", "gauss"):
@@ -166,7 +131,7 @@ def _activate(graph: _Graph, name: str, z: str) -> str:
     return gate if name == "logistic" else graph("Mul", z, gate)
 
 
-def _results(graph: _Graph, model: Model, total: str) -> list[onnx.ValueInfoProto]:
+def _results(graph: Graph, model: Model, total: str) -> list[onnx.ValueInfoProto]:
     outputs = model.outputs
     if outputs.classes is None:
         values = graph("Add", graph("Mul", total, np.array(outputs.scale)), np.array(outputs.center))

@@ -30,6 +30,11 @@ ACTIVATIONS: dict[str, Any] = {
     "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
     "silu": lambda z: z * (0.5 + 0.5 * np.tanh(0.5 * z)),
 }
+UNIT_SHAPES: dict[str, Any] = {
+    "gauss": lambda distance: np.exp(-distance * distance),
+    "matern": lambda distance: (1 + distance) * np.exp(-distance),
+    "laplace": lambda distance: np.exp(-distance),
+}
 
 
 def predict(X: Any) -> np.ndarray:
@@ -64,7 +69,8 @@ def _evaluate(X: Any) -> np.ndarray:
 def _code(values: np.ndarray, number: int) -> np.ndarray:
     """Fill gaps, apply asinh, scale, clip outliers, and project or bin. Then add a 0 or 1 for each level."""
     facts, coding = FACTS["codings"][number], _arrays()[f"coding{number}"]
-    z, bent = values[:, coding["numeric"]], coding["knee"] > 0
+    treated = _pretreat(values, coding, **facts["pretreatment"]) if "pretreatment" in facts else values
+    z, bent = treated[:, coding["numeric"]], coding["knee"] > 0
     z = np.where(np.isnan(z), coding["fill"], np.where(z == -np.inf, coding["floor"], z))
     z[:, bent] = np.arcsinh(z[:, bent] / coding["knee"][bent])
     z = np.clip((z - coding["center"]) * coding["gain"], -facts["limit"], facts["limit"])
@@ -76,12 +82,44 @@ def _code(values: np.ndarray, number: int) -> np.ndarray:
     return np.hstack([z @ coding["projection"] if coding["projection"].size else z, bins, flags])
 
 
+def _pretreat(values: np.ndarray, coding: Any, start: int, stop: int, scatter: str, **_: Any) -> np.ndarray:
+    """Fill the spectrum's gaps from their neighbours, correct its scatter, and filter the points that are read."""
+    reference, spectra, every = coding["reference"], values[:, start:stop], np.arange(stop - start)
+    if not np.isfinite(spectra).all():
+        offsets = np.where(spectra == -np.inf, coding["spectrum_floor"], spectra) - reference
+        known, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
+        overall = offsets.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+        sums, counts = (_filter(each, np.ones(5), every) for each in (offsets, known))
+        spectra = reference + np.where(known, offsets, np.where(counts > 0, sums / np.maximum(counts, 1), overall))
+    if scatter != "none":
+        spectra, shape = spectra - spectra.mean(axis=1, keepdims=True), reference - reference.mean()
+        divisors = spectra.std(axis=1) if scatter == "snv" else spectra @ shape / (shape @ shape + 1e-300)
+        spectra = spectra / np.where(divisors == 0, 1, divisors)[:, None]
+    treated, points = values.copy(), np.intersect1d(coding["numeric"] - start, every)
+    treated[:, start + points] = _filter(spectra, coding["filter"] if len(coding["filter"]) else np.ones(1), points)
+    return treated
+
+
+def _filter(spectra: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+    starts = np.clip(points - len(weights) // 2, 0, spectra.shape[1] - len(weights))
+    return spectra[:, starts[:, None] + np.arange(len(weights))] @ weights
+
+
+def _radial(coded: np.ndarray, shape: str, arrays: Any) -> np.ndarray:
+    scaled, centres = coded * arrays["scales"], arrays["centres"].astype(np.float64)
+    squares = np.square(scaled).sum(axis=1, keepdims=True) - 2 * scaled @ centres.T + np.square(centres).sum(axis=1)
+    answers, linear = UNIT_SHAPES[shape](np.sqrt(np.maximum(squares, 0))), arrays["linear_weights"]
+    return answers @ arrays["unit_weights"] + coded @ linear[:-1] + linear[-1]
+
+
 def _forward(values: np.ndarray, number: int) -> np.ndarray:
     member, arrays = FACTS["members"][number], _arrays().get(f"member{number}", {})
     weights = arrays.get("", np.zeros(0))
     if "network" in member:
         values = _sparse(values, **member["network"])
         values = np.hstack([np.zeros_like(values), values]) if member["two_classes"] else values
+    if "shape" in member:
+        values = _radial(values, member["shape"], arrays)
     for depth, units in enumerate(member.get("units", ())):
         size = units * (values.shape[1] + 1)
         layer, weights = weights[:size].reshape(units, -1).astype(np.float64), weights[size:]

@@ -21,7 +21,7 @@ STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": Tri
 _ONLY_DENSE = (
     "A search for a small network keeps only its survivors, so it makes no study. Export an ensemble's search."
 )
-ATTRIBUTES = ("operator", "parents", "inherited", "generation", "hidden", "activations", "n_weights", "error")
+ATTRIBUTES = ("operator", "parents", "inherited", "generation", "hidden", "activations", "bands", "n_weights", "error")
 
 
 def to_optuna(source: Any, storage: str | PathLike[str] | None = None) -> optuna.Study:
@@ -66,7 +66,10 @@ def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
 
 def _genes(history: pd.DataFrame) -> pd.DataFrame:
     """Every trial gets every gene, since Optuna ranks only the parameters that all trials share."""
-    return history[["coding", "trainer", *NUMERIC_GENES]].assign(
+    optional = [
+        gene for gene in ("scale_spread", "scatter", "derivative", "window", "scaled") if history[gene].nunique() > 1
+    ]
+    return history[["coding", "trainer", *NUMERIC_GENES, *optional]].assign(
         depth=history["hidden"].map(len),
         width=history["hidden"].map(lambda hidden: max(hidden, default=0)),
         activation=history["activations"].map(lambda names: names[0] if names else "none"),

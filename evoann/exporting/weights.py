@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.model.ensemble import Member, Model, SparseMember
-from evoann.model.sparse import BIAS, PRODUCT, unit_source
+from evoann.model.ensemble import Model
+from evoann.model.members import AnyMember, Member, RadialMember, SparseMember
+from evoann.model.pretreatment import Pretreatment
+from evoann.model.sparse import BIAS, PRODUCT
 
 COLUMNS = {
     "network": "Int64",
@@ -38,9 +40,11 @@ def weight_table(model: Model) -> pd.DataFrame:
     return pd.DataFrame({name: _column(parts, name, kind) for name, kind in COLUMNS.items()})
 
 
-def _network(member: Member | SparseMember, model: Model) -> Iterator[Rows]:
+def _network(member: AnyMember, model: Model) -> Iterator[Rows]:
     coding, names = member.coding, np.array(model.schema.names, object)
     inputs, labels = names[coding.numeric], coding.labels(model.schema.names, model.schema.levels)
+    if coding.pretreatment:
+        yield from _pretreatment(coding.pretreatment, names)
     each_input = {"fill": coding.fill, "non-detect": coding.floor, "knee": coding.knee, "center": coding.center}
     for step, values in (each_input | {"gain": coding.gain}).items():
         yield _rows(step, values, inputs)
@@ -52,10 +56,32 @@ def _network(member: Member | SparseMember, model: Model) -> Iterator[Rows]:
     for step, values in (("bin middle", coding.bin_middle), ("bin slope", coding.bin_slope)):
         yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:flags_start])
     yield _rows("flag", np.ones(len(coding.flag_input)), names[coding.flag_input], labels[flags_start:])
-    yield from _layers(member, model) if isinstance(member, Member) else _links(member, model, labels)
+    if isinstance(member, Member):
+        yield from _layers(member, model)
+    else:
+        yield from _radial(member, model, labels) if isinstance(member, RadialMember) else _links(member, model, labels)
     for step, values in (vars(member.logarithm) if member.logarithm else {}).items():
         yield _rows(f"log {step}", values, to=model.outputs.labels)
     yield _rows("share", [member.share])
+
+
+def _pretreatment(pretreatment: Pretreatment, names: np.ndarray) -> Iterator[Rows]:
+    points = names[pretreatment.spectrum.columns]
+    yield _rows("reference", pretreatment.reference, points)
+    yield _rows("spectrum non-detect", pretreatment.floor, points)
+    if pretreatment.treatment.scatter != "none":
+        yield _rows(pretreatment.treatment.scatter, [1])
+    yield _rows("filter", pretreatment.filter)
+
+
+def _radial(member: RadialMember, model: Model, columns: list[str]) -> Iterator[Rows]:
+    network, outputs = member.network, model.outputs.labels
+    if units := [f"unit {unit + 1}" for unit in range(len(network.centres))]:
+        yield _rows("scale", network.scales, columns)
+        yield _matrix("unit centre", network.centres, columns, units) | {"activation": network.shape}
+    weights = np.vstack([network.linear_weights[:-1], network.unit_weights]).T
+    yield _matrix("weight", weights, [*columns, *units], outputs) | {"layer": 1, "activation": "linear"}
+    yield _rows("bias", network.linear_weights[-1], to=outputs) | {"layer": 1, "activation": "linear"}
 
 
 def _layers(member: Member, model: Model) -> Iterator[Rows]:
@@ -69,9 +95,9 @@ def _layers(member: Member, model: Model) -> Iterator[Rows]:
 def _links(member: SparseMember, model: Model, columns: list[str]) -> Iterator[Rows]:
     network = member.network
     nodes = [*(f"unit {unit + 1}" for unit in range(network.n_units)), *model.outputs.labels[member.two_classes :]]
-    for node, source, weight in zip(network.nodes, network.sources, network.weights, strict=True):
+    names = network.source_names(columns, nodes)
+    for node, source, name, weight in zip(network.nodes, network.sources, names, network.weights, strict=True):
         step = "offset" if network.activations[node] == PRODUCT else "bias" if source == BIAS else "weight"
-        name = columns[source] if source >= 0 else None if source == BIAS else nodes[unit_source(source)]
         yield _rows(step, [weight], name, nodes[node]) | {"activation": network.activations[node]}
 
 

@@ -3,13 +3,16 @@
 import io
 from collections.abc import Mapping
 
+import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
+from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
 from evoann.model.formula import Notation, equations, formula, written
 
 ROWS = 500  # ready for samples; the last can be filled down for more
+MAX_COLUMNS = 16_384  # of Excel
 ADVICE = "Paste samples into the sheet Predict. Nothing here checks that they are like the training rows."
 ROW = "\0"  # stands for a row's number in a formula
 
@@ -28,6 +31,8 @@ class _Spreadsheet(Notation):
         "exp": "EXP(MIN({}, 700))",
         "hold": "MAX(-{1}, MIN({1}, {0}))",
         "max": "MAX({0}, {1})",
+        "mean": "IF(COUNT({0}) = COLUMNS({0}), AVERAGE({0}), NA())",
+        "sd": "IF(COUNT({0}) = COLUMNS({0}), STDEVP({0}), NA())",
     }
 
     def __init__(self, model: Model) -> None:
@@ -47,6 +52,17 @@ class _Spreadsheet(Notation):
         is_low = f'OR(LEFT(TRIM({cell}), 1) = "<", SUBSTITUTE(LOWER(TRIM({cell})), ".", "") = "nd")'
         other = f'IF(TRIM({cell}) = "", {written(fill)}, IF({is_low}, {written(floor)}, NA()))'
         return f"IF(ISNUMBER({cell}), {cell}, {other})"
+
+    def points(self, first: int, last: int) -> str:
+        return f"{_cell(self.inputs.index(first))}:{_cell(self.inputs.index(last))}"
+
+    def point(self, input: int) -> str:
+        """A gap in a spectrum is an error."""
+        return "IF(ISNUMBER({0}), {0}, NA())".format(_cell(self.inputs.index(input)))
+
+    def filtered(self, points: str, weights: np.ndarray) -> str:
+        total = f"SUMPRODUCT({points}, {{{', '.join(map(written, weights))}}})"
+        return f"IF(COUNT({points}) = {len(weights)}, {total}, NA())"
 
     def flag(self, input: int, level: int) -> str:
         text, levels = f"TRIM({_cell(self.inputs.index(input))})", self.model.schema.levels[input]
@@ -70,6 +86,10 @@ def _cell(column: int) -> str:
 
 def workbook(model: Model, heading: str, measured_in: Mapping[str, str]) -> bytes:
     notation, file = _Spreadsheet(model), io.BytesIO()
+    if max(notation.columns.values()) >= MAX_COLUMNS:
+        raise EvoANNError(
+            f"A sheet has {MAX_COLUMNS:,} columns, too few for this spectrum. Export it as python or onnx."
+        )
     options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with xlsxwriter.Workbook(file, options) as book:
         _write_predictions(book, notation)

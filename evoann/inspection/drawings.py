@@ -12,6 +12,10 @@ from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.small import SmallNetwork
+from evoann.inspection.spectral import treated_spectra
+from evoann.model.genome import EXACT
+from evoann.model.pretreatment import UNTREATED
+from evoann.model.spectrum import Spectrum
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.wording import counted
 
@@ -20,7 +24,7 @@ if TYPE_CHECKING:
 
 Drawings = dict[str, Callable[[], "Figure"]]
 MAX_TARGETS, MAX_CLASSES = 6, 12
-MAX_ANCESTORS, MAX_MAPPED_WIDTHS = 5, 20
+MAX_ANCESTORS, MAX_MAPPED_WIDTHS, MAX_SPECTRA, MAX_BARS = 5, 20, 40, 15
 
 
 def figure(run: RunOrFolder, name: str, genome: int | str = "best") -> "Figure":
@@ -43,10 +47,11 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
     findings, title = run, _title(run.run)
     drawings = {
         **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
-        **(_of_small(SmallNetwork(findings.run), title) if findings.summary.small else {}),
+        **(_of_small(findings.small, title) if findings.small else {}),
         **({} if findings.model.sparse else _of_search(findings.genomes, genome)),
-        "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=15, title=title),
+        "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=MAX_BARS, title=title),
         "responses": lambda: plots.response_curves(_curves(findings), title=title),
+        **(_of_spectrum(findings, findings.spectrum, title) if findings.spectrum else {}),
     }
     with suppress(TimeoutError):  # then there is no time to draw them either
         if not findings.free_inputs:
@@ -107,6 +112,40 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
     }
 
 
+def _of_spectrum(findings: Findings, spectrum: Spectrum, title: str) -> Drawings:
+    from evoann import plots
+
+    names, classes, treatment = (
+        findings.run.record.data.names,
+        findings.model.classes_,
+        next(iter(findings.model.treatments)),
+    )
+    axis, xlabel = spectrum.axis(names), f"Columns {names[spectrum.start]} to {names[spectrum.stop - 1]}"
+    axis = np.arange(1, len(spectrum) + 1) if axis is None else axis
+
+    def spectra() -> "Figure":
+        """Of rows from all along the target's range."""
+        sample = findings.run.sample()
+        y = sample.y if sample.y.ndim == 1 else sample.y[:, 0]
+        rows = np.argsort(y, kind="stable")[np.unique(np.linspace(0, len(y) - 1, MAX_SPECTRA).astype(int))]
+        rows = np.random.default_rng(0).permutation(rows)  # or the highest would hide the rest
+        panels = {f"{len(rows)} spectra as measured": treated_spectra(sample.values[rows], spectrum, UNTREATED)}
+        if words := treatment._replace(scaled=True, bands=None).words:
+            panels[f"Pretreated: {words}"] = treated_spectra(sample.values[rows], spectrum, treatment)
+        is_read = np.isin(spectrum.band_of_point, treatment.bands) if treatment.bands else None
+        name, labels = findings.summary.targets[0], None if classes is None else classes.tolist()
+        return plots.spectra(
+            axis, panels, y[rows], name=name, classes=labels, is_read=is_read, xlabel=xlabel, title=title
+        )
+
+    def sensitivity() -> "Figure":
+        scores = findings.inputs().set_index("input")["sensitivity"].reindex(names[spectrum.columns]).to_numpy()
+        mean = treated_spectra(findings.run.sample().values, spectrum, UNTREATED).mean(axis=0)
+        return plots.along_spectrum(axis, scores, mean, xlabel=xlabel, title=title)
+
+    return {"spectra": spectra, "sensitivity": sensitivity}
+
+
 def _of_small(small: SmallNetwork, title: str) -> Drawings:
     from evoann import plots
 
@@ -136,7 +175,7 @@ def _structures(genomes: Genomes, title: str) -> "Figure":
 
     space, scored = (
         genomes.run.record.settings.space,
-        [each for each in genomes.history if each.status == "ok" and each.genome.hidden],
+        [each for each in genomes.history if each.status == "ok" and each.genome.hidden and not each.genome.is_radial],
     )
     tried = pd.DataFrame(
         [(len(each.genome.hidden), each.genome.hidden[0], each.fitness) for each in scored],
@@ -172,9 +211,16 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
 
     found, fitness, title = genomes.genome(genome), genomes.fitness_name, _title(genomes.run)
     space = genomes.run.record.settings.space
+
+    def network() -> "Figure":
+        if found["trainer"] != EXACT:
+            return plots.network(genomes.weights(genome), found["activations"], title=title)
+        scales = genomes.scales(genome).nlargest(MAX_BARS)
+        return plots.bars(scales.index, scales, xlabel="Input scale, beside the median", title=title)
+
     is_layers_by_nodes = space.same_width and space.depth[0] > 0 and np.ptp(space.depth) and np.ptp(space.width)
     return ({"structures": partial(_structures, genomes, title)} if is_layers_by_nodes else {}) | {
-        "network": lambda: plots.network(genomes.weights(genome), found["activations"], title=title),
+        "network": network,
         "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),
         "diversity": lambda: plots.diversity(genomes.generations(), title=title),
         "front": lambda: plots.front(genomes.top(None), fitness=fitness, title=title),

@@ -10,7 +10,10 @@ import pandas as pd
 from evoann.errors import EvoANNError
 from evoann.inspection import explain
 from evoann.inspection.genomes import Genomes
+from evoann.inspection.small import SmallNetwork
+from evoann.inspection.spectral import spectral_sensitivity, treatment_words
 from evoann.model.ensemble import Model
+from evoann.model.spectrum import Spectrum
 from evoann.runs import RunOrFolder, open_run
 from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import r2
@@ -28,11 +31,33 @@ class Findings:
         self.run = open_run(run)
         self.summary, self.held, self.deadline = self.run.summary, self.run.held_out(), deadline
         self.model = self.run.model()
-        self.metric = self.run.record.headline_metric
+        self.metric, self.spectrum = self.run.record.headline_metric, self.run.record.data.spectrum
 
     @cached_property
     def genomes(self) -> Genomes:
         return Genomes(self.run)
+
+    @cached_property
+    def small(self) -> SmallNetwork | None:
+        return SmallNetwork(self.run) if self.summary.small else None
+
+    def pretreatments(self) -> pd.DataFrame:
+        """Of the model's networks, with the share of the model that each has. Empty where there is no spectrum."""
+        spectrum, names = self.spectrum, self.run.record.data.names
+        shares = self.model.treatments.items()
+        rows = [(treatment_words(each, spectrum, names), share) for each, share in shares] if spectrum else []
+        return pd.DataFrame(rows, columns=["pretreatment", "share"])
+
+    def bands(self) -> pd.DataFrame:
+        """As `inputs`; but where the model reads a whole spectrum, each band of it has one row for all its points."""
+        table, names = self.inputs(), self.run.record.data.names
+        if not (spectrum := self._whole_spectrum):
+            return table
+        band_of = spectrum.band_names(names)
+        table["input"] = [band_of.get(name, name) for name in table["input"]]
+        sums = {"used": "any", "outer_folds": "max", "sensitivity": "sum", "share": "sum"}
+        table = table.groupby("input", as_index=False).agg(sums)
+        return table.sort_values(["used", "sensitivity"], ascending=False, ignore_index=True)
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
@@ -112,7 +137,9 @@ class Findings:
     def free_inputs(self) -> list[str]:
         """Those of the 12 most sensitive inputs that can vary alone. Sweeping one wavelength makes no real spectrum."""
         known = self._sample.replace(-np.inf, np.nan).dropna(axis=1, how="all")
-        names = [name for name in self._sensitivity["input"][: explain.MAX_CURVES] if name in known]
+        points = set(self.model.schema.names[self._whole_spectrum.columns] if self._whole_spectrum else ())
+        names = [name for name in self._sensitivity["input"] if name not in points][: explain.MAX_CURVES]
+        names = [name for name in names if name in known]
         collinear = _collinear(known.select_dtypes("number"), names)
         return [name for name in names if name not in collinear]
 
@@ -127,7 +154,14 @@ class Findings:
 
     @cached_property
     def _sensitivity(self) -> pd.DataFrame:
+        if spectrum := self._whole_spectrum:
+            return spectral_sensitivity(self._timed_model.evaluate, self.model, self.run.sample().values, spectrum)
         return explain.sensitivity(self._timed_model, self._sample)
+
+    @property
+    def _whole_spectrum(self) -> Spectrum | None:
+        """The spectrum, if the model reads all of it."""
+        return self.spectrum if self.spectrum and self.model.support_[self.spectrum.columns].all() else None
 
 
 @dataclass
@@ -142,7 +176,10 @@ class _ModelWithDeadline:
         return self.model.classes_
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        values, parts = self.model.matrix(table), []
+        return self.evaluate(self.model.matrix(table))
+
+    def evaluate(self, values: np.ndarray) -> np.ndarray:
+        parts = []
         for start in range(0, len(values), 512):
             _check(self.deadline)
             parts.append(self.model.evaluate(values[start : start + 512]))

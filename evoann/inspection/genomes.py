@@ -10,14 +10,14 @@ import pandas as pd
 from deap import tools
 
 from evoann.errors import EvoANNError
-from evoann.model.ensemble import Member
+from evoann.model.members import Member, RadialMember, SparseMember
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
 from evoann.search.ranking import hall_of_fame, minimising
 from evoann.search.selection import front
 
 COLUMNS = (
-    *("id", "fitness", "inputs", "weights", "coding", "layers"),
+    *("id", "fitness", "inputs", "weights", "pretreatment", "coding", "layers"),
     *("operator", "parents", "inherited", "status", "share", "kept"),
 )
 
@@ -62,11 +62,30 @@ class Genomes:
         return pd.Series(self._row(found) | genes | facts, dtype=object)
 
     def weights(self, genome: int | str = "best", fold: int = 1) -> list[pd.DataFrame]:
-        """Each layer of the network trained for an inner fold: a row for each unit, a column for what feeds it."""
+        """Each layer of the network trained for an inner fold: a row for each unit, a column for what feeds it.
+
+        A radial network is one for all folds. It has a table of its centres, if any, and one of its output weights.
+        """
         model = self.run.model(self._find(genome).id)
+        if isinstance(first := model.members[0], RadialMember):
+            return model.radial_tables(first)
         if not 1 <= fold <= len(model.members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(model.members)}.")
         return model.layer_tables(cast(Member, model.members[fold - 1]))
+
+    def scales(self, genome: int | str = "best") -> pd.Series:
+        """How much each input or band counts in a radial network's distances and linear term. The median has 1."""
+        found = self._find(genome)
+        if not found.genome.is_radial:
+            raise EvoANNError(f"Genome {found.id} is a dense network, which has no input scales. Look at its weights.")
+        model, spectrum = self.run.model(found.id), self.run.record.data.spectrum
+        member, names = cast(RadialMember, model.members[0]), model.schema.names
+        labels = member.coding.labels(names, model.schema.levels)
+        if spectrum and model.support_[spectrum.columns].all():
+            band_of = spectrum.band_names(names)
+            labels = [band_of.get(label, label) for label in labels]
+        scales = pd.Series(member.network.scales**2, labels).groupby(level=0, sort=False).sum() ** 0.5
+        return scales / scales.median()
 
     def generations(self) -> pd.DataFrame:
         """A row for each population's worth of evaluations.
@@ -125,7 +144,7 @@ class Genomes:
     def _shares(self) -> dict[int, float]:
         shares: dict[int, float] = {}
         for member in self.run.model().members if self.run.has_model else ():
-            if isinstance(member, Member):  # where the model is a small network, these genomes only taught it
+            if not isinstance(member, SparseMember):  # where the model is a small network, these genomes only taught it
                 shares[member.genome] = shares.get(member.genome, 0) + member.share
         return shares
 
@@ -140,7 +159,8 @@ class Genomes:
     def _row(self, each: Evaluation) -> dict[str, Any]:
         values = (
             *(each.id, each.fitness, len(each.genome.inputs(self.run.record.data.features)), each.n_weights),
-            *(each.genome.coding, each.genome.structure, each.operator, each.parents, each.inherited, each.status),
+            *(each.genome.treatment.words, each.genome.coding, each.genome.structure),
+            *(each.operator, each.parents, each.inherited, each.status),
             *(self._shares.get(each.id, 0.0), each.id in self._kept),
         )
         return dict(zip(COLUMNS, values, strict=True))
@@ -151,6 +171,9 @@ class Genomes:
 
 def _diversity(members: Sequence[Evaluation]) -> float:
     genomes, pairs = [each.genome for each in members], len(members) * (len(members) - 1)
-    genes = zip(*((g.mask, g.coding, len(g.hidden), g.hidden, frozenset(g.activations)) for g in genomes), strict=True)
+    genes = zip(
+        *((g.mask, (g.coding, g.treatment), len(g.hidden), g.hidden, frozenset(g.activations)) for g in genomes),
+        strict=True,
+    )
     alike = [sum(count * (count - 1) for count in Counter(values).values()) for values in genes]
     return 1 - sum(alike) / len(alike) / pairs if pairs else np.nan

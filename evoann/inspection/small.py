@@ -6,7 +6,7 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.model.formula import formula
-from evoann.model.sparse import BIAS, SparseNetwork, unit_source
+from evoann.model.sparse import BIAS, SparseNetwork
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import SMALL
 from evoann.search.sparse.population import Individual
@@ -57,7 +57,7 @@ class SmallNetwork:
         return pd.DataFrame(rows, columns=["id", "operator", "parents", "weights", "units", "loss", "change"])
 
     def progress(self) -> pd.DataFrame:
-        """The loss of the fittest network, and the median of the survivors', by the number of evaluations."""
+        """The loss of the fittest network, and the median of the parents', by the number of evaluations."""
         return pd.DataFrame(self.evolution.population.logbook)
 
     @cached_property
@@ -85,14 +85,10 @@ class SmallNetwork:
         labels = self.model.outputs.labels[self.member.two_classes :]
         outputs = labels if self.model.classes_ is None else [f"P({label})" for label in labels]
         nodes = [*(f"h{unit + 1}" for unit in range(network.n_units)), *outputs]
-        rows = [
-            (
-                columns[source] if source >= 0 else None if source == BIAS else nodes[unit_source(source)],
-                source < BIAS,
-                nodes[node],
-                network.activations[node],
-                weight,
-            )
-            for node, source, weight in zip(network.nodes, network.sources, network.weights.tolist(), strict=True)
-        ]
-        return pd.DataFrame(rows, columns=["source", "from_unit", "node", "activation", "weight"])
+        links = {
+            "source": pd.Series(network.source_names(columns, nodes)),
+            "from_unit": [source < BIAS for source in network.sources],
+            "node": [nodes[node] for node in network.nodes],
+            "activation": [network.activations[node] for node in network.nodes],
+        }
+        return pd.DataFrame(links | {"weight": network.weights})

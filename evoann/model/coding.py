@@ -1,15 +1,20 @@
 """Input codings: how a matrix of inputs becomes a network's first layer. Each is learnt from training rows only."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|(bins|pca)([1-9]\d{0,2})")
+from evoann.model.components import project
+from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
+from evoann.model.spectrum import Spectrum
+
+CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|(bins|pca|pls)([1-9]\d{0,2})")
+PROJECTIONS = ("pca", "pls", "whiten")  # the kinds of coding that give components
 MANY_LEVELS = 1000  # among more levels than this, one that comes only once is an id, and counts as unseen
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
-ROWS_PER_COMPONENT = 6  # components past one for every six rows are mostly noise, so whitening holds them down
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
 NUMERIC_STEPS = ("numeric", "fill", "floor", "knee", "center", "gain")  # the fields with a value for each number
 _MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT = 1, 2, 2000
@@ -19,8 +24,9 @@ _MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT = 1, 2, 2000
 class Coding:
     """The steps from inputs to a network's first layer, in the order of the fields below.
 
-    Numeric inputs have their gaps filled, are taken through asinh where skewed, are scaled, and have their outliers
-    clipped. They may then be projected on components, or binned. Each level of a category adds a column of 0 and 1.
+    A spectrum is pretreated before all that. Numeric inputs have their gaps filled, are taken through asinh where
+    skewed, are scaled, and have their outliers clipped. They may then be projected on components, or binned. Each
+    level of a category adds a column of 0 and 1.
     """
 
     name: str
@@ -38,10 +44,12 @@ class Coding:
     bin_slope: np.ndarray
     flag_input: np.ndarray  # each flag is 1 where this input equals its level,
     flag_level: np.ndarray  # or is missing, for level -1
+    pretreatment: Pretreatment | None = None
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """[rows, inputs] to [rows, coded columns]."""
-        z = _asinh(_fill(_columns(values, self.numeric), self.fill, self.floor), self.knee)
+        z = self.pretreatment.apply(values, self.numeric) if self.pretreatment else _columns(values, self.numeric)
+        z = _asinh(_fill(z, self.fill, self.floor), self.knee)
         z = _scale(z, self.center, self.gain, self.soft, self.limit)
         parts = [z @ self.projection if self.projection.size else z]
         if len(self.bin_source):
@@ -58,7 +66,29 @@ class Coding:
         """For a coding with no components or bins: the one that gives just these of its columns, which ascend."""
         numbers, flags = columns[columns < len(self.numeric)], columns[columns >= len(self.numeric)] - len(self.numeric)
         steps = {name: getattr(self, name)[numbers] for name in NUMERIC_STEPS}
-        return replace(self, **steps, flag_input=self.flag_input[flags], flag_level=self.flag_level[flags])
+        steps |= {"flag_input": self.flag_input[flags], "flag_level": self.flag_level[flags]}
+        is_treated = self.pretreatment and self.pretreatment.spectrum.holds(steps["numeric"]).any()
+        return replace(self, **steps, pretreatment=self.pretreatment if is_treated else None)
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """The positions of those that it reads. A pretreatment reads the whole spectrum."""
+        spectrum = self.pretreatment and self.pretreatment.spectrum
+        return np.union1d(np.r_[self.numeric, self.flag_input], np.r_[spectrum.columns if spectrum else slice(0)])
+
+    def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        facts = {"name": self.name, "soft": self.soft, "limit": self.limit}
+        arrays = {name: each for name, each in vars(self).items() if name in _ARRAYS}
+        if not self.pretreatment:
+            return facts, arrays
+        its_facts, its_arrays = self.pretreatment.to_arrays()
+        return facts | {"pretreatment": its_facts}, arrays | its_arrays
+
+    @classmethod
+    def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Coding":
+        pretreatment = Pretreatment.from_arrays(facts["pretreatment"], arrays) if "pretreatment" in facts else None
+        steps: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
+        return cls(facts["name"], **steps, soft=facts["soft"], limit=facts["limit"], pretreatment=pretreatment)
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -85,19 +115,36 @@ class Coding:
         return [label(key) for key in self.columns.tolist()]
 
 
+_ARRAYS = [each.name for each in fields(Coding) if each.type is np.ndarray]
+
+
 def parse_coding(name: str) -> tuple[str, int]:
     """'bins8' is ('bins', 8); a coding without a number has 0."""
     kind = name.rstrip("0123456789")
     return kind, int(name[len(kind) :] or 0)
 
 
-def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarray, categorical: np.ndarray) -> Coding:
-    """Learn a coding of these `inputs` from these `rows` of `values`."""
+def fit_coding(
+    name: str,
+    values: np.ndarray,
+    rows: np.ndarray,
+    inputs: np.ndarray,
+    categorical: np.ndarray,
+    targets: np.ndarray | None = None,
+    spectrum: Spectrum | None = None,
+    treatment: Treatment = UNTREATED,
+) -> Coding:
+    """Learn a coding of these `inputs` from these `rows` of `values`. PLS needs those rows' `targets`."""
     kind, count = parse_coding(name)
+    inputs = treatment.inputs_read(spectrum, inputs)
     numeric = inputs[~categorical[inputs]]
     levels = [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
-    rows = rows[:: max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)]
-    seen = _columns(values.take(rows, axis=0) if values.flags.c_contiguous else values[rows], numeric)
+    step = max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)
+    seen = values.take(rows[::step], axis=0) if values.flags.c_contiguous else values[rows[::step]]
+    is_point, pretreatment = spectrum.holds(numeric) if spectrum else np.zeros(len(numeric), bool), None
+    if spectrum and treatment != UNTREATED:
+        pretreatment = Pretreatment.fit(spectrum, treatment, seen[:, spectrum.columns])
+    seen = pretreatment.apply(seen, numeric) if pretreatment else _columns(seen, numeric)
     gaps = np.isnan(seen)
     flags = [(i, -1) for i in numeric[gaps.any(axis=0)]] if gaps.any() else []
     fill, floor = _fills(seen)
@@ -106,8 +153,15 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
     seen = _asinh(seen, knee)
     center, gain = _center_and_gain(kind, seen)
     soft, limit = {"robust": 3.0, "bins": 3.0, "asinh": 5.0}.get(kind, 0.0), 1e30 if kind == "raw" else 30.0
-    z = _scale(seen, center, gain, soft, limit) if kind in ("pca", "whiten", "bins") else seen
-    projection = _components(z, count) if kind in ("pca", "whiten") and len(numeric) else np.zeros((0, 0))
+    if not treatment.scaled and gain[is_point].any():
+        spreads = np.divide(1, gain[is_point], out=np.zeros(is_point.sum()), where=gain[is_point] > 0)
+        gain[is_point] = 1 / np.sqrt(np.mean(spreads**2))
+        soft, limit = 0.0, limit * float(np.max(spreads * gain[is_point]))  # a tall peak is no outlier
+    z = _scale(seen, center, gain, soft, limit) if kind in (*PROJECTIONS, "bins") else seen
+    projection = np.zeros((0, 0))
+    if kind in PROJECTIONS and len(numeric):
+        assert targets is not None or kind != "pls"
+        projection = project(z, is_point, count, targets[::step] if targets is not None and kind == "pls" else None)
     source, middle, slope = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
     flag_input, flag_level = np.array(flags + levels, np.int64).reshape(-1, 2).T
     return Coding(
@@ -126,6 +180,7 @@ def fit_coding(name: str, values: np.ndarray, rows: np.ndarray, inputs: np.ndarr
         slope,
         flag_input,
         flag_level,
+        pretreatment,
     )
 
 
@@ -213,21 +268,6 @@ def _scale(values: np.ndarray, center: np.ndarray, gain: np.ndarray, soft: float
     if soft:
         z /= np.sqrt(1 + z * z / soft**2)
     return z
-
-
-def _components(z: np.ndarray, count: int) -> np.ndarray:
-    """The first `count` principal components at unit variance; for 0, all of them, the faintest held down."""
-    wide = z.shape[1] > len(z)
-    variances, vectors = np.linalg.eigh((z @ z.T if wide else z.T @ z) / len(z))
-    kept = np.flatnonzero(variances > 1e-11 * variances[-1])[::-1][: count or None]
-    if not len(kept):
-        return np.zeros((z.shape[1], 1))
-    variances, vectors = variances[kept], vectors[:, kept]
-    if wide:
-        vectors = z.T @ vectors / np.sqrt(variances * len(z))
-    trusted = len(z) // ROWS_PER_COMPONENT
-    damping = variances[min(len(kept) - 1, max(1, trusted))] if not count and len(kept) > trusted else 0
-    return vectors / np.sqrt(variances + damping)
 
 
 def _bins(z: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

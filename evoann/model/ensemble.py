@@ -1,6 +1,7 @@
 """A finished model: input codings and an ensemble of networks. It predicts with NumPy alone."""
 
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,76 +9,14 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.model.activations import ACTIVATIONS, sharpen, softmax
+from evoann.model.activations import sharpen, softmax
 from evoann.model.coding import Coding
-from evoann.model.genome import Weights
-from evoann.model.logarithm import Logarithm
+from evoann.model.members import AnyMember, Member, RadialMember, SparseMember, restore_member
+from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.model.schema import Schema
-from evoann.model.sparse import SparseNetwork
 from evoann.model.table import Outputs
 
 BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    genome: int  # the id of the evaluation that it came from
-    share: float
-    coding: Coding
-    activations: tuple[str, ...]
-    weights: Weights
-    logarithm: Logarithm | None = None  # where it learnt the logs of the targets
-
-    @property
-    def size(self) -> int:
-        return self.weights.size
-
-    @property
-    def width(self) -> int:
-        return max(max(layer.shape) for layer in self.weights.layers)
-
-    @cached_property
-    def _layers(self) -> list[np.ndarray]:
-        return [layer.astype(np.float64) for layer in self.weights.layers]
-
-    def forward(self, coded: np.ndarray) -> np.ndarray:
-        """[rows, coded columns] to [rows, outputs]: logits, or standardised targets."""
-        values = _above_ones(*coded.T.shape)
-        values[:-1] = coded.T
-        for layer, activation in zip(self._layers, self.activations, strict=False):
-            below, values = values, _above_ones(len(layer), len(coded))
-            values[:-1] = ACTIVATIONS[activation](np.matmul(layer, below, out=values[:-1]))
-        outputs = (self._layers[-1] @ values).T
-        return self.logarithm.invert(outputs) if self.logarithm else outputs
-
-
-@dataclass(frozen=True, eq=False)
-class SparseMember:
-    genome: int
-    share: float
-    coding: Coding  # of just the columns that it reads
-    network: SparseNetwork
-    two_classes: bool  # its one output is then the second class's logit, and the first has 0
-    logarithm: Logarithm | None = None
-
-    @property
-    def size(self) -> int:
-        return self.network.size
-
-    width = size
-
-    def forward(self, coded: np.ndarray) -> np.ndarray:
-        outputs = self.network.forward(coded)
-        if self.two_classes:
-            return np.hstack([np.zeros_like(outputs), outputs])
-        return self.logarithm.invert(outputs) if self.logarithm else outputs
-
-
-def _above_ones(units: int, rows: int) -> np.ndarray:
-    """Room for a layer's values, then a row of ones: the product adds the bias, and saves a pass."""
-    values = np.empty((units + 1, rows))
-    values[-1] = 1
-    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +25,7 @@ class Model:
 
     schema: Schema
     outputs: Outputs
-    members: tuple[Member | SparseMember, ...]
+    members: tuple[AnyMember, ...]
     sharpness: float = 1.0
 
     @property
@@ -98,7 +37,7 @@ class Model:
         """For each input of the training table, whether the model needs it."""
         support = np.zeros(len(self.schema.names), bool)
         for coding in self.codings:
-            support[coding.numeric] = support[coding.flag_input] = True
+            support[coding.inputs] = True
         return support
 
     @property
@@ -109,6 +48,15 @@ class Model:
     @property
     def codings(self) -> list[Coding]:
         return list(dict.fromkeys(member.coding for member in self.members))
+
+    @property
+    def treatments(self) -> dict[Treatment, float]:
+        """Each treatment's share of the model, the largest first."""
+        shares: dict[Treatment, float] = defaultdict(float)
+        for member in self.members:
+            pretreatment = member.coding.pretreatment
+            shares[pretreatment.treatment if pretreatment else UNTREATED] += member.share
+        return dict(sorted(shares.items(), key=lambda each: -each[1]))
 
     @property
     def n_weights(self) -> int:
@@ -171,60 +119,50 @@ class Model:
             sources = units
         return tables
 
+    def radial_tables(self, member: RadialMember) -> list[pd.DataFrame]:
+        """The units' centres in the coded columns, if it has units; then the output weights, with the bias last."""
+        network, columns = member.network, member.coding.labels(self.schema.names, self.schema.levels)
+        units = [f"h{unit + 1}" for unit in range(len(network.centres))]
+        weights = np.vstack([network.unit_weights, network.linear_weights]).T
+        centres = [pd.DataFrame(network.centres / network.scales, units, columns)] if units else []
+        return [*centres, pd.DataFrame(weights, self.outputs.labels, [*units, *columns, "(bias)"])]
+
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The model as JSON-safe facts and plain arrays."""
-        codings, classes = self.codings, self.outputs.classes
-        arrays = {
-            f"member{i}": member.weights.flat() for i, member in enumerate(self.members) if isinstance(member, Member)
-        }
-        for i, member in enumerate(self.members):
-            arrays |= {
-                f"member{i}.{name}": each for name, each in (vars(member.logarithm) if member.logarithm else {}).items()
-            }
-        for i, coding in enumerate(codings):
-            arrays |= {f"coding{i}.{name}": getattr(coding, name) for name in _CODING_ARRAYS}
-        facts = {
+        codings, classes, arrays = self.codings, self.outputs.classes, {}
+
+        def keep(owner: str, own: dict[str, np.ndarray]) -> None:
+            arrays.update({f"{owner}.{name}".removesuffix("."): each for name, each in own.items()})
+
+        facts: dict[str, Any] = {
             "schema": {"names": self.schema.names, "levels": self.schema.levels},
             "outputs": vars(self.outputs) | {"classes": None if classes is None else classes.tolist()},
             "sharpness": self.sharpness,
-            "codings": [{"name": coding.name, "soft": coding.soft, "limit": coding.limit} for coding in codings],
-            "members": [
-                {
-                    "genome": member.genome,
-                    "share": member.share,
-                    "coding": codings.index(member.coding),
-                }
-                | (
-                    {"activations": member.activations, "units": [len(layer) for layer in member.weights.layers]}
-                    if isinstance(member, Member)
-                    else {"network": member.network.to_record(), "two_classes": member.two_classes}
-                )
-                for member in self.members
-            ],
+            "codings": [],
+            "members": [],
         }
+        for number, coding in enumerate(codings):
+            its_facts, its_arrays = coding.to_arrays()
+            facts["codings"].append(its_facts)
+            keep(f"coding{number}", its_arrays)
+        for number, member in enumerate(self.members):
+            its_facts, its_arrays = member.stored()
+            place = {"genome": member.genome, "share": member.share, "coding": codings.index(member.coding)}
+            facts["members"].append(place | its_facts)
+            keep(f"member{number}", its_arrays | (vars(member.logarithm) if member.logarithm else {}))
         return facts, arrays
 
     @classmethod
     def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Model":
-        codings = [
-            Coding(**each, **{name: arrays[f"coding{i}.{name}"] for name in _CODING_ARRAYS})  # type: ignore[arg-type]
-            for i, each in enumerate(facts["codings"])
+        owned: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for key, array in arrays.items():
+            owner, _, name = key.partition(".")
+            owned[owner][name] = array
+        codings = [Coding.from_arrays(each, owned[f"coding{i}"]) for i, each in enumerate(facts["codings"])]
+        members = [
+            restore_member(each, owned[f"member{i}"], codings[each["coding"]])
+            for i, each in enumerate(facts["members"])
         ]
-        members: list[Member | SparseMember] = []
-        for i, each in enumerate(facts["members"]):
-            coding = codings[each["coding"]]
-            steps = {step.name: arrays.get(f"member{i}.{step.name}") for step in fields(Logarithm)}
-            logarithm = Logarithm(**steps) if steps["scale"] is not None else None  # type: ignore[arg-type]
-            if "network" in each:
-                network = SparseNetwork.from_record(each["network"])
-                members.append(
-                    SparseMember(each["genome"], each["share"], coding, network, each["two_classes"], logarithm)
-                )
-                continue
-            weights = Weights.from_flat(coding.columns, each["units"], arrays[f"member{i}"])
-            members.append(
-                Member(each["genome"], each["share"], coding, tuple(each["activations"]), weights, logarithm)
-            )
         inputs, out = facts["schema"], facts["outputs"]
         schema = Schema(
             tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"])
@@ -234,6 +172,3 @@ class Model:
             tuple(out["names"]), classes, *(tuple(out.get(name, ())) for name in ("center", "scale", "never_negative"))
         )
         return cls(schema, outputs, tuple(members), facts["sharpness"])
-
-
-_CODING_ARRAYS = [each.name for each in fields(Coding) if each.name not in ("name", "soft", "limit")]

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.model.ensemble import Model, SparseMember
+from evoann.model.ensemble import Model
+from evoann.model.members import SparseMember
+from evoann.model.pretreatment import Pretreatment, window_starts
 from evoann.model.sparse import BIAS, PRODUCT, unit_source
 
 
@@ -29,6 +31,8 @@ class Notation:
         "exp": "exp({})",
         "hold": "hold({0}, {1})",
         "max": "max({0}, {1})",
+        "mean": "mean({})",
+        "sd": "sd({})",
     }
 
     def __init__(self, model: Model) -> None:
@@ -43,6 +47,16 @@ class Notation:
 
     def number(self, input: int, fill: float, floor: float) -> str:
         return f"[{self.model.schema.names[input]}]"
+
+    def points(self, first: int, last: int) -> str:
+        """A stretch of a spectrum."""
+        return f"[{self.model.schema.names[first]}] to [{self.model.schema.names[last]}]"
+
+    def point(self, input: int) -> str:
+        return f"[{self.model.schema.names[input]}]"
+
+    def filtered(self, points: str, weights: np.ndarray) -> str:
+        return f"filter({points})"
 
     def flag(self, input: int, level: int) -> str:
         name, levels = self.model.schema.names[input], self.model.schema.levels[input]
@@ -65,7 +79,8 @@ def equations(notation: Notation) -> list[Equation]:
     network, units = member.network, member.network.n_units
     symbols = {BIAS: ""} | {column: f"x{column + 1}" for column in network.columns}
     symbols |= {unit_source(unit): f"h{unit + 1}" for unit in range(units)}
-    found = [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member, notation))]
+    found = _scatter(member.coding.pretreatment, notation)
+    found += [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member, notation))]
     sums = []
     for node, (activation, links) in enumerate(zip(network.activations, network.links, strict=True)):
         terms = [
@@ -93,11 +108,21 @@ def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: b
     coding, names, text = member.coding, model.schema.names, "\n".join(lines)
     said = ["hold(z, a) is z, kept between -a and a."] * ("hold(" in text)
     said += ["softplus(z) is ln(1 + exp(z))."] * ("softplus(" in text)
-    if known := [f"[{name}] in {units[name]}" for name in (*model.inputs, *model.outputs.names) if name in units]:
+    said += ["sd is the standard deviation, with n and not n - 1 below the line."] * ("sd(" in text)
+    if (pretreatment := coding.pretreatment) and len(pretreatment.filter):
+        what = pretreatment.treatment._replace(scatter="none", bands=None).words
+        weights = f" It is the sum of those points times, in turn: {', '.join(map(written, pretreatment.filter))}."
+        said.append(f"filter is Savitzky-Golay's, {what}.{weights * notes}")
+    ordinary = np.flatnonzero(~pretreatment.spectrum.holds(coding.numeric) if pretreatment else coding.numeric >= 0)
+    if known := [
+        f"[{name}] in {units[name]}"
+        for name in (*(names[i] for i in coding.numeric), *model.outputs.names)
+        if name in units
+    ]:
         said.append(f"Units: {'; '.join(known)}.")
     for words, values in (("A blank", coding.fill), ("A non-detect", coding.floor)):
-        stand_ins = (f"[{names[i]}] {written(value)}" for i, value in zip(coding.numeric, values, strict=True))
-        said += [f"{words} counts as: {'; '.join(stand_ins)}."] * (notes and len(values) > 0)
+        stand_ins = (f"[{names[coding.numeric[at]]}] {written(values[at])}" for at in ordinary)
+        said += [f"{words} counts as: {'; '.join(stand_ins)}."] * (notes and len(ordinary) > 0)
     return "\n".join([*lines, *(["", *said] if said else [])])
 
 
@@ -116,10 +141,33 @@ def _sum(terms: Iterable[tuple[float, str]]) -> str:
     return text or "0"
 
 
+def _scatter(pretreatment: Pretreatment | None, notation: Notation) -> list[Equation]:
+    """The two numbers of SNV."""
+    if not pretreatment or pretreatment.treatment.scatter == "none":
+        return []
+    whole = notation.points(pretreatment.spectrum.start, pretreatment.spectrum.stop - 1)
+    mean = [] if pretreatment.treatment.derivative else [Equation("m", notation.call("mean", whole))]
+    return [*mean, Equation("d", notation.call("sd", whole))]
+
+
+def _treated_point(input: int, pretreatment: Pretreatment, notation: Notation) -> str:
+    value, spectrum, treatment = notation.point(input), pretreatment.spectrum, pretreatment.treatment
+    if treatment.window:
+        first = spectrum.start + int(window_starts(np.array(input - spectrum.start), treatment.window, len(spectrum)))
+        value = notation.filtered(notation.points(first, first + treatment.window - 1), pretreatment.filter)
+    if treatment.scatter == "none":
+        return value
+    centred = value if treatment.derivative else f"({value} - {notation.symbol('m')})"  # a derivative has no offset
+    return f"{centred} / {notation.symbol('d')}"
+
+
 def _coded_columns(member: SparseMember, notation: Notation) -> list[str]:
     coding, columns = member.coding, []
     for at, input in enumerate(coding.numeric.tolist()):
-        value = notation.number(input, coding.fill[at], coding.floor[at])
+        if coding.pretreatment and coding.pretreatment.spectrum.holds(input):
+            value = _treated_point(input, coding.pretreatment, notation)
+        else:
+            value = notation.number(input, coding.fill[at], coding.floor[at])
         value = notation.call("asinh", f"{value} / {written(coding.knee[at])}") if coding.knee[at] else value
         centred = _sum([(1, value), (-float(coding.center[at]), "")])
         scaled = f"({centred}) / {written(1 / coding.gain[at])}" if coding.gain[at] else "0"

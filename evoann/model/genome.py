@@ -1,10 +1,14 @@
-"""The chromosome of a dense network: its inputs, layers, training and weights."""
+"""The chromosome of a dense or radial network: its inputs, their treatment, its layers, training and weights."""
 
 from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+
+from evoann.model.pretreatment import Treatment
+
+EXACT = "exact"  # the trainer of radial networks
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,11 @@ class Weights:
 
 @dataclass(frozen=True)
 class Genome:
-    """A network's inputs, structure, training and weights. Two genomes are equal when all but their weights are."""
+    """A network's inputs, structure, training and weights. Two genomes are equal when all but their weights are.
+
+    A radial network has the EXACT trainer, and at most one layer, whose activation is the shape of its units. It
+    learns its input scales and width in `epochs` steps on `batch_size` rows. Those are the weights that it hands on.
+    """
 
     mask: tuple[int, ...] | None = None  # the inputs used, by position; None is all of them
     coding: str = "standard"
@@ -56,6 +64,12 @@ class Genome:
     sparsity: float = 0.0
     dropout: float = 0.0
     noise: float = 0.0
+    scale_spread: float = 0.0  # how far a radial network's input scales may differ, as a deviation of their logs
+    scatter: str = "none"  # this and the next four make up the `Treatment` of a spectrum
+    derivative: int = 0
+    window: int = 0
+    scaled: bool = True
+    bands: tuple[int, ...] | None = None
     weights: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # for each fold; none starts afresh
 
     def genes(self) -> dict[str, Any]:
@@ -73,13 +87,33 @@ class Genome:
         return tuple(range(count)) if self.mask is None else self.mask
 
     @property
+    def is_radial(self) -> bool:
+        return self.trainer == EXACT
+
+    @property
+    def treatment(self) -> Treatment:
+        return Treatment(self.scatter, self.derivative, self.window, self.scaled, self.bands)
+
+    @property
+    def coding_genes(self) -> tuple[Any, ...]:
+        """All that its coded columns depend on."""
+        return self.coding, self.mask, self.treatment, self.target_coding if self.coding.startswith("pls") else None
+
+    def treated(self, treatment: Treatment) -> "Genome":
+        return replace(self, **treatment._asdict())
+
+    def layer_units(self, outputs: int) -> tuple[int, ...]:
+        """Of its `weights`. A radial network's hold its scales and sharpness, then its linear term and noise."""
+        return (1, 1) if self.is_radial else (*self.hidden, outputs)
+
+    @property
     def structure(self) -> str:
         """The hidden layers in a few words, such as '64-32 silu'."""
         on_logs = " on the log target" if self.target_coding == "log" else ""
         if not self.hidden:
-            return "linear" + on_logs
+            return "exact " * self.is_radial + "linear" + on_logs
         kinds = self.activations[:1] if len(set(self.activations)) == 1 else self.activations
-        return "-".join(map(str, self.hidden)) + " " + "/".join(kinds) + on_logs
+        return "-".join(map(str, self.hidden)) + " " + "/".join(kinds) + " radial" * self.is_radial + on_logs
 
 
 GENES = tuple(each.name for each in fields(Genome) if each.name != "weights")

@@ -8,7 +8,7 @@ from evoann.model.table import Outputs
 
 MIN_SKEW = 1.0  # below this, logs gain nothing
 KNEE_QUANTILE = 0.01  # of the values above zero: asinh is a logarithm above it, and a straight line down to zero
-MAX_OVERSHOOT = 10  # a prediction stops at this many times the largest training value, since sinh soon overflows
+MAX_OVERSHOOT = 3  # a prediction stops at this many times the largest training value, since sinh soon overflows
 STRAIGHT_KNEE = 100  # in largest values: so high a knee leaves a target that is not skewed as it is
 
 

@@ -1,6 +1,6 @@
 """The chromosome of a sparse network: single links with their weights, and units with their own activations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,6 +64,10 @@ class SparseNetwork:
         """The units in a few words, such as '2 tanh, 1 product'."""
         units = self.activations[: self.n_units]
         return ", ".join(f"{units.count(kind)} {kind}" for kind in NODE_KINDS if kind in units) or LINEAR
+
+    def source_names(self, columns: Sequence[str], units: Sequence[str]) -> list[str | None]:
+        """Of each link. A bias has none."""
+        return [columns[at] if at >= 0 else None if at == BIAS else units[unit_source(at)] for at in self.sources]
 
     def with_weights(self, weights: np.ndarray) -> "SparseNetwork":
         return SparseNetwork(self.activations, self.nodes, self.sources, weights)

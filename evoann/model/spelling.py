@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
+
+from evoann.errors import EvoANNError
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
@@ -67,3 +69,25 @@ def match_columns(needed: Iterable[str], names: Sequence[str], trained: Collecti
     spellings = Spellings(names)
     found = ((name, spellings.find(name)) for name in needed)
     return {name: at for name, at in found if at is not None and (names[at] == name or names[at] not in trained)}
+
+
+def column_range(text: str, names: Sequence[str], option: str, refuse: Callable[[str, str], object]) -> range:
+    """FIRST:LAST, by name or by number from 1. Names may hold colons, as fatty acids do: C16:0:C18:3.
+
+    `refuse(name, option)` raises the error for a name that is not there.
+    """
+    spellings = Spellings(names)
+
+    def position(name: str, default: int) -> int | None:
+        if (found := spellings.find(name)) is not None or not name.strip():
+            return default if found is None else found
+        return int(name) - 1 if name.strip().isdecimal() and 0 < int(name) <= len(names) else None
+
+    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+    for first, last in splits:
+        if (start := position(first, 0)) is not None and (end := position(last, len(names) - 1)) is not None:
+            return range(min(start, end), max(start, end) + 1)
+    for name in splits[len(splits) // 2] if splits else ():
+        if position(name, 0) is None:
+            refuse(name, option)
+    raise EvoANNError(f"{option} takes FIRST:LAST, such as '{names[0]}:{names[-1]}', not {text!r}.")

@@ -12,6 +12,7 @@ from evoann.errors import EvoANNError
 from evoann.model.coding import coded_levels
 from evoann.model.replicates import find_units
 from evoann.model.schema import Schema
+from evoann.model.spectrum import Spectrum, find_spectrum, named_spectrum
 
 MAX_CLASSES = 1000
 MAX_LEVEL_CELLS = 500_000_000  # each level takes a coded column, so these are 2 GB
@@ -75,6 +76,7 @@ class Table:
     units: np.ndarray  # rows with the same number are copies, replicates or one group, and always share a fold
     designed: bool = False  # equal rows are separate runs of an experiment, and may be split
     replicates: str = ""  # those that were found, in words
+    spectrum: Spectrum | None = None
 
     @classmethod
     def build(
@@ -85,8 +87,9 @@ class Table:
         groups: Any = None,
         ids: Sequence[pd.Series] = (),
         independent: bool = False,
+        spectrum: Sequence[int] | None = None,
     ) -> "Table":
-        """The last three arguments are those of `find_units`."""
+        """Rows belong together as `find_units` says. `spectrum` has its positions, or none; None looks for one."""
         schema = Schema.infer(inputs)
         values = schema.matrix(inputs)
         levels = {schema.names[i]: len(coded_levels(values[:, i])) for i in np.flatnonzero(schema.categorical)}
@@ -98,7 +101,11 @@ class Table:
             )
         outputs, y = encode_target(target, task)
         units = find_units(values, y, schema.categorical, groups, ids, independent)
-        return cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates)
+        if spectrum is None:
+            ordered = find_spectrum(values, schema.names, schema.categorical)
+        else:
+            ordered = named_spectrum(spectrum, schema.names, schema.categorical) if len(spectrum) else None
+        return cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates, ordered)
 
     @property
     def n_units(self) -> int:
@@ -106,8 +113,13 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know of its units."""
+        """What a reader should know of its units and its spectrum."""
         notes = []
+        if self.spectrum:
+            notes.append(
+                f"The {len(self.spectrum):,} inputs {self.spectrum.words(self.schema.names)} are taken as a spectrum; "
+                "--spectrum FIRST:LAST or --spectrum none says otherwise."
+            )
         if self.replicates:
             notes.append(
                 f"{self.replicates}. Replicates share a fold; --independent says that the rows are separate samples."

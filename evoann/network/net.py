@@ -31,7 +31,7 @@ def coded_rows(
 ) -> np.ndarray:
     """These rows (in ascending order), coded and padded, made in blocks that stay in cache."""
     width = len(coding.columns)
-    x, step = padded(len(rows), width), max(16, 30_000 // max(width, values.shape[1]))
+    x, step = padded(len(rows), width), max(64, 30_000 // max(width, values.shape[1]))
     for start in range(0, len(rows), step):
         check()
         block = values[start : start + step] if len(rows) == len(values) else values[rows[start : start + step]]

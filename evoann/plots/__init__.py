@@ -14,10 +14,12 @@ from evoann.plots.scores import (
 )
 from evoann.plots.search import diversity, front, operator_gains, progress
 from evoann.plots.small import ancestors, evolution, sparse_network
+from evoann.plots.spectra import along_spectrum, spectra
 from evoann.plots.style import COLOURS, log_scale, new_figure, save, styled, svg
 
 __all__ = [
     "COLOURS",
+    "along_spectrum",
     "ancestors",
     "bars",
     "calibration",
@@ -43,6 +45,7 @@ __all__ = [
     "save",
     "sensitivity_bars",
     "sparse_network",
+    "spectra",
     "styled",
     "svg",
 ]

@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from evoann.errors import EvoANNError
 from evoann.model.schema import Schema
+from evoann.model.spectrum import Spectrum
+from evoann.model.spelling import column_range
 from evoann.model.table import Table, encode_target
 from evoann.reading import roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WORD
@@ -40,6 +42,7 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
     sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
     slips: list[str] = field(default_factory=list)  # Those of the notes that name slips.
+    spectrum: list[int] | None = None  # The positions of the inputs that the user named as one.
 
     @property
     def name(self) -> str:
@@ -58,13 +61,15 @@ class Dataset:
         """As numbers, ready for a search."""
         self.require_variety()
         pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table.
-        return Table.build(self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent)
+        return Table.build(
+            self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent, self.spectrum
+        )
 
-    def table_with(self, units: np.ndarray) -> Table:
-        """With units that are known already."""
+    def table_with(self, units: np.ndarray, spectrum: Spectrum | None = None) -> Table:
+        """With units, and a spectrum or none, that are known already."""
         schema = Schema.infer(self.inputs)
         outputs, y = encode_target(self.target, self.task)
-        return Table(schema, outputs, schema.matrix(self.inputs), y, units)
+        return Table(schema, outputs, schema.matrix(self.inputs), y, units, spectrum=spectrum)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():
@@ -140,6 +145,7 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         left_out,
         sample_ids,
         slips,
+        _spectrum(sheet, source.spectrum, chosen),
     )
 
 
@@ -216,21 +222,19 @@ def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: se
 
 
 def _span(sheet: Sheet, text: str) -> range:
-    """FIRST:LAST, by name or by number from 1. Names may hold colons, as fatty acids do: C16:0:C18:3."""
+    return column_range(text, sheet.names, "--columns", sheet.column)
 
-    def position(name: str, default: int) -> int | None:
-        if (found := sheet.spellings.find(name)) is not None or not name.strip():
-            return default if found is None else found
-        return int(name) - 1 if name.strip().isdecimal() and 0 < int(name) <= len(sheet.names) else None
 
-    splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
-    for first, last in splits:
-        if (start := position(first, 0)) is not None and (end := position(last, len(sheet.names) - 1)) is not None:
-            return range(min(start, end), max(start, end) + 1)
-    for name in splits[len(splits) // 2] if splits else ():
-        if position(name, 0) is None:
-            sheet.column(name, "--columns")
-    raise EvoANNError(f"--columns takes FIRST:LAST, such as '{sheet.names[0]}:{sheet.names[-1]}', not {text!r}.")
+def _spectrum(sheet: Sheet, text: str | None, chosen: list[int]) -> list[int] | None:
+    """The positions, among the chosen columns, of those that --spectrum names."""
+    if text is None:
+        return None
+    if text.strip().lower() == "none":
+        return []
+    within = column_range(text, sheet.names, "--spectrum", sheet.column)
+    if not (positions := [at for at, column in enumerate(chosen) if column in within]):
+        raise EvoANNError(f"--spectrum {text!r} holds no input. Name the first and the last column of the spectrum.")
+    return positions
 
 
 def _input(sheet: Sheet, column: int, kept: bool) -> np.ndarray | pd.Categorical:

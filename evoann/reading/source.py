@@ -80,6 +80,7 @@ class Options(BaseModel):
     header: _Text = None
     transpose: _Switch = False
     columns: _Text = None
+    spectrum: _Text = None
     exclude: _Texts = ()
     missing: _Texts = ()
     as_typed: _Switch = False

@@ -92,10 +92,20 @@ def _search(findings: Findings) -> list[str]:
     if space.weights == "evolved":
         said.append("Weights were evolved by mutation and selection, without gradients.")
     else:
-        trainers = sorted({_TRAINERS[each.genome.trainer] for each in history})
-        said.append(f"Networks were trained by {in_prose(trainers)}.")
+        trainers = sorted({_TRAINERS[each.genome.trainer] for each in history if not each.genome.is_radial})
+        said += [f"Dense networks were trained by {in_prose(trainers)}."] * bool(trainers)
+        if any(each.genome.is_radial for each in history):
+            said.append(
+                "Radial basis networks with a linear term competed with them; their input scales and width were fitted "
+                "by marginal likelihood, and their output weights by ridge regression."
+            )
         if any(each.inherited for each in history):
             said.append(_WEIGHTS[space.weights])
+    if any(each.genome.treatment.words for each in history):
+        said.append(
+            "The spectra's pretreatment (scatter correction, Savitzky–Golay smoothing or derivatives, and scaling) and "
+            "the bands to use were chosen with the other genes."
+        )
     if spent.screening_rounds:
         screening = "correlation and recursive elimination" if spent.screening_rounds > 1 else "correlation"
         cap = f", and the model was limited to {settings.max_features}" if settings.max_features else ""
@@ -126,6 +136,9 @@ def _model(findings: Findings) -> list[str]:
         which = f"{refits} of them " if refits < networks else ""
         model += f", {which}retrained on all the search's rows"
     said = [f"The final model is {model}; it uses {counted(len(summary.inputs), 'input')}."]
+    if any(each.words for each in findings.model.treatments):
+        words, share = findings.pretreatments().iloc[0]
+        said.append(f"The pretreatment with the largest share of it ({share:.0%}) was: {words}.")
     if not np.isclose(findings.model.sharpness, 1):
         said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said
@@ -133,12 +146,13 @@ def _model(findings: Findings) -> list[str]:
 
 def _teacher(findings: Findings) -> list[str]:
     candidates = counted(findings.summary.evaluations, "candidate")
-    return [f"An ensemble of dense networks was first chosen among {candidates}, by {_validation(findings)}."]
+    return [f"An ensemble of networks was first chosen among {candidates}, by {_validation(findings)}."]
 
 
 def _small(findings: Findings) -> list[str]:
-    if not (small := findings.summary.small) or not (evolution := findings.run.evolution()):
+    if not (small := findings.summary.small) or not findings.small:
         return []
+    evolution = findings.small.evolution
     settings, metric = findings.run.record.settings, findings.metric
     strategy = settings.strategy if settings.is_sparse else "genetic"
     how = (
@@ -190,10 +204,10 @@ def _testing(findings: Findings) -> list[str]:
 
 def _scores(findings: Findings) -> list[str]:
     summary, metric, record = findings.summary, findings.metric, findings.run.record
-    if findings.model.classes_ is None:
-        linear, constant, constant_words = "ridge regression", "mean", "mean"
-    else:
-        linear, constant, constant_words = "L2-penalised logistic regression", "majority", "majority class"
+    constant, constant_words = ("mean", "mean") if findings.model.classes_ is None else ("majority", "majority class")
+    linear = summary.linear_name.replace("logistic", "L2-penalised logistic")
+    if summary.linear_model:
+        linear += " with tuned pretreatment"
     if summary.linear_words:
         linear += f" with {summary.linear_words}"
     name = summary.error_name if metric == "rmse" else metric_words(metric)

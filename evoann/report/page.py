@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from evoann import plots, wording
-from evoann.inspection import Findings, SmallNetwork, figures
+from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
 from evoann.report import methods
 from evoann.runs import RunOrFolder
@@ -23,7 +23,7 @@ MAX_GENOMES = 100  # listed, besides the front and the ensemble
 MAX_INPUTS = 2000
 WRITING_SECONDS = 0.06
 # Generous guesses, since a figure cannot be stopped once begun.
-DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4}
+DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4, "spectra": 0.2}
 USUAL_SECONDS = 0.08
 
 
@@ -55,7 +55,8 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
-        "small": SmallNetwork(run) if findings.summary.small else None,
+        "small": findings.small,
+        "pretreatments": findings.pretreatments(),
         "is_sparse": bool(findings.model.sparse),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),
@@ -63,10 +64,10 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "command": methods.command(run),
         "redraw": wording.shell_words("evoann", "report", run.folder),
     }
-    if (ranked := _in_time(findings.inputs)) is not None:
+    if (ranked := _in_time(findings.bands)) is not None:
         facts["inputs"] = ranked
     facts["lead"] = findings.against_linear()
-    facts["collinear"] = _in_time(lambda: not findings.free_inputs)
+    facts["collinear"] = not findings.spectrum and _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
     return run.write_page(template.render(facts))
 

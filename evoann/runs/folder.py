@@ -123,12 +123,12 @@ class Run:
 
     def model(self, genome: int | str | None = None) -> Model:
         """The final model; or its "small" network; or one genome of the final search, by id or as "best"."""
-        if name := self.small_name(genome):
-            with reading(path := self._archive(f"small/{name}")):
-                return Model.from_arrays(*read_archive(path))
         if genome is None and not self.has_model:
             self._require_finished()
-        path = self._archive("model" if genome is None else f"genomes/{self._kept_id(genome)}")
+        if small := self.small_name(genome):
+            path = self._archive(f"small/{small}")
+        else:
+            path = self._archive("model" if genome is None else f"genomes/{self._kept_id(genome)}")
         with reading(path):
             return Model.from_arrays(*read_archive(path))
 

@@ -80,7 +80,7 @@ class Journal:
 
 
 def _with_weights(evaluation: Evaluation, arrays: Arrays, outputs: int) -> Evaluation:
-    id, folds, units = evaluation.id, len(evaluation.fold_losses), (*evaluation.genome.hidden, outputs)
+    id, folds, units = evaluation.id, len(evaluation.fold_losses), evaluation.genome.layer_units(outputs)
     keys = arrays[f"{id}.columns"]
     columns = np.split(keys[folds:], np.cumsum(keys[: folds - 1]))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
+from evoann.model.spectrum import Spectrum
 from evoann.model.table import Outputs
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
@@ -33,6 +34,7 @@ class DataRecord(BaseModel):
     grouped: bool
     designed: bool
     replicates: str = ""  # those that were found, in words
+    spectrum: Spectrum | None = None
     simulated: bool
     credit: str | None
     notes: list[str]
@@ -169,11 +171,16 @@ class Summary(BaseModel):
     work: dict[str, SpentBudget]  # by search
     notes: list[str]
     interval_method: str = "bootstrap"  # as in format 1, which did not record it
+    linear_model: str | None = None  # its name, where it is neither ridge nor logistic regression
     linear_inputs: int | None = None  # how many the linear baseline had, where that was fewer than all
     by_group: dict[str, dict[str, int | float]] | None = None  # each one's `rows`, and its scores
     by_target: dict[str, Scores] | None = None
     small: SmallScore | None = None
     sizes: list[SizeScore] | None = None
+
+    @property
+    def linear_name(self) -> str:
+        return self.linear_model or ("ridge regression" if self.task == "regression" else "logistic regression")
 
     @property
     def linear_words(self) -> str:

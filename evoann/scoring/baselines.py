@@ -1,5 +1,6 @@
 """The linear baseline, which gets as fair a run as the search."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from evoann.model.coding import SLOTS, fit_coding
 from evoann.model.folds import assign_folds
 from evoann.model.table import Table
 from evoann.scoring.metrics import as_loss, log_loss, rmse
+from evoann.scoring.pls import pls
+from evoann.scoring.tuning import FoldData
 
 INNER_FOLDS = 5  # as many as the search has
 ONE_FOLD_ROWS = 2500  # from here on one fold is enough to choose a penalty
@@ -25,7 +28,22 @@ MIN_RESIDUAL = 0.05  # of the mean residual, below which a row gains no more wei
 MANY_INPUTS, KEPT_OF_MANY, KEPT_OF_FEW = 200, 0.5, 0.9
 
 
+def uses_pls(table: Table, max_inputs: int | None) -> bool:
+    """On a spectrum; unless the inputs are capped, since a pretreatment reads them all."""
+    return bool(table.spectrum) and (max_inputs or math.inf) >= table.values.shape[1]
+
+
 def linear_predictions(
+    table: Table, train: np.ndarray, test: np.ndarray, metric: str, max_inputs: int | None
+) -> np.ndarray:
+    """Of the `test` matrix, by the baseline that suits the table, from its `train` rows."""
+    if not uses_pls(table, max_inputs):
+        return penalised_predictions(table, train, test, metric, max_inputs)
+    data = FoldData.of(table, train, test, metric)
+    return data.restored(pls(data)[0])
+
+
+def penalised_predictions(
     table: Table, train: np.ndarray, test: np.ndarray, metric: str, max_inputs: int | None
 ) -> np.ndarray:
     """Of the `test` matrix, by ridge or logistic regression on the table's `train` rows.

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from evoann.model.genome import Genome
 from evoann.search.problem import Problem
-from evoann.search.space import SearchSpace
+from evoann.search.space import RADIAL_ROWS, SearchSpace, radial_genome
 
 # The unit of arithmetic is the product: one weight on one row, forward and back.
 SECONDS_PER_PRODUCT = 4e-11
@@ -26,6 +26,11 @@ LOSS_CALL_PRODUCTS = 2e5  # the Python around one forward pass
 JACOBIAN_PRODUCTS = 40  # filling one cell of Levenberg-Marquardt's Jacobian
 MARQUARDT_CALL_PRODUCTS = 3e6  # the NumPy around one of its steps
 
+# A radial network works in float64, on whole matrices.
+ANSWER_PRODUCTS = 150  # one unit's answer to one row
+EVIDENCE_CELL_PRODUCTS = 100  # the passes over one cell of the covariance, apart from its units' answers
+EVIDENCE_CALL_PRODUCTS, SOLVE_CALL_PRODUCTS = 4e6, 2e7  # the NumPy and SciPy around one step, and around the solve
+
 # The first candidate's allowance grows with the root of the rows: more rows need fewer passes over them.
 SMALL_TABLE_SECONDS_PER_ROOT_ROW = 0.00015
 LARGE_TABLE_SECONDS_PER_ROOT_ROW = 0.001  # few evaluations fit in any budget, so each must count
@@ -34,6 +39,13 @@ MIN_ALLOWANCE_ROWS = 100  # even a tiny table needs a few hundred steps
 SMALL_TABLE_GROWTH_EVALUATIONS = 50
 LARGE_TABLE_GROWTH_EVALUATIONS = 8
 MAX_GROWTH = 12  # past this, more candidates pay better than costlier ones
+
+# A radial network may cost several allowances: it is no use half trained, and a few of them are enough.
+SMALL_TABLE_RADIAL_ALLOWANCES, LARGE_TABLE_RADIAL_ALLOWANCES = 8, 1.5
+RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.3, 0.75  # of the arithmetic; on spectra they also find the pretreatment
+RADIAL_WORTH = 5  # so each one tried raises the allowances as much as so many more dense ones would
+SOLVE_SHARE = 0.7  # of that, at most; the rest is for learning its scales
+MIN_EVIDENCE_ROWS, MIN_CENTRES = 60, 30
 
 ENOUGH_STEPS = 200  # with fewer updates a network is undertrained, and a narrower one does better
 FULL_BATCH_STEP_WORTH = 8  # a full-batch epoch gets about as far as this many minibatch steps
@@ -44,7 +56,7 @@ MIN_NARROWED_WIDTH = 8  # a narrower layer still fills one vector, so it saves n
 def epoch_cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
     """Of one epoch on one fold."""
     rows = problem.training_rows
-    sizes = (problem.coded_width(genome.coding, genome.mask), *genome.hidden, problem.outputs.count)
+    sizes = (problem.coded_width(genome), *genome.hidden, problem.outputs.count)
     padded_weights = sum(units * (inputs + PADDING_INPUTS) for inputs, units in pairwise(sizes))
     one_pass = rows * (padded_weights + ACTIVATION_PRODUCTS * sum(sizes) + ROW_PRODUCTS)
     if space.weights == "evolved":
@@ -64,6 +76,8 @@ def epoch_cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
 
 def cost(genome: Genome, problem: Problem, space: SearchSpace) -> float:
     """Of training on one fold."""
+    if genome.is_radial:
+        return genome.epochs * _evidence_cost(genome, problem) + _solve_cost(genome, problem)
     return genome.epochs * epoch_cost(genome, problem, space)
 
 
@@ -78,8 +92,20 @@ def allowance(number: int, problem: Problem, space: SearchSpace) -> float:
     return space.effort * first * min(1 + growth, MAX_GROWTH)
 
 
+def radial_chance(problem: Problem, space: SearchSpace) -> float:
+    """That a candidate is radial, so that those get their share of the arithmetic."""
+    if not space.radial:
+        return 0
+    share, limit = RADIAL_SHARE_ON_SPECTRA if problem.spectrum else RADIAL_SHARE, allowance(0, problem, space)
+    usual = cut_to_fit(space.admit(radial_genome(Genome(), "matern", 1, 1)), limit, problem, space)
+    odds = share / (1 - share) * limit / cost(usual, problem, space)
+    return odds / (1 + odds)
+
+
 def cut_to_fit(genome: Genome, limit: float, problem: Problem, space: SearchSpace) -> Genome:
     """Cut the epochs to fit the limit. Once too few would be left to learn from, narrow the layers."""
+    if genome.is_radial:
+        return _cut_radial(genome, limit, problem, space)
     if genome.trainer in ("adam", "sgd"):
         steps_per_epoch = math.ceil(problem.training_rows / genome.batch_size)
     else:
@@ -93,3 +119,30 @@ def cut_to_fit(genome: Genome, limit: float, problem: Problem, space: SearchSpac
             break
         genome = replace(genome, hidden=narrower)
     return replace(genome, epochs=space.clamp("epochs", min(genome.epochs, epochs)))
+
+
+def _evidence_cost(genome: Genome, problem: Problem) -> float:
+    """Of one step of learning a radial network's scales."""
+    rows, columns = min(genome.batch_size, problem.training_rows), problem.coded_width(genome)
+    per_cell = 1.5 * columns + rows + EVIDENCE_CELL_PRODUCTS + 2 * ANSWER_PRODUCTS * len(genome.hidden)
+    return (rows**2 * per_cell + EVIDENCE_CALL_PRODUCTS) * SECONDS_PER_PRODUCT
+
+
+def _solve_cost(genome: Genome, problem: Problem) -> float:
+    rows, columns = problem.training_rows, problem.coded_width(genome)
+    units = min(sum(genome.hidden), rows)
+    short, long = sorted((rows, units + columns))
+    answers = (rows + 2 * units) * units * (columns + ANSWER_PRODUCTS)
+    return (answers + (rows + units) * units**2 / 2 + short**2 * long + SOLVE_CALL_PRODUCTS) * SECONDS_PER_PRODUCT
+
+
+def _cut_radial(genome: Genome, limit: float, problem: Problem, space: SearchSpace) -> Genome:
+    """Fewer centres, and then fewer rows to learn its scales on."""
+    limit *= LARGE_TABLE_RADIAL_ALLOWANCES if problem.large else SMALL_TABLE_RADIAL_ALLOWANCES
+    centres, rows = (space.centres,) * len(genome.hidden), min(RADIAL_ROWS, len(problem.rows))
+    genome = replace(genome, hidden=centres, batch_size=rows)
+    while sum(genome.hidden) > MIN_CENTRES and _solve_cost(genome, problem) > SOLVE_SHARE * limit:
+        genome = replace(genome, hidden=(int(genome.hidden[0] * NARROWING),))
+    while genome.batch_size > MIN_EVIDENCE_ROWS and cost(genome, problem, space) > limit:
+        genome = replace(genome, batch_size=int(genome.batch_size * NARROWING))
+    return genome

@@ -1,16 +1,17 @@
 """From a population to a model: which networks are in the ensemble, and how sure it may be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen
 from evoann.model.coding import Coding
-from evoann.model.ensemble import Member
-from evoann.model.genome import Weights
-from evoann.search.deadline import Check
+from evoann.model.genome import Genome, Weights
+from evoann.model.members import AnyMember, Member, RadialMember
+from evoann.model.radial import RadialNetwork
+from evoann.search.deadline import Check, never_stop
 from evoann.search.fitness import fit_network
 from evoann.search.history import Evaluation, Population
 from evoann.search.problem import Problem
@@ -19,6 +20,9 @@ BAGS = 24  # of greedy selection: enough for the shares to settle
 PICKS_PER_BAG = 16  # with replacement, so a bag weighs a genome in sixteenths
 LEFT_OUT_SHARE = 0.2  # of the population in each bag, so that no lucky genome leads them all
 ROW_BLOCKS = 64  # rows are resampled in this many blocks, which keeps the cost of a bag independent of the rows
+# A penalty on the squared shares, worth this many samples' error. It spreads a small table's ensemble over many
+# genomes, among which validation cannot choose, and it fades as the samples grow.
+SHARE_PRIOR = 100
 MIN_CLAIM = 0.25  # of an even share: a network that would weigh less is not worth its time in prediction
 
 MAX_ERROR_DEGREES = 4  # repeated folds reuse their rows, so they narrow the standard error no further
@@ -55,17 +59,21 @@ def as_good_as_best(population: Population, classify: bool) -> list[Evaluation]:
 def choose_shares(population: Population, problem: Problem, rng: np.random.Generator) -> np.ndarray:
     """Bagged greedy selection (Caruana et al. 2004) on the squared error of validation predictions.
 
-    Each bag sees resampled rows and part of the population, so a genome that was merely lucky gets a small share.
+    Each bag sees resampled samples and part of the population, so a genome that was merely lucky gets a small share.
     """
     y, count = problem.validation_y, len(population)
     truth = np.eye(problem.outputs.count, dtype=np.float32)[y] if problem.classify else y.astype(np.float32)
     errors = np.array([each.predictions for each in population]) - truth
     if problem.classify:
         errors *= np.sqrt(problem.class_weights[y])[:, None]
-    blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(len(y), ROW_BLOCKS), axis=1)]
+    units = problem.units[problem.validation_rows]
+    samples = len(np.unique(units))
+    errors = errors[:, np.argsort(units, kind="stable")]  # a sample's repeats are then resampled together
+    blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(samples, ROW_BLOCKS), axis=1)]
     block_weights = rng.exponential(size=(BAGS, len(blocks)))  # the Bayesian bootstrap
     # With G the products of the genomes' errors, adding genome i to `picks` adds G[i, i] + 2 (G picks)[i].
     grams = np.tensordot(block_weights, np.array([block @ block.T for block in blocks]), 1)
+    grams += SHARE_PRIOR / samples * np.einsum("bii->bi", grams).min(axis=1)[:, None, None] * np.eye(count)
     left_out = np.where(rng.random((BAGS, count)) < LEFT_OUT_SHARE, np.inf, 0)
     left_out[np.isinf(left_out).all(axis=1)] = 0
     picks, own_errors = np.zeros((BAGS, count)), np.einsum("bii->bi", grams) + left_out
@@ -91,28 +99,48 @@ class PlannedMember:
     fold: int
     share: float
 
-    def as_validated(self, problem: Problem) -> Member:
-        """The fold's network, with no further training."""
+    def as_validated(self, problem: Problem) -> AnyMember:
+        """With no further training: the fold's network. A radial one keeps only its scales, so it is solved again."""
         genome, network = self.evaluation.genome, self.evaluation.networks[self.fold]
+        if genome.is_radial:
+            return self.refitted(problem, replace(genome, epochs=0), "inherited", np.random.default_rng(0), never_stop)
         coding = problem.coding(genome, self.fold)
-        return self.member(problem, coding, network.aligned(coding.columns))
+        return self._member(problem, coding, network.aligned(coding.columns))
 
-    def member(self, problem: Problem, coding: Coding, weights: Weights) -> Member:
-        genome = self.evaluation.genome
-        return Member(
-            self.evaluation.id, self.share, coding, genome.activations, weights, problem.target_coding(genome)
-        )
+    @np.errstate(all="ignore")
+    def refitted(
+        self, problem: Problem, genome: Genome, weight_mode: str, rng: np.random.Generator, check: Check
+    ) -> AnyMember:
+        """Trained on all the search's rows."""
+        fold, parents = None, self.evaluation.networks if genome.is_radial else ()
+        # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
+        if not genome.is_radial and (self.evaluation.inherited or problem.large):
+            fold, parents = self.fold, genome.weights[self.fold : self.fold + 1]
+        fitted = fit_network(problem, genome, fold, np.arange(len(problem.rows)), parents, weight_mode, rng, check)
+        return self._member(problem, fitted.coding, fitted.radial or fitted.trained)
+
+    def _member(self, problem: Problem, coding: Coding, network: Weights | RadialNetwork) -> AnyMember:
+        id, genome = self.evaluation.id, self.evaluation.genome
+        if isinstance(network, RadialNetwork):
+            return RadialMember(id, self.share, coding, network, problem.target_coding(genome))
+        return Member(id, self.share, coding, genome.activations, network, problem.target_coding(genome))
 
 
-def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int, folds: int) -> list[PlannedMember]:
-    """At most `size` networks, apportioned by share (Sainte-Laguë), the largest shares first.
+def most_places(evaluation: Evaluation) -> int:
+    """A dense genome has a network for each fold. A radial one would give the same network each time."""
+    return 1 if evaluation.genome.is_radial else len(evaluation.networks)
 
-    A genome has one network for each fold, so it takes at most `folds` places.
+
+def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int) -> list[PlannedMember]:
+    """At most `size` networks, apportioned by share (Sainte-Laguë), in the order in which to refit them.
+
+    Radial networks come first, since they must be solved in any case; and then the largest shares.
     """
+    most, folds = np.array([most_places(each) for each in population]), len(population[0].networks)
     places = np.zeros(len(shares), int)
     order = []
     for _ in range(size):
-        claims = np.where(places < folds, shares / (2 * places + 1), 0)
+        claims = np.where(places < most, shares / (2 * places + 1), 0)
         if claims.max() < MIN_CLAIM / size:
             break
         order.append(int(claims.argmax()))
@@ -125,7 +153,7 @@ def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int
         share = float(shares[genome] / total / places[genome])
         members.append(PlannedMember(population[genome], next_fold[genome] % folds, share))
         next_fold[genome] += 1
-    return members
+    return sorted(members, key=lambda each: not each.evaluation.genome.is_radial)
 
 
 @dataclass(frozen=True)
@@ -136,16 +164,10 @@ class RefitTask:
     weight_mode: str
     seed: tuple[int, ...]
 
-    def __call__(self, problem: Problem, check: Check) -> Member | None:
+    def __call__(self, problem: Problem, check: Check) -> AnyMember | None:
         """None if it diverged, or outgrew its trainer."""
-        evaluation, genome = self.planned.evaluation, self.planned.evaluation.genome
-        # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
-        fold = self.planned.fold if evaluation.inherited or problem.large else None
-        parent = None if fold is None else genome.weights[fold]
-        rows, rng = np.arange(len(problem.rows)), np.random.default_rng(self.seed)
+        genome, rng = self.planned.evaluation.genome, np.random.default_rng(self.seed)
         try:
-            with np.errstate(all="ignore"):
-                fitted = fit_network(problem, genome, fold, rows, parent, self.weight_mode, rng, check)
+            return self.planned.refitted(problem, genome, self.weight_mode, rng, check)
         except EvoANNError:
             return None
-        return self.planned.member(problem, fitted.coding, fitted.trained)

@@ -1,7 +1,9 @@
 """The evaluator: train a candidate on each fold, and score it on the rows that the fold held back."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from evoann.errors import EvoANNError
 from evoann.model.activations import softmax
 from evoann.model.coding import Coding
 from evoann.model.genome import Genome, Weights
+from evoann.model.radial import RadialNetwork
 from evoann.network.net import Net
 from evoann.network.starting import random_start
 from evoann.network.training import train
@@ -17,17 +20,22 @@ from evoann.scoring import metrics
 from evoann.search.deadline import Check
 from evoann.search.history import Evaluation
 from evoann.search.problem import Problem
+from evoann.search.radial import fit_radial
 
 DIVERGENCE_LIMIT = 1e8  # inputs and targets are near 1, so a larger weight or output means that training diverged
 _DIVERGED = "training diverged. Lower the learning rate, or use a coding that scales the inputs"
 
 
 class FittedNetwork(NamedTuple):
-    net: Net
+    predict: Callable[[np.ndarray], np.ndarray]  # from rows of the search to the last layer's outputs
     coding: Coding
-    x: np.ndarray  # all the search's rows in that coding
     starting: Weights
     trained: Weights
+    radial: RadialNetwork | None = None  # `trained` then holds only what a child may inherit
+
+    @property
+    def size(self) -> int:
+        return (self.radial or self.trained).size
 
 
 def fit_network(
@@ -35,22 +43,25 @@ def fit_network(
     genome: Genome,
     fold: int | None,
     rows: np.ndarray,
-    parent: Weights | None,
+    parents: Sequence[Weights],
     weight_mode: str,
     rng: np.random.Generator,
     check: Check,
 ) -> FittedNetwork:
-    """Train on these rows, in the fold's coding, from the parent's weights or from random ones."""
+    """Train on these rows, in the fold's coding, afresh or from a parent. A radial network may have several."""
     coding, x = problem.coded(genome, fold, check)
+    if genome.is_radial:
+        radial, learnt = fit_radial(problem, genome, coding, x, rows, parents, rng, check)
+        return FittedNetwork(lambda new: radial.forward(x[new, : len(coding.columns)]), coding, learnt, learnt, radial)
     units = (*genome.hidden, problem.outputs.count)
     net = Net((len(coding.columns), *units), genome.activations, problem.loss)
-    start = random_start(net.sizes, rng) if parent is None else parent.aligned(coding.columns).flat()
+    start = parents[0].aligned(coding.columns).flat() if parents else random_start(net.sizes, rng)
     gradient_free = weight_mode == "evolved"
     targets = problem.targets(problem.target_coding(genome))
     trained = train(net, genome, start.copy(), x, targets, rows, rng, check=check, gradient_free=gradient_free)
     _refuse_divergence(trained.weights)
     before, after = (Weights.from_flat(coding.columns, units, flat) for flat in (start, trained.weights))
-    return FittedNetwork(net, coding, x, before, after)
+    return FittedNetwork(partial(net.predict, trained.weights, x), coding, before, after)
 
 
 @dataclass(frozen=True)
@@ -72,22 +83,23 @@ class EvaluationTask:
     def _evaluate(self, problem: Problem, check: Check) -> Evaluation:
         genome, rng = self.candidate.genome, np.random.default_rng(self.seed)
         fold_loss = metrics.log_loss if problem.classify else metrics.rmse
-        starting, trained, predictions, losses = [], [], [], []
+        starting, trained, sizes, predictions, losses = [], [], [], [], []
         for number, fold in enumerate(problem.folds):
-            parent = genome.weights[number] if genome.weights else None
+            parent = genome.weights[number : number + 1]
             fitted = fit_network(problem, genome, number, fold.train, parent, self.weight_mode, rng, check)
-            outputs = fitted.net.predict(fitted.trained.flat(), fitted.x, fold.validation)
+            outputs = fitted.predict(fold.validation)
             _refuse_divergence(outputs)
             if logarithm := problem.target_coding(genome):
                 outputs = logarithm.invert(outputs)
             starting.append(fitted.starting)
             trained.append(fitted.trained)
+            sizes.append(fitted.size)
             predictions.append(softmax(outputs) if problem.classify else outputs)
             losses.append(round(fold_loss(problem.y[fold.validation], predictions[-1]), 6))
             if number < len(self.drop_thresholds) and sum(losses) > self.drop_thresholds[number]:
                 break
         n_inputs = len(genome.inputs(problem.n_inputs))
-        result = replace(self.candidate, fold_losses=tuple(losses), n_inputs=n_inputs, n_weights=trained[0].size)
+        result = replace(self.candidate, fold_losses=tuple(losses), n_inputs=n_inputs, n_weights=sizes[0])
         if len(losses) < len(problem.folds):
             return replace(result.without_arrays(), status="dropped")
         pooled = np.concatenate(predictions)

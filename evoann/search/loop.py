@@ -16,8 +16,9 @@ from evoann.search import effort
 from evoann.search.deadline import Stopped, never_stop
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation, Population, State
-from evoann.search.operators.dense import Variation, resized
+from evoann.search.operators.dense import resized
 from evoann.search.operators.masks import Masks
+from evoann.search.operators.variation import Variation
 from evoann.search.problem import Problem
 from evoann.search.selection import drop_thresholds
 from evoann.search.settings import Settings, Stream
@@ -53,11 +54,14 @@ class Loop:
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
         self.consensus = masks.top()
         scored_rows = min(len(problem.validation_y), len(problem.rows))
-        self.strategy = strategy_class(settings.strategy)(Variation(space, masks), scored_rows)
-        self.starts = [] if settings.strategy == "grid" else starting_genomes(space, masks, settings.starts)
+        variation = Variation(space, masks, problem.spectrum, effort.radial_chance(problem, space))
+        self.treatments = variation.treatments
+        self.strategy = strategy_class(settings.strategy)(variation, scored_rows)
+        self.starts = [] if settings.strategy == "grid" else starting_genomes(variation, settings.starts)
         # Poor first folds say nothing about a user's own metric.
         self.drops_early = space.drop_early and not callable(settings.metric)
         self.told = 0  # how many evaluations the strategy knows of
+        self.radial_told = 0  # and how many of those were radial
         self.pace = 1.0  # real seconds for each estimated one
 
     def run(
@@ -95,12 +99,13 @@ class Loop:
             return None
         genome, operator, parents = proposal
         if operator != "grid":
-            limit = effort.allowance(number, self.problem, self.space)
+            limit = effort.allowance(number + effort.RADIAL_WORTH * self.radial_told, self.problem, self.space)
             genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
         inherited = bool(genome.weights)
         founder = self.state.history[parents[0]].lineage if inherited else None
         candidate = Evaluation(number, parents, operator, inherited, resized(genome, rng), founder=founder)
-        thresholds = drop_thresholds(population) if self.drops_early and operator not in ("start", "grid") else ()
+        may_drop = self.drops_early and operator not in ("start", "grid")
+        thresholds = drop_thresholds(population, genome.is_radial) if may_drop else ()
         return EvaluationTask(candidate, self.space.weights, (*self.seed, Stream.TRAIN, number), thresholds)
 
     def record(self, evaluation: Evaluation) -> None:
@@ -122,6 +127,7 @@ class Loop:
         state = self.state
         while self.told < known:
             self.strategy.tell(state.history[self.told])
+            self.radial_told += state.history[self.told].genome.is_radial
             self.told += 1
         return state.populations[known - len(state.history) - 1] if known > 0 else ()
 
@@ -129,18 +135,24 @@ class Loop:
         if self.state.began_with_fallback:
             number -= 1
         if number < len(self.starts):
-            return Proposal(self.starts[number], "start")
+            start, leading = self.starts[number], population[0].genome.treatment if population else None
+            if self.treatments:
+                start = start.treated(self.treatments.starting(start.treatment, leading))
+            return Proposal(start, "start")
         return self.strategy.ask(number, population, rng)
 
     def _estimated_seconds(self, genome: Genome) -> float:
         return len(self.problem.folds) * effort.cost(genome, self.problem, self.space)
 
 
-def starting_genomes(space: SearchSpace, masks: Masks, earlier: tuple[Genome, ...]) -> list[Genome]:
+def starting_genomes(variation: Variation, earlier: tuple[Genome, ...]) -> list[Genome]:
     """Those of an `earlier` run, then the space's own, then the first of those with screening's other masks."""
+    space, masks = variation.space, variation.masks
     genomes = [replace(start.genome(), mask=masks.top()) for start in space.start]
     other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
     genomes += [replace(genome, mask=mask) for genome in genomes[:STARTS_FOR_EACH_MASK] for mask in other_masks]
-    earlier = tuple(replace(genome, mask=genome.mask or masks.top()) for genome in earlier)
+    earlier = tuple(
+        replace(genome, mask=genome.mask or masks.top()) for genome in earlier if space.radial or not genome.is_radial
+    )
     within_cap = [genome for genome in earlier if len(genome.inputs(masks.count)) <= masks.cap]
-    return list(dict.fromkeys(map(space.admit, within_cap + genomes)))
+    return list(dict.fromkeys(map(variation.admit, within_cap + genomes)))

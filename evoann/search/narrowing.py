@@ -2,7 +2,9 @@
 
 import math
 
-from evoann.model.coding import parse_coding
+from evoann.model.coding import PROJECTIONS, parse_coding
+from evoann.model.genome import Genome
+from evoann.model.pretreatment import MIN_WINDOW, POINTS_PER_WIDEST_WINDOW, UNTREATED
 from evoann.search.problem import Problem
 from evoann.search.space import SearchSpace, Start
 
@@ -18,6 +20,7 @@ MAX_BINNED_CELLS = 6e7  # 240 MB of coded rows for each fold
 MIN_INPUTS_PER_COMPONENT = 1.5  # with fewer, the components reduce nothing
 MAX_DECOMPOSITION_PRODUCTS = 3e8  # past this, finding the components costs more than training
 
+PLS_PASSES = 40  # over the rows for each component, in the time of as many products
 TUNED_ROWS = 1500  # the starting genomes' regularisation suits tables up to this size
 # How fast each penalty falls beyond that, as a power of 1 / √rows.
 # Sparsity biases most, so it falls fastest.
@@ -32,15 +35,28 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
     steps_per_epoch = math.ceil(rows / smallest_batch)
     codings = tuple(name for name in space.codings if _suits(name, problem, max_inputs)) or space.codings[:1]
     ruled_out = set(space.codings) - set(codings)
-    starts = (_relaxed(start, rows, steps_per_epoch) for start in space.start if start.coding not in ruled_out)
+    starts = (
+        _relaxed(start, rows, steps_per_epoch)
+        for start in space.start
+        if start.coding not in ruled_out
+        and start.radial in (None, *space.radial)
+        and (problem.spectrum or start.treatment == UNTREATED)
+    )
+    widest = max(len(problem.spectrum or ()) // POINTS_PER_WIDEST_WINDOW, MIN_WINDOW)
     target_codings = space.target_codings if problem.logarithm else ("standard",)
-    # Each start is tried on logs first, where the target is skewed.
-    both_ways = (start.model_copy(update={"target_coding": each}) for start in starts for each in target_codings[::-1])
+    both_ways = (
+        start.model_copy(update={"target_coding": each})
+        for number, start in enumerate(starts)
+        # Where the target is skewed, a dense start is tried on logs first. Radial ones cost more, and take turns.
+        for each in ([target_codings[::-1][number % len(target_codings)]] if start.radial else target_codings[::-1])
+    )
     return space.model_copy(
         update={
             "batch_size": (smallest_batch, largest_batch),
             "epochs": (space.clamp("epochs", math.ceil(MIN_STEPS / steps_per_epoch)), space.epochs[1]),
             "codings": codings,
+            "centres": min(space.centres, len(problem.rows)),
+            "window": tuple(min(each, widest) for each in space.window),
             "target_codings": target_codings,
             "start": tuple(both_ways),
         }
@@ -50,11 +66,11 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
 def _suits(coding: str, problem: Problem, max_inputs: int) -> bool:
     (kind, count), rows = parse_coding(coding), problem.training_rows
     if kind == "bins":
-        columns = problem.coded_width(coding, None) * (max_inputs / problem.n_inputs)
+        columns = problem.coded_width(Genome(coding=coding)) * (max_inputs / problem.n_inputs)
         enough_rows = count <= max(ALWAYS_ALLOWED_BINS, rows / MIN_ROWS_PER_FINE_BIN)
         return enough_rows and columns <= MAX_BINNED_COLUMNS and columns * rows <= MAX_BINNED_CELLS
-    if kind in ("pca", "whiten"):
-        products = min(max_inputs, rows) ** 2 * max_inputs
+    if kind in PROJECTIONS:
+        products = PLS_PASSES * count * rows * max_inputs if kind == "pls" else min(max_inputs, rows) ** 2 * max_inputs
         return MIN_INPUTS_PER_COMPONENT * count < max_inputs and products <= MAX_DECOMPOSITION_PRODUCTS
     return True
 

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.model.coding import Coding, coded_levels, fit_coding, parse_coding
+from evoann.model.coding import PROJECTIONS, Coding, coded_levels, fit_coding, parse_coding
 from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome
 from evoann.model.logarithm import Logarithm
 from evoann.model.schema import Schema
+from evoann.model.spectrum import Spectrum
 from evoann.model.table import Outputs, Table
 from evoann.network.net import coded_rows
 from evoann.scoring import metrics
@@ -61,6 +62,7 @@ class Problem:
     units: np.ndarray
     folds: tuple[Fold, ...]
     metric: Metric
+    spectrum: Spectrum | None = None
     _codings: Cache = field(default_factory=Cache)
     _coded: Cache = field(default_factory=Cache)
 
@@ -75,7 +77,7 @@ class Problem:
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
         folds = inner_folds(units, y, table.values.shape[1], count, rng)
-        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric)
+        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum)
 
     @property
     def classify(self) -> bool:
@@ -126,9 +128,13 @@ class Problem:
         return self._codings.get(("targets", bool(logarithm)), coded)
 
     @cached_property
-    def validation_y(self) -> np.ndarray:
+    def validation_rows(self) -> np.ndarray:
         """In the order of an evaluation's predictions."""
-        return self.y[np.concatenate([fold.validation for fold in self.folds])]
+        return np.concatenate([fold.validation for fold in self.folds])
+
+    @cached_property
+    def validation_y(self) -> np.ndarray:
+        return self.y[self.validation_rows]
 
     def fold_of_each_row(self) -> np.ndarray:
         """The last fold that validates on each row, or -1 where none does."""
@@ -157,11 +163,13 @@ class Problem:
             [len(coded_levels(self.values[self.rows, i])) if kind else 0 for i, kind in enumerate(self._categorical)]
         )
 
-    def coded_width(self, coding: str, mask: tuple[int, ...] | None) -> int:
-        """About how many columns the coding gives, without fitting it."""
-        flags = self._flags if mask is None else self._flags[list(mask)]
-        (kind, count), numeric = parse_coding(coding), int(np.count_nonzero(flags == 0))
-        if kind in ("pca", "whiten"):
+    def coded_width(self, genome: Genome) -> int:
+        """About how many columns its coding gives, without fitting it."""
+        flags = self._flags if genome.mask is None else self._flags[list(genome.mask)]
+        (kind, count), numeric = parse_coding(genome.coding), int(np.count_nonzero(flags == 0))
+        if self.spectrum:
+            numeric = max(numeric - len(self.spectrum), 0) + len(genome.treatment.points(self.spectrum))
+        if kind in PROJECTIONS:
             numeric = min(numeric, count or len(self.rows))
         return numeric * (count + 1 if kind == "bins" else 1) + int(flags.sum())
 
@@ -169,12 +177,20 @@ class Problem:
         """The genome's coding, learnt from the fold's training rows; for None, from all the search's rows."""
 
         def fit() -> Coding:
-            rows = self.rows if fold is None else self.rows[self.folds[fold].train]
+            rows = slice(None) if fold is None else self.folds[fold].train
+            inputs, targets = np.array(genome.inputs(self.n_inputs)), self.targets(self.target_coding(genome))[rows]
             return fit_coding(
-                genome.coding, self.values, rows, np.array(genome.inputs(self.n_inputs)), self._categorical
+                genome.coding,
+                self.values,
+                self.rows[rows],
+                inputs,
+                self._categorical,
+                targets,
+                self.spectrum,
+                genome.treatment,
             )
 
-        return self._codings.get((genome.coding, genome.mask, fold), fit)
+        return self._codings.get((genome.coding_genes, fold), fit)
 
     def release(self) -> None:
         """Free the coded rows now, without waiting for the garbage collector."""
@@ -182,5 +198,5 @@ class Problem:
 
     def coded(self, genome: Genome, fold: int | None, check: Check = never_stop) -> tuple[Coding, np.ndarray]:
         """That coding, and every row coded by it."""
-        coding, key = self.coding(genome, fold), (genome.coding, genome.mask, fold)
+        coding, key = self.coding(genome, fold), (genome.coding_genes, fold)
         return coding, self._coded.get(key, lambda: coded_rows(coding, self.values, self.rows, check))

@@ -53,7 +53,7 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
             probe = replace(probe, mask=tuple(mask.tolist()), batch_size=batch_size)
             probe = cut_to_fit(probe, PROBE_ALLOWANCES * allowance(0, problem, space), problem, space)
             networks = [
-                fit_network(problem, probe, number, fold.train, None, "inherited", rng, check).trained
+                fit_network(problem, probe, number, fold.train, (), "inherited", rng, check).trained
                 for number, fold in enumerate(problem.folds)
             ]
             order[:kept] = mask[np.argsort(-input_strengths(networks, count)[mask], kind="stable")]

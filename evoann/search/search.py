@@ -13,7 +13,8 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen
 from evoann.model.coding import Coding
-from evoann.model.ensemble import Member, Model
+from evoann.model.ensemble import Model
+from evoann.model.members import AnyMember
 from evoann.model.table import Table
 from evoann.search import effort, ensemble
 from evoann.search.blas import single_blas_thread
@@ -80,8 +81,10 @@ class Search:
         rng = np.random.default_rng((*self.seed, Stream.FOLDS))
         if self.state.rows < len(rows):
             rows = np.sort(rng.choice(rows, self.state.rows, replace=False))
-        self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.max_inputs = min(settings.max_features or n_inputs, n_inputs)
+        if self.max_inputs < n_inputs:  # a pretreatment reads the whole spectrum
+            table = replace(table, spectrum=None)
+        self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.space = narrow_space(settings.space, self.problem, self.max_inputs)
 
     @property
@@ -131,8 +134,8 @@ class Search:
         return sharpen(_mean_predictions(planned), sharpness) if self.problem.classify else _mean_predictions(planned)
 
     def genome_model(self, evaluation: Evaluation) -> Model:
-        """One genome alone: the mean of its folds' networks."""
-        folds = len(evaluation.networks)
+        """One genome alone: the mean of its folds' networks, or one radial network on all rows."""
+        folds = ensemble.most_places(evaluation)
         return self._model([PlannedMember(evaluation, fold, 1 / folds) for fold in range(folds)], 1.0)
 
     def _end(self) -> float:
@@ -183,7 +186,7 @@ class Search:
         """Its members, and the sharpness of its probabilities."""
         problem, eligible = self.problem, self._eligible()
         shares = ensemble.choose_shares(eligible, problem, np.random.default_rng((*self.seed, Stream.ENSEMBLE)))
-        planned = ensemble.plan_members(eligible, shares, self.space.ensemble, len(problem.folds))
+        planned = ensemble.plan_members(eligible, shares, self.space.ensemble)
         if not problem.classify:
             return planned, 1.0
         sharpness = ensemble.choose_sharpness(_mean_predictions(planned), problem)
@@ -192,12 +195,13 @@ class Search:
 
     def _refit_seconds(self) -> float:
         """What refitting the ensemble would take on one worker."""
-        leaders, folds = self.state.population[:REFIT_LEADERS], len(self.problem.folds)
-        members = min(self.space.ensemble, len(leaders) * folds)
-        seconds_per_fold = sum(each.seconds for each in leaders) / max(len(leaders), 1) / folds
-        return REFIT_ROW_FACTOR * members * seconds_per_fold
+        leaders = self.state.population[:REFIT_LEADERS]
+        seconds = [
+            each.seconds / len(self.problem.folds) for each in leaders for _ in range(ensemble.most_places(each))
+        ]
+        return REFIT_ROW_FACTOR * sum(seconds) * min(self.space.ensemble / max(len(seconds), 1), 1)
 
-    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[Member | None]:
+    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[AnyMember | None]:
         """As many as time allows, in order; None for one that failed."""
         members, waits = [], []
         for place, each in enumerate(planned):
@@ -208,7 +212,9 @@ class Search:
                 members.append(wait())
         return members
 
-    def _model(self, planned: list[PlannedMember], sharpness: float, refitted: Sequence[Member | None] = ()) -> Model:
+    def _model(
+        self, planned: list[PlannedMember], sharpness: float, refitted: Sequence[AnyMember | None] = ()
+    ) -> Model:
         members = [member or each.as_validated(self.problem) for each, member in zip_longest(planned, refitted)]
         return Model(self.problem.schema, self.problem.outputs, _sharing_codings(members), sharpness)
 
@@ -232,12 +238,12 @@ def _affordable_rows(seconds: float, n_inputs: int) -> float:
     return max((seconds + GRACE_SECONDS) * min(ROWS_PER_SECOND, CELLS_PER_SECOND / n_inputs), MIN_SAMPLED_ROWS)
 
 
-def _sharing_codings(members: list[Member]) -> tuple[Member, ...]:
+def _sharing_codings(members: list[AnyMember]) -> tuple[AnyMember, ...]:
     """Equal codings from different workers become one, so that prediction applies each once."""
     shared: dict[object, Coding] = {}
 
     def canonical(coding: Coding) -> Coding:
-        arrays = (array.tobytes() for array in vars(coding).values() if isinstance(array, np.ndarray))
-        return shared.setdefault((coding.name, *arrays), coding)
+        facts, arrays = coding.to_arrays()
+        return shared.setdefault((repr(facts), *(each.tobytes() for each in arrays.values())), coding)
 
     return tuple(replace(member, coding=canonical(member.coding)) for member in members)

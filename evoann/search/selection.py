@@ -13,7 +13,7 @@ from evoann.search.history import Evaluation, Population
 from evoann.search.ranking import best, minimising, pareto_front
 
 T = TypeVar("T")
-Niche = tuple[str, int]
+Niche = tuple[str | int, int]
 
 NICHE_SIZE = 3  # unrelated genomes in a niche; more would crowd out other kinds of network
 DEEP = 2  # networks of this many hidden layers or more make much the same mistakes
@@ -21,13 +21,23 @@ NICHE_RANK_DECAY = 0.7  # each niche is this much less likely to give a parent t
 ROWS_PER_EVIDENCE = 4  # a niche whose loss is behind by 2 / √rows, about two standard errors, has its odds halved
 TOURNAMENT = 2  # within a niche: its best of three is then the parent a little over half of the time
 
-LEADERS = 7  # about as many genomes as get a place in the ensemble
+LEADERS, RADIAL_LEADERS = 7, 4  # about as many of each kind as get a place in the ensemble
 DROP_MARGIN = 1.02  # a candidate this far behind every one of the leaders seldom catches up
 
 
 def niche(evaluation: Evaluation) -> Niche:
     """Kinds of network that make different mistakes, which is what an ensemble needs."""
-    return evaluation.genome.coding, min(len(evaluation.genome.hidden), DEEP)
+    genome = evaluation.genome
+    # Radial networks differ less than dense ones, whatever their coding.
+    return genome.derivative if genome.is_radial else genome.coding, min(len(genome.hidden), DEEP)
+
+
+def pick(choices: Sequence[T], rng: np.random.Generator) -> T:
+    return choices[int(rng.integers(len(choices)))]
+
+
+def another(choices: Sequence[T], current: T, rng: np.random.Generator) -> T:
+    return pick([choice for choice in choices if choice != current] or [current], rng)
 
 
 def roulette(choices: Sequence[T], odds: Sequence[float], rng: np.random.Generator) -> T:
@@ -62,11 +72,19 @@ def keep_by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
     return best((minimising(each, *redundancy[each.id], *each.rank, each.id) for each in ranked), size)
 
 
-def drop_thresholds(population: Population) -> tuple[float, ...]:
-    """For each fold but the last, the summed loss past which a candidate is unlikely to earn a place."""
-    if len(population) <= LEADERS:
+def of_kind(population: Population, is_radial: bool) -> Population:
+    return tuple(each for each in population if each.genome.is_radial == is_radial)
+
+
+def drop_thresholds(population: Population, is_radial: bool) -> tuple[float, ...]:
+    """For each fold but the last, the summed loss past which a candidate is unlikely to earn a place.
+
+    It is held against its own kind. Dense networks start behind the radial ones, and often end ahead.
+    """
+    population, leaders = of_kind(population, is_radial), RADIAL_LEADERS if is_radial else LEADERS
+    if len(population) <= leaders:
         return ()
-    running_sums = [accumulate(each.fold_losses[:-1]) for each in population[:LEADERS]]
+    running_sums = [accumulate(each.fold_losses[:-1]) for each in population[:leaders]]
     return tuple(DROP_MARGIN * max(after_fold) for after_fold in zip(*running_sums, strict=True))
 
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import CODING_NAME
-from evoann.model.genome import Genome
+from evoann.model.genome import EXACT, Genome
+from evoann.model.pretreatment import Treatment, odd_window
 
 # Inside the package in a wheel, beside it in a checkout.
 FOLDER = next(folder for up in Path(__file__).parents[1:3] if (folder := up / "search_spaces").is_dir())
@@ -22,10 +23,17 @@ ZERO_SHARE = 0.3
 ZERO_POSITION = 0.8 * ZERO_SHARE  # where zero itself lies: near the edge, so that one mutation can turn the gene on
 # The rest follows a power, which is higher for the genes whose useful values span more decades.
 CURVATURE = {"weight_decay": 3, "sparsity": 3, "dropout": 1.5, "noise": 2}
+DENSE_KEYS = {"weights", "depth", "width", "activations", "trainers"}  # a space that sets one wants such networks
+LINEAR = "linear"  # among the radial shapes: no units at all
+MAX_CENTRES = 2000  # the solve takes their cube
+RADIAL_STEPS, RADIAL_ROWS = 10, 500  # in which, and on at most which, a fresh radial network learns its scales
 NEW_LAYER_WIDTH = 16  # for a linear starting genome, in a space that demands a hidden layer
 
+T = TypeVar("T")
 Activation = Literal["relu", "tanh", "logistic", "silu"]
 TargetCoding = Literal["standard", "log"]
+Shape = Literal["linear", "gauss", "matern", "laplace"]
+Scatter = Literal["none", "snv", "msc"]
 Trainer = Literal["adam", "sgd", "lm", "gdx", "cgf"]
 
 
@@ -37,7 +45,9 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 def _known_coding(name: str) -> str:
     if not CODING_NAME.fullmatch(name):
-        raise ValueError("choose from raw, minmax, standard, robust, asinh, whiten, binsN and pcaN, such as bins8")
+        raise ValueError(
+            "choose from raw, minmax, standard, robust, asinh, whiten, binsN, pcaN and plsN, such as bins8"
+        )
     return name
 
 
@@ -48,7 +58,7 @@ def _not_empty(choices: tuple[str, ...]) -> tuple[str, ...]:
 
 
 _Range = BeforeValidator(lambda value: (value, value) if isinstance(value, int | float) else value)
-_Choices = BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+_Choices = BeforeValidator(lambda value: (value,) if isinstance(value, str | bool) else value)
 _Ordered, _NotEmpty = AfterValidator(_ordered), AfterValidator(_not_empty)
 _Count = Annotated[int, Field(ge=1)]
 _Depth = Annotated[int, Field(ge=0, le=10)]
@@ -56,6 +66,8 @@ _Width = Annotated[int, Field(ge=1, le=4096)]
 _Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Share = Annotated[float, Field(ge=0, lt=1)]
+_Derivative = Annotated[int, Field(ge=0, le=2)]
+_Window = Annotated[int, Field(ge=5)]
 _Coding = Annotated[str, AfterValidator(_known_coding)]
 
 
@@ -76,9 +88,34 @@ class Start(BaseModel):
     sparsity: _Amount = Genome.sparsity
     dropout: _Share = Genome.dropout
     noise: _Amount = Genome.noise
+    radial: Shape | None = None
+    scale_spread: _Rate = 0.5
+    scatter: Scatter = "none"
+    derivative: _Derivative = 0
+    window: _Window | None = None  # with a derivative, None is the usual one
+    scaled: bool = True
+
+    @property
+    def treatment(self) -> Treatment:
+        return Treatment(self.scatter, self.derivative, self.window or 0, self.scaled)
 
     def genome(self) -> Genome:
-        return Genome(activations=(self.activation,) * len(self.hidden), **self.model_dump(exclude={"activation"}))
+        if self.radial:
+            genome = Genome(coding=self.coding, target_coding=self.target_coding)
+            return radial_genome(genome, self.radial, MAX_CENTRES, self.scale_spread).treated(self.treatment)
+        genes = self.model_dump(exclude={"activation", "radial", "scale_spread", "window"})
+        return Genome(activations=(self.activation,) * len(self.hidden), window=self.window or 0, **genes)
+
+
+def radial_genome(like: Genome, shape: str, centres: int, scale_spread: float) -> Genome:
+    """A fresh one, that reads its inputs as the other genome does."""
+    hidden, activations = ((), ()) if shape == LINEAR else ((centres,), (shape,))
+    genome = Genome(like.mask, like.coding, like.target_coding, hidden, activations, EXACT, RADIAL_STEPS, RADIAL_ROWS)
+    return replace(genome, learning_rate=0.0, scale_spread=scale_spread).treated(like.treatment)
+
+
+def shape_of(radial: Genome) -> str:
+    return radial.activations[0] if radial.activations else LINEAR
 
 
 class SearchSpace(BaseModel):
@@ -102,6 +139,14 @@ class SearchSpace(BaseModel):
     sparsity: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
     dropout: Annotated[tuple[_Share, _Share], _Range, _Ordered]
     noise: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
+    radial: Annotated[tuple[Shape, ...], _Choices]
+    centres: Annotated[int, Field(ge=1, le=MAX_CENTRES)]
+    scale_spread: Annotated[tuple[_Rate, _Rate], _Range, _Ordered]
+    scatter: Annotated[tuple[Scatter, ...], _Choices, _NotEmpty]
+    derivative: Annotated[tuple[_Derivative, _Derivative], _Range, _Ordered]
+    window: Annotated[tuple[_Window, _Window], _Range, _Ordered]
+    scaled: Annotated[tuple[bool, ...], _Choices, _NotEmpty]
+    select_bands: bool
     folds: Annotated[int, Field(ge=2, le=20)]
     population: Annotated[int, Field(ge=2, le=1000)]
     parallel: Annotated[int, Field(ge=1, le=1000)]
@@ -135,15 +180,36 @@ class SearchSpace(BaseModel):
         low, high = getattr(self, gene)
         return min(max(value, low), high)
 
+    @property
+    def radial_codings(self) -> tuple[str, ...]:
+        """Units that go by distance gain nothing from bins."""
+        return tuple(name for name in self.codings if not name.startswith("bins")) or self.codings
+
+    def admit_treatment(self, treatment: Treatment, usual_window: int) -> Treatment:
+        """The nearest inside the space."""
+        derivative = self.clamp("derivative", treatment.derivative)
+        window = treatment.window or usual_window * bool(derivative)
+        return Treatment(
+            _among(treatment.scatter, self.scatter),
+            derivative,
+            window and odd_window(self.clamp("window", window)),
+            _among(treatment.scaled, self.scaled),
+            treatment.bands if self.select_bands else None,
+        )
+
     def admit(self, genome: Genome) -> Genome:
-        """The nearest genome inside the space, without weights."""
+        """The nearest genome inside the space, without weights. A radial one needs a space that has them."""
+        genome = replace(genome, target_coding=_among(genome.target_coding, self.target_codings))
+        if genome.is_radial:
+            genome = replace(genome, coding=_among(genome.coding, self.radial_codings))
+            spread = self.clamp("scale_spread", genome.scale_spread)
+            return radial_genome(genome, _among(shape_of(genome), self.radial), self.centres, spread)
         depth = self.clamp("depth", len(genome.hidden))
         hidden = [self.clamp("width", width) for width in _with_length(genome.hidden or (NEW_LAYER_WIDTH,), depth)]
         activations = _with_length(genome.activations or self.activations[:1], depth)
         return replace(
             genome,
             coding=_among(genome.coding, self.codings),
-            target_coding=_among(genome.target_coding, self.target_codings),
             hidden=tuple(hidden[:1] * depth if self.same_width else hidden),
             activations=tuple(_among(name, self.activations) for name in activations),
             trainer=_among(genome.trainer, self.trainers),
@@ -152,7 +218,7 @@ class SearchSpace(BaseModel):
         )
 
 
-def _among(choice: str, choices: tuple[str, ...]) -> str:
+def _among(choice: T, choices: tuple[T, ...]) -> T:
     return choice if choice in choices else choices[0]
 
 
@@ -188,8 +254,9 @@ def _defaults() -> dict[str, Any]:
 
 
 def _validated(keys: dict[str, Any], origin: str) -> SearchSpace:
+    implied: dict[str, Any] = {"radial": ()} if DENSE_KEYS & keys.keys() else {}
     try:
-        return SearchSpace(**_defaults() | keys)
+        return SearchSpace(**_defaults() | implied | keys)
     except ValidationError as errors:
         error = errors.errors()[0]
     key = ".".join(part for part in error["loc"] if isinstance(part, str))

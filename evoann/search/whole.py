@@ -109,7 +109,9 @@ class WholeSearch(Search):
         )
 
     def _syllabus(self, teacher: Model) -> Syllabus:
-        return Syllabus(self.problem, teacher, self.validation_predictions(), (*self.seed, Stream.SMALL))
+        settings, seed = self.whole_settings, (*self.seed, Stream.SMALL)
+        may_pretreat = settings.objective != "size" and (settings.max_features or math.inf) >= self.problem.n_inputs
+        return Syllabus(self.problem, teacher, self.validation_predictions(), seed, may_pretreat)
 
     def _begin_evolution(self, teacher: Model, teacher_work: SpentBudget) -> Evolution:
         settings, budget, saved = self.whole_settings, self.whole_budget, self.saved

@@ -1,17 +1,16 @@
 """The genetic operators on whole dense genomes. Weights follow the structure, fold by fold."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from evoann.model.coding import PROJECTIONS
 from evoann.model.genome import Genome, Weights
 from evoann.search.operators import dense_weights
-from evoann.search.operators.masks import Masks
-from evoann.search.space import NUMERIC_GENES, SearchSpace
-
-T = TypeVar("T")
+from evoann.search.operators.inputs import InputVariation
+from evoann.search.selection import another, pick
+from evoann.search.space import NUMERIC_GENES
 
 GENE_MUTATION_CHANCE = 0.4  # for each training gene: about three move at once, since they act together
 GENE_STEP = 0.2  # the deviation of a move, as a share of the gene's range
@@ -27,37 +26,25 @@ BLEND_REACH = 0.25  # a child's gene may lie this far beyond its parents' (BLX-Î
 CHILD_WIDTH_SHARES = (0.5, 1)  # of the parents' units together: from their mean width to all of them
 
 
-def pick(choices: Sequence[T], rng: np.random.Generator) -> T:
-    return choices[int(rng.integers(len(choices)))]
-
-
-def _another(choices: Sequence[T], current: T, rng: np.random.Generator) -> T:
-    return pick([choice for choice in choices if choice != current] or [current], rng)
-
-
 def _each_fold(genome: Genome, change: Callable[[Weights], Weights]) -> tuple[Weights, ...]:
     return tuple(map(change, genome.weights))
 
 
 def resized(genome: Genome, rng: np.random.Generator) -> Genome:
     """With weights that fit the widths in its genes."""
+    if genome.is_radial:
+        return genome
     return replace(genome, weights=_each_fold(genome, lambda each: dense_weights.resize(each, genome.hidden, rng)))
 
 
-@dataclass(frozen=True)
-class Variation:
+class DenseVariation(InputVariation):
     """Every operator gives a genome inside the space, once `resized` has fitted its weights to its widths."""
-
-    space: SearchSpace
-    masks: Masks
 
     def sample(self, rng: np.random.Generator) -> Genome:
         space = self.space
         depth = int(rng.integers(space.depth[0], space.depth[1] + 1))
-        return Genome(
-            mask=self.masks.sample(rng),
-            coding=pick(space.codings, rng),
-            target_coding=pick(space.target_codings, rng),
+        return replace(
+            self.sample_inputs(rng),
             hidden=(space.value("width", rng.random()),) * depth,
             activations=(pick(space.activations, rng),) * depth,
             trainer=pick(space.trainers, rng),
@@ -107,20 +94,11 @@ class Variation:
         if not genome.hidden:
             return self.layers(genome, rng)
         chosen, everywhere = rng.integers(len(genome.hidden)), rng.random() < WHOLE_NETWORK_CHANCE
-        new = _another(self.space.activations, genome.activations[chosen], rng)
+        new = another(self.space.activations, genome.activations[chosen], rng)
         return replace(
             genome,
             activations=tuple(new if everywhere or i == chosen else old for i, old in enumerate(genome.activations)),
         )
-
-    def coding(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        return replace(genome, coding=_another(self.space.codings, genome.coding, rng))
-
-    def target_coding(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        return replace(genome, target_coding=_another(self.space.target_codings, genome.target_coding, rng))
-
-    def inputs(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        return replace(genome, mask=self.masks.mutate(genome.mask, genome.weights, rng))
 
     def weights(self, genome: Genome, rng: np.random.Generator) -> Genome:
         strength = rng.uniform(*(GRADIENT_FREE_PERTURBATIONS if self.space.weights == "evolved" else PERTURBATIONS))
@@ -132,7 +110,7 @@ class Variation:
         for gene in NUMERIC_GENES:
             mine, theirs = (space.position(gene, getattr(parent, gene)) for parent in (first, second))
             genes[gene] = space.value(gene, mine + rng.uniform(-BLEND_REACH, 1 + BLEND_REACH) * (theirs - mine))
-        child = replace(first, mask=self.masks.cross(first.mask, second.mask, rng), **genes)
+        child = replace(self.cross_inputs(first, second, rng), **genes)
         if first.activations != second.activations or not (first.weights and second.weights):
             shape = pick((first, second), rng)
             return replace(child, hidden=shape.hidden, activations=shape.activations, weights=shape.weights)
@@ -146,15 +124,16 @@ class Variation:
         weights = tuple(dense_weights.cross(*pair, tuple(shares)) for pair in pairs)
         return replace(child, hidden=tuple(map(sum, shares)), weights=weights)
 
+    def can_inherit(self, parent: Genome, child: Genome) -> bool:
+        """Components mean something else after any change of inputs, and bins under another number of them."""
+        if parent.coding != child.coding and all(each.coding.startswith("bins") for each in (parent, child)):
+            return False
+        if any(each.coding.startswith(PROJECTIONS) for each in (parent, child)):
+            same_inputs = parent.coding_genes == child.coding_genes
+        else:
+            same_inputs = len({each.treatment._replace(bands=None) for each in (parent, child)}) == 1
+        return same_inputs and parent.target_coding == child.target_coding
 
-def can_inherit(parent: Genome, child: Genome) -> bool:
-    """Components mean something else under another mask or coding, and bins under another number of them."""
-    if parent.coding != child.coding and all(each.coding.startswith("bins") for each in (parent, child)):
-        return False
-    projected = any(each.coding.startswith(("pca", "whiten")) for each in (parent, child))
-    same_inputs = not projected or (parent.coding, parent.mask) == (child.coding, child.mask)
-    return same_inputs and parent.target_coding == child.target_coding
-
-
-def can_share_units(first: Genome, second: Genome) -> bool:
-    return first.activations == second.activations and first.coding == second.coding and can_inherit(first, second)
+    def can_share_weights(self, first: Genome, second: Genome) -> bool:
+        is_alike = (first.activations, first.coding, False) == (second.activations, second.coding, second.is_radial)
+        return is_alike and self.can_inherit(first, second)

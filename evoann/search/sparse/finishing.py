@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.model.ensemble import Model, SparseMember
+from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
+from evoann.model.members import SparseMember
 from evoann.model.sparse import SparseNetwork
 from evoann.search.sparse.lesson import Syllabus
 

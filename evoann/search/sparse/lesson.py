@@ -9,6 +9,7 @@ import numpy as np
 from evoann.model.coding import SLOTS, Coding, fit_coding
 from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
+from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.network.sparse import Examples
 from evoann.search.problem import Problem
 from evoann.search.sparse.blending import blended, nearest_rows
@@ -50,6 +51,7 @@ class Syllabus:
     teacher: Model
     teacher_validation: np.ndarray  # its predictions of the problem's validation rows
     seed: tuple[int, ...]
+    may_pretreat: bool  # not where the user wants few inputs, since a pretreatment reads the whole spectrum
 
     @cached_property
     def logarithm(self) -> Logarithm | None:
@@ -58,10 +60,17 @@ class Syllabus:
         return self.problem.logarithm if share > 0.5 else None
 
     @cached_property
+    def treatment(self) -> Treatment:
+        """That of most of its teacher. SNV stands in for MSC, whose formula would need a whole reference spectrum."""
+        usual = next(iter(self.teacher.treatments))._replace(scaled=True) if self.may_pretreat else UNTREATED
+        return usual._replace(scatter="snv") if usual.scatter == "msc" else usual
+
+    @cached_property
     def coding(self) -> Coding:
         """Each number is standardised, a skewed one on logs."""
         problem, inputs = self.problem, np.arange(self.problem.n_inputs)
-        coding = fit_coding("asinh", problem.values, problem.rows, inputs, problem.schema.categorical)
+        categorical, spectrum = problem.schema.categorical, problem.spectrum
+        coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, spectrum, self.treatment)
         coding = replace(coding, soft=0.0, limit=LIMIT)
         if len(coding.columns) <= MAX_COLUMNS:
             return coding

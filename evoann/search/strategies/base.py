@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.model.genome import Genome
 from evoann.search.history import Evaluation, Population
-from evoann.search.operators.dense import Variation
+from evoann.search.operators.variation import Variation
 
 
 class Proposal(NamedTuple):

@@ -3,9 +3,10 @@
 import numpy as np
 
 from evoann.search.history import Evaluation, Population
-from evoann.search.operators.dense import Variation, can_inherit, can_share_units
 from evoann.search.operators.masks import Mask
-from evoann.search.selection import best_first, choose_parent, keep_by_niche, roulette
+from evoann.search.operators.radial import with_steps
+from evoann.search.operators.variation import Variation
+from evoann.search.selection import best_first, choose_parent, keep_by_niche, of_kind, roulette
 from evoann.search.strategies.base import Proposal
 
 # The operators and their odds. Crossover and the training genes lead, since they keep a structure that works.
@@ -17,6 +18,8 @@ OPERATORS = {
     "coding": 2,
     "target_coding": 0.7,
     "inputs": 0.15,
+    "pretreatment": 6,
+    "bands": 3,
     "weights": 1,
     "crossover": 5,
     "random": 0.7,
@@ -61,23 +64,34 @@ class Genetic:
         operator = roulette(list(self.odds), list(self.odds.values()), rng)
         if operator == "random" or not population:
             return Proposal(self.variation.sample(rng), "random")
-        parent, inherit = self._parent(population, rng), self._inherits(operator, rng)
+        kind = of_kind(population, self.variation.is_radial_turn(rng)) or population
+        parent, inherit = self._parent(kind, rng), self._inherits(operator, rng)
+        inherit |= parent.genome.is_radial  # its scales are too few to overfit, and costly to learn again
         if operator == "crossover":
             if others := tuple(each for each in population if each is not parent):
-                compatible = tuple(each for each in others if inherit and can_share_units(parent.genome, each.genome))
-                mate = self._parent(compatible or others, rng)
-                first, second = (
-                    each.genome if compatible else each.genome.without_weights() for each in (parent, mate)
-                )
-                return Proposal(self.variation.crossover(first, second, rng), operator, (parent.id, mate.id))
+                return self._cross(parent, others, inherit, rng)
             operator = "training"
-        # The mask's mutation reads the parent's weights, even for a child that will not keep them.
-        genome = parent.genome if inherit or operator == "inputs" else parent.genome.without_weights()
-        child = getattr(self.variation, operator)(genome, rng)
-        child = self.variation.training(child, rng, SIDE_MUTATION_CHANCE)
-        if not (inherit and can_inherit(genome, child)):
+        # Mutations of the mask and the bands read the parent's weights, even for a child that will not keep them.
+        genome = parent.genome if inherit or operator in ("inputs", "bands") else parent.genome.without_weights()
+        variation = self.variation.of(genome)
+        child = variation.training(getattr(variation, operator)(genome, rng), rng, SIDE_MUTATION_CHANCE)
+        if not (inherit and variation.can_inherit(genome, child)):
             child = child.without_weights()
-        return Proposal(child, operator, (parent.id,))
+        return Proposal(with_steps(child, operator), operator, (parent.id,))
+
+    def _cross(self, parent: Evaluation, others: Population, inherit: bool, rng: np.random.Generator) -> Proposal:
+        variation = self.variation.of(parent.genome)
+        compatible = tuple(
+            each for each in others if inherit and variation.can_share_weights(parent.genome, each.genome)
+        )
+        mate = self._parent(compatible or others, rng)
+        first, second = (each.genome if compatible else each.genome.without_weights() for each in (parent, mate))
+        if first.is_radial == second.is_radial:
+            child = variation.crossover(first, second, rng)
+        else:
+            child = variation.borrow_inputs(first, second)
+        child = child if variation.can_inherit(first, child) else child.without_weights()
+        return Proposal(with_steps(child, "crossover"), "crossover", (parent.id, mate.id))
 
 
 def survivors(population: Population, child: Evaluation, size: int, consensus: Mask) -> Population:
@@ -99,7 +113,9 @@ def _operator_odds(variation: Variation) -> dict[str, float]:
     if masks.rankings:
         odds["inputs"] = INPUT_ODDS_UNDER_CAP
     useless = {
-        "inputs": not (space.select_inputs or masks.rankings),
+        "inputs": not (space.select_inputs or masks.rankings) or variation.treatments,
+        "pretreatment": not variation.treatments,
+        "bands": not (variation.treatments and space.select_bands),
         "coding": len(space.codings) == 1,
         "target_coding": len(space.target_codings) == 1,
         "activation": len(space.activations) == 1,

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoann.model.genome import Genome
 from evoann.search.history import Evaluation, Population
-from evoann.search.operators.dense import Variation
+from evoann.search.operators.variation import Variation
 from evoann.search.strategies.base import Proposal
 
 MAX_GRID_WIDTHS = 20  # a range of up to this many widths is tried whole
@@ -28,14 +28,13 @@ class RandomSearch:
 
 
 class GridSearch(RandomSearch):
-    """Every coding, trainer, activation, depth and width once. Other genes come from the first starting genome."""
+    """Every coding, trainer, activation, depth and width once. Other genes come from the first dense start."""
 
     @cached_property
     def points(self) -> list[Genome]:
         space = self.variation.space
-        base = replace(
-            space.admit(space.start[0].genome() if space.start else Genome()), mask=self.variation.masks.top()
-        )
+        first = next((start.genome() for start in space.start if not start.radial), Genome())
+        base = replace(self.variation.admit(first), mask=self.variation.masks.top())
         low, high = space.width
         widths = list(range(low, high + 1))
         if len(widths) > MAX_GRID_WIDTHS:

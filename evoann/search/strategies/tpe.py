@@ -7,19 +7,21 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from evoann.model.genome import Genome
+from evoann.model.pretreatment import Treatment
 from evoann.search.history import Evaluation, Population
-from evoann.search.operators.dense import Variation
+from evoann.search.operators.variation import Variation
 from evoann.search.optuna_log import quiet_optuna
-from evoann.search.space import NUMERIC_GENES
+from evoann.search.space import NUMERIC_GENES, radial_genome, shape_of
 from evoann.search.strategies.base import Proposal
 
+DENSE = "dense"  # a kind of network, beside the radial shapes
 UNSCORED_FITNESS = 1e300  # TPE ignores a failed trial, so it is told a finite value that is worse than any other
 
 
 class TPE:
     def __init__(self, variation: Variation, scored_rows: int) -> None:
         space, masks = variation.space, variation.masks
-        self.space, self.masks = space, masks
+        self.space, self.masks, self.variation = space, masks, variation
         self.scaled = [gene for gene in ("width", *NUMERIC_GENES) if len(set(getattr(space, gene))) > 1]
         self.distributions: dict[str, BaseDistribution] = {
             "coding": CategoricalDistribution(space.codings),
@@ -33,6 +35,19 @@ class TPE:
         if masks.rankings:
             self.distributions["ranking"] = CategoricalDistribution(range(len(masks.rankings)))
             self.distributions["inputs"] = IntDistribution(1, masks.cap)
+        if space.radial:
+            self.distributions["kind"] = CategoricalDistribution((DENSE, *space.radial))
+            self.distributions["scale_spread"] = FloatDistribution(0, 1)
+        if treatments := variation.treatments:
+            self.distributions |= {
+                "scatter": CategoricalDistribution(space.scatter),
+                "derivative": IntDistribution(*space.derivative),
+                "smoothed": CategoricalDistribution((False, True)),
+                "window": FloatDistribution(0, 1),
+                "scaled": CategoricalDistribution(space.scaled),
+                "all_bands": CategoricalDistribution((False, True)),
+                **{end: IntDistribution(0, treatments.spectrum.n_bands - 1) for end in ("first_band", "last_band")},
+            }
         with quiet_optuna():
             self.study = optuna.create_study(direction="minimize")
 
@@ -53,10 +68,21 @@ class TPE:
             trainer=chosen["trainer"],
             **{gene: space.value(gene, chosen.get(gene, 0)) for gene in NUMERIC_GENES},
         )
-        return Proposal(genome, "optuna")
+        if chosen.get("kind", DENSE) != DENSE:
+            genome = radial_genome(
+                genome, chosen["kind"], space.centres, space.value("scale_spread", chosen["scale_spread"])
+            )
+        if self.variation.treatments:
+            first, last = sorted((chosen["first_band"], chosen["last_band"]))
+            window = space.value("window", chosen["window"]) if chosen["derivative"] or chosen["smoothed"] else 0
+            bands = None if chosen["all_bands"] else tuple(range(first, last + 1))
+            genome = genome.treated(Treatment(chosen["scatter"], chosen["derivative"], window, chosen["scaled"], bands))
+        return Proposal(self.variation.admit(genome), "optuna")
 
     def tell(self, evaluation: Evaluation) -> None:
-        genome, space = self.space.admit(evaluation.genome), self.space
+        own, space = self.variation.admit(evaluation.genome), self.space
+        # A radial genome has no dense genes, so it is told with the usual ones.
+        genome = space.admit(Genome(own.mask, own.coding, own.target_coding)) if own.is_radial else own
         values = genome.genes() | {"width": genome.hidden[0] if genome.hidden else round(space.value("width", 0.5))}
         chosen: dict[str, Any] = {gene: min(space.position(gene, values[gene]), 1) for gene in self.scaled}
         chosen |= {gene: values[gene] for gene in ("coding", "target_coding", "trainer") if gene in self.distributions}
@@ -66,5 +92,13 @@ class TPE:
             size = len(genome.inputs(self.masks.count))
             matches = [self.masks.top(ranking, size) == genome.mask for ranking in range(len(self.masks.rankings))]
             chosen |= {"inputs": size, "ranking": int(np.argmax(matches))}
+        if space.radial:
+            spread = space.position("scale_spread", own.scale_spread) if own.is_radial else 0.5
+            chosen |= {"kind": shape_of(own) if own.is_radial else DENSE, "scale_spread": min(spread, 1)}
+        if treatments := self.variation.treatments:
+            bands = own.bands or range(treatments.spectrum.n_bands)
+            chosen |= {"scatter": own.scatter, "derivative": own.derivative, "scaled": own.scaled}
+            chosen |= {"smoothed": bool(own.window), "window": min(space.position("window", own.window), 1)}
+            chosen |= {"all_bands": not own.bands, "first_band": bands[0], "last_band": bands[-1]}
         value = UNSCORED_FITNESS if evaluation.fitness is None else evaluation.fitness
         self.study.add_trial(optuna.trial.create_trial(params=chosen, distributions=self.distributions, value=value))

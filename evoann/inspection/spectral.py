@@ -1,0 +1,69 @@
+"""What a model makes of a spectrum: where along it the prediction responds, and how it was pretreated."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from evoann.model.ensemble import Model
+from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Pretreatment, Treatment
+from evoann.model.spectrum import Spectrum
+
+STRETCHES = 96  # that are tried along a spectrum, each overlapping half of the next
+PAIRS, MIN_PAIRS, WORK_CELLS = 32, 8, 3_000_000  # of rows; fewer on a long spectrum
+
+
+def spectral_sensitivity(
+    evaluate: Callable[[np.ndarray], np.ndarray], model: Model, values: np.ndarray, spectrum: Spectrum
+) -> pd.DataFrame:
+    """For each input that the model needs, how far its prediction moves when that takes another row's value.
+
+    One point never changes alone. So a short stretch around it is blended into the other row's spectrum, smoothly, and
+    after that has been given this one's offset and slope. The points of a stretch share its effect.
+    """
+    count = min(len(values), int(np.clip(WORK_CELLS // (STRETCHES * values.shape[1]), MIN_PAIRS, PAIRS)))
+    own = values[np.random.default_rng(0).permutation(len(values))[:count]]
+    spectra = treated_spectra(own, spectrum, UNTREATED)
+    own[:, spectrum.columns] = spectra
+    donors, before = np.roll(own, 1, axis=0), evaluate(own)
+
+    def move(changed: np.ndarray) -> np.ndarray:
+        moves = np.abs(evaluate(changed.reshape(-1, own.shape[1])).reshape(len(changed), count, -1) - before)
+        if model.classes_ is not None:
+            return moves.sum(axis=2).mean(axis=1) / 2
+        return (moves / np.where(before.std(axis=0) > 0, before.std(axis=0), 1)).mean(axis=(1, 2))
+
+    scores, windows = np.zeros(values.shape[1]), _windows(len(spectrum))
+    changed = np.tile(own, (len(windows), 1, 1))
+    changed[:, :, spectrum.columns] += windows[:, None] * _unlike(spectra, np.roll(spectra, 1, axis=0))
+    scores[spectrum.columns] = move(changed) @ windows / windows.sum(axis=0) * len(windows) / len(spectrum)
+    for input in np.flatnonzero(model.support_ & ~spectrum.holds(np.arange(len(scores)))):
+        (changed := own.copy())[:, input] = donors[:, input]
+        scores[input] = move(changed[None])[0]
+    table = pd.DataFrame({"input": model.schema.names, "sensitivity": scores, "share": scores / (scores.sum() or 1)})
+    return table[model.support_].sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
+
+
+def treatment_words(treatment: Treatment, spectrum: Spectrum, names: list[str]) -> str:
+    """With the bands by their first and last columns."""
+    words = treatment._replace(bands=None).words or "none"
+    return f"{words}; only {', '.join(spectrum.band_words(treatment.bands, names))}" if treatment.bands else words
+
+
+def treated_spectra(values: np.ndarray, spectrum: Spectrum, treatment: Treatment) -> np.ndarray:
+    """Every point of these rows, with the gaps filled."""
+    spectra = values[:, spectrum.columns]
+    return Pretreatment.fit(spectrum, treatment, spectra).treated(spectra, np.arange(len(spectrum)))
+
+
+def _windows(points: int) -> np.ndarray:
+    """[stretches, points]: bumps of a cosine's shape, which add up to 1 at every point."""
+    middles, step = np.linspace(0, points - 1, min(STRETCHES, 2 * points // MIN_WINDOW), retstep=True)
+    return np.cos(np.pi / 2 * np.minimum(np.abs(np.arange(points) - middles[:, None]) / step, 1)) ** 2
+
+
+def _unlike(spectra: np.ndarray, donors: np.ndarray) -> np.ndarray:
+    """Each donor less its spectrum, once it is scaled and shifted to fit that best."""
+    spectra, donors = (each - each.mean(axis=1, keepdims=True) for each in (spectra, donors))
+    slopes = np.vecdot(spectra, donors) / np.maximum(np.vecdot(donors, donors), 1e-300)
+    return slopes[:, None] * donors - spectra

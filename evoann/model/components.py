@@ -1,0 +1,59 @@
+"""Principal and PLS components, as matrices to project scaled inputs on."""
+
+import warnings
+
+import numpy as np
+
+ROWS_PER_COMPONENT = 6  # components past one for every six rows are mostly noise, so whitening holds them down
+PLS_ITERATIONS = 10  # for each component of several targets: a slightly turned one serves as well
+FAINTEST = 1e-11  # of the largest variance: below it a component is rounding error
+
+
+def project(z: np.ndarray, is_point: np.ndarray, count: int, targets: np.ndarray | None) -> np.ndarray:
+    """[columns, components], by PLS if there are `targets`.
+
+    Ordinary columns beside a spectrum's points pass through, or the many points would drown them.
+    """
+    projected = is_point if is_point.any() else ~is_point
+    own = z if projected.all() else z[:, projected]
+    components = _principal(own, count) if targets is None else _pls(own, targets, count)
+    projection = np.zeros((len(projected), components.shape[1] + np.count_nonzero(~projected)))
+    projection[projected, : components.shape[1]] = components
+    projection[np.flatnonzero(~projected), np.arange(components.shape[1], projection.shape[1])] = 1
+    return projection
+
+
+def pls_components(x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rotations [columns, components] and y's loadings [outputs, components]: up to `count` that still vary."""
+    from sklearn.cross_decomposition import PLSRegression  # predicting need not wait for scikit-learn
+
+    count = min(count, len(x) - 1, x.shape[1])
+    if count < 1 or not np.ptp(x, axis=0).any() or not np.ptp(y, axis=0).any():
+        return np.zeros((x.shape[1], 0)), np.zeros((y.shape[1], 0))
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # about convergence, and targets that are used up
+        model = PLSRegression(count, scale=False, max_iter=PLS_ITERATIONS).fit(x, y)
+    variances = ((x - x.mean(axis=0)) @ model.x_rotations_).var(axis=0)
+    kept = np.logical_and.accumulate(variances > FAINTEST * variances[0])
+    return model.x_rotations_[:, kept], model.y_loadings_[:, kept]
+
+
+def _pls(z: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
+    """At unit variance."""
+    rotations = pls_components(z, targets, count)[0]
+    return rotations / (z @ rotations).std(axis=0) if rotations.size else np.zeros((z.shape[1], 1))
+
+
+def _principal(z: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` principal components at unit variance; for 0, all of them, the faintest held down."""
+    wide = z.shape[1] > len(z)
+    variances, vectors = np.linalg.eigh((z @ z.T if wide else z.T @ z) / len(z))
+    kept = np.flatnonzero(variances > FAINTEST * variances[-1])[::-1][: count or None]
+    if not len(kept):
+        return np.zeros((z.shape[1], 1))
+    variances, vectors = variances[kept], vectors[:, kept]
+    if wide:
+        vectors = z.T @ vectors / np.sqrt(variances * len(z))
+    trusted = len(z) // ROWS_PER_COMPONENT
+    damping = variances[min(len(kept) - 1, max(1, trusted))] if not count and len(kept) > trusted else 0
+    return vectors / np.sqrt(variances + damping)

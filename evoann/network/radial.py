@@ -1,0 +1,89 @@
+"""A radial network from its hyperparameters: centres between the rows, and exact output weights."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from evoann.model.activations import softmax
+from evoann.model.radial import UNIT_SHAPES, RadialNetwork, squared_distances
+from evoann.network.evidence import Hyperparameters
+from evoann.network.ridge import cholesky_factor, ridge, solve_lower
+
+# A centre is a random blend of a row and its neighbours, so that an exported model holds no row.
+NEIGHBOURS, OWN_SHARE = 3, 0.5
+MAX_SEARCHED_ROWS = 2000  # for those neighbours
+MAX_SOLVED_CELLS = 16_000_000  # rows × units: more rows would take seconds and much memory, and gain little
+JITTER = 1e-8  # keeps the answers of wide units from being singular
+CALIBRATION_ROWS = 400  # plenty to fit a factor, and a bias for each class
+FACTOR_PRIOR, BIAS_PRIOR = 0.002, 0.3  # penalties on their squares; without them separate classes would have no end
+
+
+def solve_radial(
+    x: np.ndarray,
+    y: np.ndarray,
+    scales: np.ndarray,
+    found: Hyperparameters,
+    shape: str | None,
+    units: int,
+    class_weights: np.ndarray | None,
+    rng: np.random.Generator,
+) -> RadialNetwork:
+    """`scales` has one for each column of `x`. For classes `y` has a column of 0 and 1 for each, and gives logits."""
+    rows = rng.permutation(len(x))[: MAX_SOLVED_CELLS // (units + min(x.shape))]
+    middle, mean = x.mean(axis=0, dtype=np.float64), y.mean(axis=0, dtype=np.float64)
+    y, z, noise = y[rows], (x[rows] - middle) * scales, found.noise
+    features = [found.linear**0.5 * z, np.ones((len(z), 1))]
+    reach = scales * found.sharpness
+    centres = _centres(points := x[rows] * reach, units if shape else 0, rng)
+    if shape and len(centres):
+        # As in Nyström's method, the penalty on the units' weights is their answers to each other.
+        exact, answer = centres.astype(np.float64), UNIT_SHAPES[shape]
+        factor = cholesky_factor(lambda: answer(squared_distances(exact, exact)), JITTER)
+        features.append(solve_lower(factor, answer(squared_distances(points, exact)).T).T)
+        noise += max(1 - np.vdot(features[-1].T, features[-1].T) / len(z), 0)  # what the centres cannot show
+    left_out = 0 if class_weights is None else min(len(z), CALIBRATION_ROWS)
+    weights, predicted = ridge(np.hstack(features), y - mean, noise, left_out)
+    linear, bias, by_unit = np.split(weights, [x.shape[1], x.shape[1] + 1])
+    linear = linear * (found.linear**0.5 * scales)[:, None]
+    linear = np.vstack([linear, bias + mean - middle @ linear])
+    by_unit = solve_lower(factor, by_unit, transposed=True) if len(centres) else by_unit
+    if class_weights is not None:
+        gain, biases = _calibration(predicted + mean, y[:left_out], class_weights)
+        linear, by_unit = gain * linear, gain * by_unit
+        linear[-1] += biases
+    return RadialNetwork(shape or "gauss", reach, centres, by_unit, linear)
+
+
+def _centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `count`, from points in a random order. Copies count once, or their blend would be the row itself."""
+    if count:
+        points = points[:MAX_SEARCHED_ROWS]
+        signatures = (points * rng.normal(size=points.shape[1])).sum(axis=1)
+        points = points[np.sort(np.unique(signatures, return_index=True)[1])]
+    if not count or len(points) <= NEIGHBOURS:
+        return np.zeros((0, points.shape[1]), np.float32)
+    rough = (points - points.mean(axis=0)).astype(np.float32)
+    distances = squared_distances(rough[:count], rough)
+    centres, each = OWN_SHARE * points[:count], np.arange(len(distances))
+    distances[each, each] = np.inf
+    for shares in (1 - OWN_SHARE) * rng.dirichlet(np.ones(NEIGHBOURS), len(centres)).T:
+        nearest = distances.argmin(axis=1)
+        centres += shares[:, None] * points[nearest]
+        distances[each, nearest] = np.inf
+    return centres.astype(np.float32)
+
+
+def _calibration(predicted: np.ndarray, truth: np.ndarray, class_weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The factor, and each class's bias, that best turn least-squares outputs into logits (Platt 1999)."""
+    weights, penalties = truth @ class_weights, np.r_[FACTOR_PRIOR, np.full(truth.shape[1], BIAS_PRIOR)]
+    units = np.r_[4.0, np.ones(truth.shape[1])]  # the factor has the further way to go
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        point = point * units
+        chances = softmax(point[0] * predicted + point[1:])
+        pull = weights[:, None] * (chances - truth)
+        misfit = -weights @ np.log(np.vecdot(chances, truth) + 1e-300)
+        gradient = np.r_[np.vdot(pull, predicted), pull.sum(axis=0)] + penalties * point
+        return misfit + penalties @ point**2 / 2, gradient * units
+
+    found = minimize(loss, np.r_[1.0, np.zeros(truth.shape[1])], jac=True, method="L-BFGS-B", tol=1e-3).x * units
+    return max(float(found[0]), 0), found[1:]

@@ -1,0 +1,59 @@
+"""Fitting a radial genome. Its heritable weights are its input scales, sharpness, linear term and noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evoann.model.coding import SLOTS, Coding
+from evoann.model.genome import Genome, Weights
+from evoann.model.radial import RadialNetwork
+from evoann.model.spectrum import Spectrum
+from evoann.network.evidence import Evidence, Hyperparameters
+from evoann.network.radial import solve_radial
+from evoann.search.deadline import Check
+from evoann.search.problem import Problem
+
+
+def fit_radial(
+    problem: Problem,
+    genome: Genome,
+    coding: Coding,
+    x: np.ndarray,
+    rows: np.ndarray,
+    parents: Sequence[Weights],
+    rng: np.random.Generator,
+    check: Check,
+) -> tuple[RadialNetwork, Weights]:
+    """On these rows of the coded `x`, starting from the mean of the `parents`."""
+    groups, usual_scales = _groups(coding.columns, problem.spectrum, genome.treatment.stride)
+    x, shape = x[rows, : len(groups)], genome.activations[0] if genome.hidden else None
+    y = np.sign(problem.targets()[rows]) if problem.classify else problem.targets(problem.target_coding(genome))[rows]
+    some = rng.permutation(len(rows))[: genome.batch_size]
+    centred, targets = (each[some] - each[some].mean(axis=0, dtype=np.float64) for each in (x, y))
+    usual_scales /= np.sqrt(centred.var(axis=0) @ usual_scales**2) or 1
+    evidence = Evidence(centred * usual_scales, targets, groups, shape, genome.scale_spread, problem.classify)
+    found = evidence.compressed().maximised(_inherited(parents, coding.columns, groups), genome.epochs, check)
+    check()
+    scales, class_weights = found.scales[groups], problem.class_weights if problem.classify else None
+    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.hidden), class_weights, rng)
+    return network, Weights.from_flat(coding.columns, (1, 1), np.r_[scales, found[1:]].astype(np.float32))
+
+
+def _groups(columns: np.ndarray, spectrum: Spectrum | None, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that share a scale: an input's, or a band's. And the scales at which a band counts as one input."""
+    owners, scales = np.where(columns < 0, columns, columns // SLOTS), np.ones(len(columns))
+    if spectrum:
+        is_point = spectrum.holds(owners)
+        owners[is_point] = spectrum.start + spectrum.band_of_point[owners[is_point] - spectrum.start]
+        scales[is_point] = (spectrum.n_bands * stride / len(spectrum)) ** 0.5
+    return np.unique(owners, return_inverse=True)[1], scales
+
+
+def _inherited(parents: Sequence[Weights], columns: np.ndarray, groups: np.ndarray) -> Hyperparameters:
+    """A group that is new to the parents has the usual scale."""
+    if not parents:
+        return Hyperparameters.usual(groups.max(initial=-1) + 1)
+    flat = np.array([each.aligned(columns).flat() for each in parents], np.float64)
+    owners = np.concatenate([groups, groups.max(initial=-1) + np.array([1, 2, 3])])
+    logs, known = (np.bincount(owners, each.sum(axis=0)) for each in (np.log(np.where(flat > 0, flat, 1)), flat > 0))
+    return Hyperparameters.from_logs(logs / np.maximum(known, 1))
