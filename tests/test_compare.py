@@ -21,8 +21,9 @@ from evoann.search.settings import Settings
 @pytest.fixture(autouse=True, scope="module")
 def small_forests(no_reports):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in (("TREES", 15), ("TUNING_TREES", 4), ("ROUNDS", (30,)), ("INNER_FOLDS", 2)):
+        for name, value in (("TREES", 15), ("TUNING_TREES", 4), ("ROUNDS", (30,))):
             patch.setattr(learners, name, value)
+        patch.setattr("evoann.scoring.tuning.INNER_FOLDS", 2)
         yield
 
 

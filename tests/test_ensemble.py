@@ -19,15 +19,17 @@ def problem_of(y, task):
     return Problem.build(table, np.arange(len(y)), "rmse" if task == "regression" else "log_loss", 5, rng)
 
 
-def scored(id, **fields):
-    return Evaluation(id, (), "start", False, Genome(fields.pop("mask", None)), "ok", **fields)
+def scored(id, folds=5, **fields):
+    return Evaluation(
+        id, (), "start", False, Genome(fields.pop("mask", None)), "ok", networks=(None,) * folds, **fields
+    )
 
 
 def shares_of(errors):
     rng = np.random.default_rng(1)
     problem = problem_of(rng.normal(size=400), "regression")
     population = tuple(scored(id, predictions=problem.validation_y + each) for id, each in enumerate(errors))
-    return ensemble.choose_shares(population, problem, rng)
+    return ensemble.choose_shares(population, problem, len(population), rng)
 
 
 def test_shares_go_to_errors_that_cancel_and_not_to_a_poor_genome():
@@ -38,6 +40,18 @@ def test_shares_go_to_errors_that_cancel_and_not_to_a_poor_genome():
     assert shares[3] < 0.05
 
 
+def test_a_long_search_of_a_small_table_spreads_its_shares():
+    def largest_share(rows, tried):
+        rng = np.random.default_rng(2)
+        problem = problem_of(rng.normal(size=rows), "regression")
+        common, *own = rng.normal(size=(9, rows, 1))[:, problem.validation_rows]
+        errors = [(1 + 0.03 * id) * common + 0.1 * each for id, each in enumerate(own)]
+        population = tuple(scored(id, predictions=problem.validation_y + each) for id, each in enumerate(errors))
+        return ensemble.choose_shares(population, problem, tried, rng).max()
+
+    assert largest_share(60, 100) < 0.3 < 0.5 < min(largest_share(2400, 100), largest_share(60, 1))
+
+
 def test_even_the_best_genome_is_missing_from_some_bags():
     noise = np.random.default_rng(0).normal(size=(3, 400, 1))
     assert 0.6 < shares_of([0 * noise[0], noise[1], noise[2]])[0] < 0.95
@@ -45,7 +59,7 @@ def test_even_the_best_genome_is_missing_from_some_bags():
 
 def test_places_follow_the_shares_and_begin_at_different_folds():
     population = [scored(id) for id in range(4)]
-    planned = ensemble.plan_members(population, np.array([0.2, 0.5, 0.3, 0.0]), 10, 5)
+    planned = ensemble.plan_members(population, np.array([0.2, 0.5, 0.3, 0.0]), 10)
     assert [each.evaluation.id for each in planned[:3]] == [1, 2, 0]
     assert [each.fold for each in planned[:3]] == [0, 1, 2]
     assert np.bincount([each.evaluation.id for each in planned]).tolist() == [2, 5, 3]
@@ -53,14 +67,14 @@ def test_places_follow_the_shares_and_begin_at_different_folds():
 
 
 def test_a_tiny_share_gets_no_place_even_where_one_is_free():
-    planned = ensemble.plan_members([scored(0), scored(1)], np.array([0.99, 0.01]), 16, 5)
+    planned = ensemble.plan_members([scored(0), scored(1)], np.array([0.99, 0.01]), 16)
     assert [each.evaluation.id for each in planned] == [0] * 5
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=1, max_size=4), st.integers(1, 16), st.integers(1, 6))
 def test_planned_members_are_distinct_networks_whose_shares_sum_to_one(weights, size, folds):
     shares = np.array(weights) / sum(weights)
-    planned = ensemble.plan_members([scored(id) for id in range(len(shares))], shares, size, folds)
+    planned = ensemble.plan_members([scored(id, folds) for id in range(len(shares))], shares, size)
     assert 1 <= len({(each.evaluation.id, each.fold) for each in planned}) == len(planned) <= size
     assert sum(each.share for each in planned) == pytest.approx(1)
 

@@ -61,8 +61,8 @@ def test_parents_come_from_the_better_niche_the_more_so_with_more_rows():
 
 def test_a_candidate_must_keep_up_with_the_last_of_the_leaders():
     population = tuple(scored(id, 1 + id) for id in range(LEADERS + 3))
-    assert drop_thresholds(population) == pytest.approx((1.02 * LEADERS, 1.02 * 2 * LEADERS))
-    assert drop_thresholds(population[:LEADERS]) == ()
+    assert drop_thresholds(population, False) == pytest.approx((1.02 * LEADERS, 1.02 * 2 * LEADERS))
+    assert drop_thresholds(population[:LEADERS], False) == drop_thresholds(population, True) == ()
 
 
 @pytest.mark.parametrize(("margins", "folds"), [((-0.01, 9), 1), ((0.01, -0.01), 2), ((0.01, 0.01), 3)])

@@ -85,7 +85,10 @@ def by_the_formula(text, row):
     """Reads the equations as a person would."""
     known = {"hold": lambda z, a: np.clip(z, -a, a), "softplus": lambda z: np.logaddexp(0, z), "max": max, "row": row}
     known |= {"asinh": np.arcsinh, "sinh": np.sinh, "tanh": np.tanh, "exp": np.exp}
-    results = []
+    weights = re.findall(r"in turn: (.*)\.", text)
+    known |= {"mean": np.mean, "sd": np.std, "filter": lambda points: np.dot(points, eval(weights[0]))}
+    known["points"] = lambda first, last: list(row.values())[list(row).index(first) : list(row).index(last) + 1]
+    text, results = re.sub(r"\[(\w+)\] to \[(\w+)\]", r"points('\1', '\2')", text), []
     for line in text.split("\n\n")[0].splitlines():
         symbol, expression = line.split(" = ", 1)
         expression = re.sub(r"is blank.*,", "is None", expression).replace("is '", "== '").replace(", else", " else")

@@ -11,9 +11,8 @@ from evoann.model.genome import Genome, Weights
 from evoann.model.members import Member
 from evoann.network.starting import random_start
 from evoann.search.operators import dense_weights
-from evoann.search.operators.dense import can_inherit, can_share_units, resized
+from evoann.search.operators.dense import DenseVariation, resized
 from evoann.search.operators.masks import Masks
-from evoann.search.operators.variation import Variation
 from evoann.search.space import load_space
 
 OPERATORS = ["training", "units", "layers", "activation", "coding", "inputs", "weights", "crossover"]
@@ -32,7 +31,7 @@ def outputs(weights, x):
 @given(st.integers(0, 10**6), st.sampled_from(SPACES), st.lists(st.sampled_from(OPERATORS), min_size=10, max_size=20))
 def test_operators_keep_genomes_valid_and_parents_unchanged(seed, space, operators):
     rng = np.random.default_rng(seed)
-    variation = Variation(space, Masks(9, 4, (tuple(range(9)), tuple(range(9))[::-1])))
+    variation = DenseVariation(space, Masks(9, 4, (tuple(range(9)), tuple(range(9))[::-1])))
     genomes = [variation.sample(rng) for _ in range(2)]
     genomes = [replace(g, weights=tuple(network(g.hidden, rng, g.mask) for _ in range(2))) for g in genomes]
     for operator in operators:
@@ -61,7 +60,7 @@ def test_a_crossover_of_all_units_predicts_its_parents_average(hidden):
 
 
 def test_crossover_pairs_a_fold_with_the_same_fold():
-    rng, variation = np.random.default_rng(0), Variation(SPACES[2], Masks(6, 6))
+    rng, variation = np.random.default_rng(0), DenseVariation(SPACES[2], Masks(6, 6))
     marked = tuple(Weights.from_flat(np.arange(6), (5, 3), np.full(53, fold + 1, np.float32)) for fold in range(3))
     parent = replace(variation.sample(rng), weights=marked)
     child = variation.crossover(parent, parent, rng)
@@ -79,6 +78,9 @@ def test_growing_keeps_what_was_learnt_and_shrinking_keeps_whole_units():
 
 def test_units_and_weights_pass_only_between_networks_that_mean_the_same_by_them():
     one = Genome(coding="bins8", hidden=(4,), activations=("relu",))
+    variation = DenseVariation(SPACES[0], Masks(6, 6))
+    can_share_units, can_inherit = variation.can_share_weights, variation.can_inherit
+    assert not can_inherit(one, replace(one, derivative=1, window=5)) and can_inherit(one, replace(one, bands=(0, 1)))
     assert can_share_units(one, replace(one, hidden=(8,))) and not can_share_units(
         one, replace(one, activations=("tanh",))
     )

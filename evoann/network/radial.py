@@ -14,7 +14,7 @@ MAX_SEARCHED_ROWS = 2000  # for those neighbours
 MAX_SOLVED_CELLS = 16_000_000  # rows × units: more rows would take seconds and much memory, and gain little
 JITTER = 1e-8  # keeps the answers of wide units from being singular
 CALIBRATION_ROWS = 400  # plenty to fit a factor, and a bias for each class
-FACTOR_PRIOR, BIAS_PRIOR = 0.002, 0.3  # penalties on their squares; without them separate classes would have no end
+FACTOR_PRIOR, BIAS_PRIOR = 0.005, 0.3  # penalties on their squares; without them separate classes would have no end
 
 
 def solve_radial(
@@ -50,7 +50,7 @@ def solve_radial(
         gain, biases = _calibration(predicted + mean, y[:left_out], class_weights)
         linear, by_unit = gain * linear, gain * by_unit
         linear[-1] += biases
-    return RadialNetwork(shape or "gauss", reach, centres, by_unit, linear)
+    return RadialNetwork(shape or "gauss", *map(np.ascontiguousarray, (reach, centres, by_unit, linear)))
 
 
 def _centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

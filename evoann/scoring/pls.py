@@ -25,7 +25,7 @@ CODINGS = ("standard", "asinh", "raw")  # autoscaled, on logarithms, or only cen
 WIDE_WINDOW = 2.5  # in usual ones, for a noisy spectrum
 
 
-class _Tuned(NamedTuple):
+class _Trial(NamedTuple):
     error: float
     components: int
     validated: np.ndarray
@@ -39,11 +39,11 @@ def pls_name(task: str) -> str:
 
 def pls(data: FoldData) -> Fitted:
     @cache
-    def tuned(coding: str, treatment: Treatment) -> _Tuned:
+    def tuned(coding: str, treatment: Treatment) -> _Trial:
         x = data.coding(coding, treatment).apply(data.table.values)
         validated = data.cross_validate(lambda train, held: _path(data, x, train, x[held]))
         best = int((errors := data.errors(validated)).argmin())
-        return _Tuned(errors[best], best, validated[best], coding, treatment)
+        return _Trial(errors[best], best, validated[best], coding, treatment)
 
     if spectrum := data.table.spectrum:
         best = tuned("standard", Treatment("snv", window=thinning_window(spectrum), scaled=False))

@@ -185,7 +185,8 @@ class Search:
     def _plan_ensemble(self) -> tuple[list[PlannedMember], float]:
         """Its members, and the sharpness of its probabilities."""
         problem, eligible = self.problem, self._eligible()
-        shares = ensemble.choose_shares(eligible, problem, np.random.default_rng((*self.seed, Stream.ENSEMBLE)))
+        rng = np.random.default_rng((*self.seed, Stream.ENSEMBLE))
+        shares = ensemble.choose_shares(eligible, problem, len(self.state.history), rng)
         planned = ensemble.plan_members(eligible, shares, self.space.ensemble)
         if not problem.classify:
             return planned, 1.0

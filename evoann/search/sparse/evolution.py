@@ -34,6 +34,7 @@ STRATEGIES: dict[str, type[SparseGenetic] | type[rivals.SparseRandom]] = {
 TRIAL_SHARE, WIDE_TRIAL_SHARE, WIDE_COLUMNS, MAX_TRIAL_GENERATIONS = 0.08, 0.3, 50, 600
 CLEAR_LEAD = 0.8  # the share of the teacher's loss to get under, since a search flatters what it chooses
 EXACT_LEAD = 0.3  # with so little of it left, a network has found the rule, whatever its weights cost
+SETTLING_STEPS = 12  # before a network is held against its teacher: the weights of a sharp rule grow slowly
 SIZE_TOLERANCE = 0.04  # in fitness: 2% of the RMSE, or 0.02 in log loss
 FINALISTS, POLISHING_STEPS, POLISHING_SCALE = 8, 8, 5  # the best few are trained again, on so many times the rows
 MIN_POLISHED_GENERATIONS = 40  # a shorter search would spend longer on that than on evolving
@@ -133,7 +134,8 @@ class Evolution:
             self._generation(strategy, trial)
             self.work = replace(self.work, trial=self.work.trial + 1)
             trial.log(self.evaluations)
-        self.taught = not self._beats_the_teacher(trial.champions.best, judge.lesson)
+        settled = self._retrained([trial.champions.best], judge.lesson, SETTLING_STEPS)[0]
+        self.taught = not self._beats_the_teacher(settled, judge.lesson)
         if self.taught:
             founders, trial = self._retrained(trial.champions.best_of_each_size, taught, 2), Population()
             trial.admit(replace(each, parents=(), operator="start") for each in founders)
