@@ -60,8 +60,7 @@ def test_no_candidate_of_a_search_passes_its_allowance():
     search = Search(table_of(400, 10), np.arange(400), Settings.checked("regression", strategy="random"), Budget(20))
     search.run(Threads(1))
     for each in search.state.history:
-        radial_before = sum(other.genome.is_radial for other in search.state.history[: each.id])
-        limit = effort.allowance(each.id + effort.RADIAL_WORTH * radial_before, search.problem, search.space)
+        limit = effort.allowance(each.id, search.problem, search.space)
         limit *= effort.SMALL_TABLE_RADIAL_ALLOWANCES if each.genome.is_radial else 1
         assert effort.cost(each.genome, search.problem, search.space) <= limit
 

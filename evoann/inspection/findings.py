@@ -55,9 +55,9 @@ class Findings:
             return table
         band_of = spectrum.band_names(names)
         table["input"] = [band_of.get(name, name) for name in table["input"]]
-        sums = {"used": "any", "outer_folds": "max", "sensitivity": "sum", "share": "sum"}
+        sums = {"used": "any", "outer_folds": "max", "sensitivity": "mean", "share": "sum"}
         table = table.groupby("input", as_index=False).agg(sums)
-        return table.sort_values(["used", "sensitivity"], ascending=False, ignore_index=True)
+        return table.sort_values(["used", "share"], ascending=False, ignore_index=True)
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""

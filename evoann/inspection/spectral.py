@@ -19,7 +19,7 @@ def spectral_sensitivity(
     """For each input that the model needs, how far its prediction moves when that takes another row's value.
 
     One point never changes alone. So a short stretch around it is blended into the other row's spectrum, smoothly, and
-    after that has been given this one's offset and slope. The points of a stretch share its effect.
+    after that has been given this one's offset and slope. Each point has its stretch's effect, and a part of its share.
     """
     count = min(len(values), int(np.clip(WORK_CELLS // (STRETCHES * values.shape[1]), MIN_PAIRS, PAIRS)))
     own = values[np.random.default_rng(0).permutation(len(values))[:count]]
@@ -36,11 +36,13 @@ def spectral_sensitivity(
     scores, windows = np.zeros(values.shape[1]), _windows(len(spectrum))
     changed = np.tile(own, (len(windows), 1, 1))
     changed[:, :, spectrum.columns] += windows[:, None] * _unlike(spectra, np.roll(spectra, 1, axis=0))
-    scores[spectrum.columns] = move(changed) @ windows / windows.sum(axis=0) * len(windows) / len(spectrum)
+    scores[spectrum.columns] = move(changed) @ windows
     for input in np.flatnonzero(model.support_ & ~spectrum.holds(np.arange(len(scores)))):
         (changed := own.copy())[:, input] = donors[:, input]
         scores[input] = move(changed[None])[0]
-    table = pd.DataFrame({"input": model.schema.names, "sensitivity": scores, "share": scores / (scores.sum() or 1)})
+    shares = scores.copy()
+    shares[spectrum.columns] *= len(windows) / len(spectrum)
+    table = pd.DataFrame({"input": model.schema.names, "sensitivity": scores, "share": shares / (shares.sum() or 1)})
     return table[model.support_].sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
 
 

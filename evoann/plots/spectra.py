@@ -63,18 +63,17 @@ def along_spectrum(
     axis: np.ndarray, sensitivity: np.ndarray, mean: np.ndarray, *, xlabel: str = "", title: str = ""
 ) -> Figure:
     """The sensitivity at each point, before the mean spectrum. Points that the model does not need are NaN."""
-    figure, (axes,) = new_figure(size=(SIZE[0], 2.0), margins=Margins(left=0.85, legend=1.3))
+    figure, (axes,) = new_figure(size=(4.6, 2.6), margins=Margins())
     top, is_used = np.nanmax(sensitivity, initial=0) or 1, ~np.isnan(sensitivity)
     kept = _drawn_points(mean)
-    (outline,) = axes.plot(axis[kept], top * (mean[kept] - mean.min()) / (np.ptp(mean) or 1), color=GREY, linewidth=0.9)
+    axes.plot(axis[kept], top * (mean[kept] - mean.min()) / (np.ptp(mean) or 1), color=GREY, linewidth=0.9)
     if is_used.all():
-        marks: Any = axes.fill_between(axis, sensitivity, color=COLOURS[0], alpha=0.8, lw=0)
+        axes.fill_between(axis, sensitivity, color=COLOURS[0], alpha=0.8, lw=0)
     else:
-        marks = axes.vlines(axis[is_used], 0, sensitivity[is_used], color=COLOURS[0], linewidth=2)
+        axes.vlines(axis[is_used], 0, sensitivity[is_used], color=COLOURS[0], linewidth=2)
     _along(axes, axis)
     axes.set_ylim(0, 1.05 * top)
     style.name_axes(axes, xlabel, "Sensitivity", title)
-    style.legend(axes, [marks, outline], ["sensitivity", "mean spectrum"])
     return figure
 
 

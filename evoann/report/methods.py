@@ -103,7 +103,7 @@ def _search(findings: Findings) -> list[str]:
             said.append(_WEIGHTS[space.weights])
     if any(each.genome.treatment.words for each in history):
         said.append(
-            "The spectra's pretreatment (scatter correction, Savitzky–Golay smoothing or derivatives, and scaling) and "
+            "The pretreatment of the spectra (scatter correction, Savitzky–Golay smoothing or derivatives, and scaling) and "
             "the bands to use were chosen with the other genes."
         )
     if spent.screening_rounds:

@@ -43,7 +43,6 @@ MAX_GROWTH = 12  # past this, more candidates pay better than costlier ones
 # A radial network may cost several allowances: it is no use half trained, and a few of them are enough.
 SMALL_TABLE_RADIAL_ALLOWANCES, LARGE_TABLE_RADIAL_ALLOWANCES = 8, 1.5
 RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.3, 0.75  # of the arithmetic; on spectra they also find the pretreatment
-RADIAL_WORTH = 5  # so each one tried raises the allowances as much as so many more dense ones would
 SOLVE_SHARE = 0.7  # of that, at most; the rest is for learning its scales
 MIN_EVIDENCE_ROWS, MIN_CENTRES = 60, 30
 

@@ -61,7 +61,6 @@ class Loop:
         # Poor first folds say nothing about a user's own metric.
         self.drops_early = space.drop_early and not callable(settings.metric)
         self.told = 0  # how many evaluations the strategy knows of
-        self.radial_told = 0  # and how many of those were radial
         self.pace = 1.0  # real seconds for each estimated one
 
     def run(
@@ -99,7 +98,7 @@ class Loop:
             return None
         genome, operator, parents = proposal
         if operator != "grid":
-            limit = effort.allowance(number + effort.RADIAL_WORTH * self.radial_told, self.problem, self.space)
+            limit = effort.allowance(number, self.problem, self.space)
             genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
         inherited = bool(genome.weights)
         founder = self.state.history[parents[0]].lineage if inherited else None
@@ -127,7 +126,6 @@ class Loop:
         state = self.state
         while self.told < known:
             self.strategy.tell(state.history[self.told])
-            self.radial_told += state.history[self.told].genome.is_radial
             self.told += 1
         return state.populations[known - len(state.history) - 1] if known > 0 else ()
 
