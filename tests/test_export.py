@@ -18,7 +18,7 @@ from evoann.model.members import Member
 from evoann.model.schema import Schema
 from evoann.model.table import Outputs
 
-CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8"]
+CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8", "quadratic"]
 ODD_NAME = '酒精 """\n\'\\ {x} $x_1$'
 OUTPUTS = {
     "text": Outputs(("y",), np.array(["01", "酱油", '"""'])),
@@ -55,7 +55,7 @@ def random_model(outputs, inputs=(0, 2, 3, 4, 5, 6)):
         activations = tuple(np.roll(list(ACTIVATIONS), number)[: number % 5].tolist())
         sizes = [len(coding.columns), *[5] * len(activations), outputs.count]
         layers = tuple(rng.normal(0, 0.6, (b, a + 1)).astype(np.float32) for a, b in pairwise(sizes))
-        members.append(Member(number, (number + 1) / 36, coding, activations, Weights(coding.columns, layers)))
+        members.append(Member(number, (number + 1) / 45, coding, activations, Weights(coding.columns, layers)))
     return Model(schema, outputs, tuple(members), 1.3)
 
 
@@ -138,6 +138,8 @@ def test_the_csv_is_enough_to_predict_from(tmp_path):
         values = z.to_dict() | step("projection", ["from", "to"]).mul(z, level=0).groupby("to").sum().to_dict()
         for (source, to), middle in step("bin middle", ["from", "to"]).items():
             values[to] = np.clip((z[source] - middle) * step("bin slope", "to")[to], -1, 1)
+        for source, to in step("factor", ["from", "to"]).index:
+            values[to] = values.get(to, 1) * z[source]
         for source, to in step("flag", ["from", "to"]).index:
             values[to] = to == (f"{source} is missing" if pd.isna(sample[source]) else f"{source} = {sample[source]}")
         for (_, activation), layer in rows.groupby(["layer", "activation"]):

@@ -63,7 +63,7 @@ def _print_scores(run: Run) -> None:
         rows.append([metric, number(value), interval, *(number(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
     if summary.linear_model:
-        print(f"  The linear model is {summary.linear_model}, with its pretreatment and components tuned.")
+        print(f"  The linear model is {summary.linear_name}.")
     if summary.linear_words:
         print(f"  The linear model had {summary.linear_words}.")
     _print_errors(run)

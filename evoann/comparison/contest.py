@@ -15,6 +15,7 @@ from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verd
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import RunData, describe
 from evoann.experiment.fold_search import search_fold
+from evoann.model.surface import has_surface
 from evoann.model.table import Table
 from evoann.reading import Dataset, load_dataset
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
@@ -56,7 +57,7 @@ def compare(
     settings = Settings.checked(
         dataset.task, space=search_space, metric=metric, max_features=max_features, max_weights=max_weights, seed=seed
     )
-    table = dataset.table
+    settings = settings.suited_to(table := dataset.table)
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     with make_workers(n_jobs, client) as workers:
         if out is not None:
@@ -64,7 +65,7 @@ def compare(
         warm_up("optuna", settings.is_sparse)
         began, show = time.monotonic(), progress or (lambda _: None)
         fits: dict[str, list[list[Fit]]] = {name: [[] for _ in range(seeds)] for name in STRATEGIES}  # [seed][fold]
-        for name, learner in ordinary_models(dataset.task).items():
+        for name, learner in ordinary_models(dataset.task, has_surface(table, settings.max_features)).items():
             fits[name] = [[]]
             for fold in folds:
                 started = time.monotonic()

@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from evoann.comparison import learners
 from evoann.model.coding import SLOTS
 from evoann.model.schema import Schema
+from evoann.model.surface import SURFACE
 from evoann.model.table import Table
-from evoann.scoring.baselines import by_elimination, penalised_predictions
+from evoann.scoring.baselines import by_elimination, penalised_predictions, surface
 from evoann.scoring.pls import pls, pls_name
 from evoann.scoring.tuning import Fitted, FoldData
 from evoann.search.settings import Settings
@@ -19,8 +20,9 @@ from evoann.search.settings import Settings
 Learner = Callable[[FoldData], Fitted]
 
 
-def ordinary_models(task: str) -> dict[str, Learner]:
+def ordinary_models(task: str, with_surface: bool = False) -> dict[str, Learner]:
     return {
+        **({SURFACE: surface} if with_surface else {}),
         pls_name(task): pls,
         "logistic" if task == "classification" else "ridge": _linear,
         "random forest": learners.forest,

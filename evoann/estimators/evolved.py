@@ -87,7 +87,7 @@ class _EvoANN(ModelEstimator):
             table = Table.build(inputs, target, self._task, groups, (), self.independent, spectrum)
             self.groups_ = table.units
             table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
-            search = WholeSearch(table, rows, settings, budget.after(time.monotonic() - began))
+            search = WholeSearch(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began))
             # After Ctrl-C in a notebook, the best so far stays usable.
             model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
         return self._keep(search, model)

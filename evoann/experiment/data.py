@@ -10,6 +10,7 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.experiment.external_test import ExternalTest, HoldOutChoice
 from evoann.experiment.format1 import format1_units
+from evoann.model.surface import has_surface
 from evoann.model.table import Table
 from evoann.reading import Dataset, Source, load_dataset
 from evoann.runs import Run
@@ -59,6 +60,7 @@ def describe(data: RunData) -> DataRecord:
         designed=table.designed,
         replicates=table.replicates,
         spectrum=table.spectrum,
+        has_surface=has_surface(table),
         simulated=dataset.simulated,
         credit=dataset.credit,
         notes=dataset.notes + table.notes + (test.notes if test else []),
@@ -97,7 +99,7 @@ def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tupl
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
     test_rows = choice.read(dataset) if choice else None
     units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
-    table, test = dataset.table_with(units.training, record.spectrum), None
+    table, test = dataset.table_with(units.training, record.spectrum, record.has_surface), None
     if test_rows:
         kept = np.isin(test_rows.rows, units.test_rows)
         test = ExternalTest.of(choice, test_rows, table, kept, units.test)

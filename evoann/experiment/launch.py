@@ -78,12 +78,13 @@ def run_search(
     )
     outputs = dataset.target.iloc[:, 0].nunique() if dataset.task == "classification" else dataset.target.shape[1]
     settings = replace(settings, with_small=bool(outputs <= MAX_SMALL_OUTPUTS))
-    if n_evaluations is None and time_budget is None:
-        n_evaluations = default_evaluations(len(dataset.rows))
     with make_workers(n_jobs, client) as workers:
         _warm_up(settings)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
+        settings = settings.suited_to(dataset.table)
+        if n_evaluations is None and time_budget is None:
+            n_evaluations = default_evaluations(len(dataset.rows), settings.space)
         if settings.is_sparse:
             settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:

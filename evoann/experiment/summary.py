@@ -15,11 +15,10 @@ from evoann.runs.records import (
     SmallScore,
     Summary,
 )
-from evoann.scoring.baselines import uses_pls
+from evoann.scoring.baselines import linear_model
 from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, scores
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
-from evoann.scoring.pls import pls_name
 from evoann.scoring.single_input import dominant_input
 from evoann.search.blas import single_blas_thread
 from evoann.search.history import best_within
@@ -60,7 +59,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         chosen_by_outer_folds={name: int(count) for name, count in zip(data.names, times_chosen, strict=True) if count},
         work={name: each.spent for name, each in outcomes.items()},
         notes=data.notes + _cautions(run, run_data, held),
-        linear_model=pls_name(data.task) if uses_pls(run_data.table, settings.max_features) else None,
+        linear_model=linear_model(run_data.table, settings.max_features),
         linear_inputs=max_inputs if max_inputs < data.features else None,
         interval_method=METHOD,
         by_group=_by_group(held),

@@ -15,6 +15,8 @@ def coded_columns(graph: Graph, coding: Coding, values: str, position: np.ndarra
         if len(coding.bin_source):
             bins = graph("Mul", graph("Sub", graph.columns(z, coding.bin_source), coding.bin_middle), coding.bin_slope)
             parts.append(graph("Clip", bins, -1.0, 1.0))
+        if len(coding.pairs[0]):
+            parts.append(graph("Mul", *(graph.columns(z, factors) for factors in coding.pairs)))
     if len(coding.flag_input):
         flagged, for_gaps = graph.columns(values, position[coding.flag_input]), coding.flag_level < 0
         equal = graph("Equal", flagged, np.where(for_gaps, np.nan, coding.flag_level))

@@ -67,7 +67,7 @@ def _evaluate(X: Any) -> np.ndarray:
 
 
 def _code(values: np.ndarray, number: int) -> np.ndarray:
-    """Fill gaps, apply asinh, scale, clip outliers, and project or bin. Then add a 0 or 1 for each level."""
+    """Fill gaps, apply asinh, scale, clip outliers, and project, bin or multiply. Then add a 0 or 1 for each level."""
     facts, coding = FACTS["codings"][number], _arrays()[f"coding{number}"]
     treated = _pretreat(values, coding, **facts["pretreatment"]) if "pretreatment" in facts else values
     z, bent = treated[:, coding["numeric"]], coding["knee"] > 0
@@ -77,9 +77,12 @@ def _code(values: np.ndarray, number: int) -> np.ndarray:
     if facts["soft"]:
         z /= np.sqrt(1 + (z / facts["soft"]) ** 2)
     bins = np.clip((z[:, coding["bin_source"]] - coding["bin_middle"]) * coding["bin_slope"], -1, 1)
+    first, second = np.triu_indices(z.shape[1] if facts["name"] == "quadratic" else 0)
     flagged = values[:, coding["flag_input"]]
     flags = np.where(coding["flag_level"] < 0, np.isnan(flagged), flagged == coding["flag_level"])
-    return np.hstack([z @ coding["projection"] if coding["projection"].size else z, bins, flags])
+    return np.hstack(
+        [z @ coding["projection"] if coding["projection"].size else z, bins, z[:, first] * z[:, second], flags]
+    )
 
 
 def _pretreat(values: np.ndarray, coding: Any, start: int, stop: int, scatter: str, **_: Any) -> np.ndarray:

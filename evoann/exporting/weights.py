@@ -50,11 +50,14 @@ def _network(member: AnyMember, model: Model) -> Iterator[Rows]:
         yield _rows(step, values, inputs)
     yield from (_rows("limit", [coding.limit]), _rows("soft", [coding.soft]))
     flags_start = len(labels) - len(coding.flag_input)
-    bins_start = flags_start - len(coding.bin_source)
+    products_start = flags_start - len(coding.pairs[0])
+    bins_start = products_start - len(coding.bin_source)
     if coding.projection.size:
         yield _matrix("projection", coding.projection.T, inputs.tolist(), labels[:bins_start])
     for step, values in (("bin middle", coding.bin_middle), ("bin slope", coding.bin_slope)):
-        yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:flags_start])
+        yield _rows(step, values, inputs[coding.bin_source], labels[bins_start:products_start])
+    for factors in coding.pairs:
+        yield _rows("factor", np.ones(len(factors)), inputs[factors], labels[products_start:flags_start])
     yield _rows("flag", np.ones(len(coding.flag_input)), names[coding.flag_input], labels[flags_start:])
     if isinstance(member, Member):
         yield from _layers(member, model)

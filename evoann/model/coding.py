@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from evoann.errors import EvoANNError
 from evoann.model.components import project
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.model.spectrum import Spectrum
 
-CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|(bins|pca|pls)([1-9]\d{0,2})")
+CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|quadratic|(bins|pca|pls)([1-9]\d{0,2})")
+QUADRATIC = "quadratic"
 PROJECTIONS = ("pca", "pls", "whiten")  # the kinds of coding that give components
 MANY_LEVELS = 1000  # among more levels than this, one that comes only once is an id, and counts as unseen
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
 NUMERIC_STEPS = ("numeric", "fill", "floor", "knee", "center", "gain")  # the fields with a value for each number
-_MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT = 1, 2, 2000
+MAX_QUADRATIC_INPUTS = 100  # they make 5,050 products
+_MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT, _PRODUCT_SLOT = 1, 2, 2000, 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +28,8 @@ class Coding:
     """The steps from inputs to a network's first layer, in the order of the fields below.
 
     A spectrum is pretreated before all that. Numeric inputs have their gaps filled, are taken through asinh where
-    skewed, are scaled, and have their outliers clipped. They may then be projected on components, or binned. Each
-    level of a category adds a column of 0 and 1.
+    skewed, are scaled, and have their outliers clipped. They may then be projected on components, binned, or
+    multiplied in pairs. Each level of a category adds a column of 0 and 1.
     """
 
     name: str
@@ -57,13 +60,20 @@ class Coding:
             bins -= self.bin_middle
             bins *= self.bin_slope
             parts.append(np.clip(bins, -1, 1, out=bins))
+        if len(self.pairs[0]):
+            parts.append(z[:, self.pairs[0]] * z[:, self.pairs[1]])
         if len(self.flag_input):
             flagged = values[:, self.flag_input]
             parts.append(np.where(self.flag_level < 0, np.isnan(flagged), flagged == self.flag_level))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, ...]:
+        """The positions in `numeric` of each product's two factors."""
+        return np.triu_indices(len(self.numeric) if self.name == QUADRATIC else 0)
+
     def only(self, columns: np.ndarray) -> "Coding":
-        """For a coding with no components or bins: the one that gives just these of its columns, which ascend."""
+        """With no components, bins or products: the coding that gives just these of its columns, which ascend."""
         numbers, flags = columns[columns < len(self.numeric)], columns[columns >= len(self.numeric)] - len(self.numeric)
         steps = {name: getattr(self, name)[numbers] for name in NUMERIC_STEPS}
         steps |= {"flag_input": self.flag_input[flags], "flag_level": self.flag_level[flags]}
@@ -97,7 +107,8 @@ class Coding:
         bin_number = np.arange(len(self.bin_source)) - np.searchsorted(self.bin_source, self.bin_source)
         flag_slot = np.where(self.flag_level < 0, _MISSING_SLOT, _LEVEL_SLOT + self.flag_level)
         bins = self.numeric[self.bin_source] * SLOTS + _BIN_SLOT + bin_number
-        return np.concatenate([main, bins, self.flag_input * SLOTS + flag_slot]).astype(np.int64)
+        products = self.numeric[self.pairs[0]] * SLOTS + _PRODUCT_SLOT + self.numeric[self.pairs[1]]
+        return np.concatenate([main, bins, products, self.flag_input * SLOTS + flag_slot]).astype(np.int64)
 
     def labels(self, names: tuple[str, ...], levels: tuple[tuple[str, ...] | None, ...]) -> list[str]:
         """What a person would call each coded column."""
@@ -106,6 +117,8 @@ class Coding:
             if key < 0:
                 return f"component {-key}"
             i, slot = divmod(key, SLOTS)
+            if slot >= _PRODUCT_SLOT:
+                return f"{names[i]}²" if slot - _PRODUCT_SLOT == i else f"{names[i]} × {names[slot - _PRODUCT_SLOT]}"
             if slot >= _LEVEL_SLOT:
                 return f"{names[i]} = {(levels[i] or ())[slot - _LEVEL_SLOT]}"
             if slot >= _BIN_SLOT:
@@ -116,6 +129,11 @@ class Coding:
 
 
 _ARRAYS = [each.name for each in fields(Coding) if each.type is np.ndarray]
+
+
+def is_product(columns: np.ndarray) -> np.ndarray:
+    """Of coded columns, by their keys."""
+    return (columns >= 0) & (columns % SLOTS >= _PRODUCT_SLOT)
 
 
 def parse_coding(name: str) -> tuple[str, int]:
@@ -138,6 +156,8 @@ def fit_coding(
     kind, count = parse_coding(name)
     inputs = treatment.inputs_read(spectrum, inputs)
     numeric = inputs[~categorical[inputs]]
+    if kind == QUADRATIC and len(numeric) > MAX_QUADRATIC_INPUTS:
+        raise EvoANNError(f"The quadratic coding takes {MAX_QUADRATIC_INPUTS} numeric inputs at most. Choose another.")
     levels = [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
     step = max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)
     seen = values.take(rows[::step], axis=0) if values.flags.c_contiguous else values[rows[::step]]
@@ -245,7 +265,7 @@ def _asinh(values: np.ndarray, knee: np.ndarray) -> np.ndarray:
 def _center_and_gain(kind: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if kind == "raw":
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
-    if kind == "minmax":
+    if kind in ("minmax", QUADRATIC):
         low, high = values.min(axis=0), values.max(axis=0)
         center, spread = (low + high) / 2, (high - low) / 2
     elif kind in ("robust", "bins"):

@@ -126,7 +126,7 @@ class Table:
             )
         if self.designed:
             notes.append(
-                "The inputs are a designed experiment, so equal rows are separate runs, and folds may split them."
+                "The inputs are a designed experiment, so any equal rows are separate runs, and folds may split them."
             )
         return notes
 

@@ -65,11 +65,11 @@ class Dataset:
             self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent, self.spectrum
         )
 
-    def table_with(self, units: np.ndarray, spectrum: Spectrum | None = None) -> Table:
-        """With units, and a spectrum or none, that are known already."""
+    def table_with(self, units: np.ndarray, spectrum: Spectrum | None = None, designed: bool = False) -> Table:
+        """With what is known of it already."""
         schema = Schema.infer(self.inputs)
         outputs, y = encode_target(self.target, self.task)
-        return Table(schema, outputs, schema.matrix(self.inputs), y, units, spectrum=spectrum)
+        return Table(schema, outputs, schema.matrix(self.inputs), y, units, designed, spectrum=spectrum)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():

@@ -103,8 +103,8 @@ def _search(findings: Findings) -> list[str]:
             said.append(_WEIGHTS[space.weights])
     if any(each.genome.treatment.words for each in history):
         said.append(
-            "The pretreatment of the spectra (scatter correction, Savitzky–Golay smoothing or derivatives, and scaling) and "
-            "the bands to use were chosen with the other genes."
+            "The pretreatment of the spectra (scatter correction, Savitzky–Golay smoothing or derivatives, and "
+            "scaling) and the bands to use were chosen with the other genes."
         )
     if spent.screening_rounds:
         screening = "correlation and recursive elimination" if spent.screening_rounds > 1 else "correlation"
@@ -206,8 +206,6 @@ def _scores(findings: Findings) -> list[str]:
     summary, metric, record = findings.summary, findings.metric, findings.run.record
     constant, constant_words = ("mean", "mean") if findings.model.classes_ is None else ("majority", "majority class")
     linear = summary.linear_name.replace("logistic", "L2-penalised logistic")
-    if summary.linear_model:
-        linear += " with tuned pretreatment"
     if summary.linear_words:
         linear += f" with {summary.linear_words}"
     name = summary.error_name if metric == "rmse" else metric_words(metric)
@@ -253,6 +251,8 @@ def command(run: Run) -> str:
 def _has_named_space(run: Run) -> bool:
     """Not so when the space was given from Python, or its file has changed or gone."""
     try:
-        return load_space(run.record.space_name) == run.record.settings.space
+        return run.record.settings.space in map(
+            load_space, [name] if (name := run.record.space_name) else [None, "design"]
+        )
     except EvoANNError:
         return False

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from evoann.model.spectrum import Spectrum
+from evoann.model.surface import SURFACE
 from evoann.model.table import Outputs
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
@@ -33,6 +34,7 @@ class DataRecord(BaseModel):
     units: int
     grouped: bool
     designed: bool
+    has_surface: bool = False  # whether its searches treat it as a design with a response surface
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
     simulated: bool
@@ -180,7 +182,11 @@ class Summary(BaseModel):
 
     @property
     def linear_name(self) -> str:
-        return self.linear_model or ("ridge regression" if self.task == "regression" else "logistic regression")
+        if self.linear_model == SURFACE:
+            return "a quadratic response surface"
+        if self.linear_model:
+            return f"{self.linear_model} with tuned pretreatment"
+        return "ridge regression" if self.task == "regression" else "logistic regression"
 
     @property
     def linear_words(self) -> str:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from evoann.model.coding import SLOTS, fit_coding
+from evoann.model.coding import QUADRATIC, SLOTS, fit_coding
 from evoann.model.folds import assign_folds
+from evoann.model.surface import SURFACE, has_surface, least_squares
 from evoann.model.table import Table
 from evoann.scoring.metrics import as_loss, log_loss, rmse
-from evoann.scoring.pls import pls
-from evoann.scoring.tuning import FoldData
+from evoann.scoring.pls import pls, pls_name
+from evoann.scoring.tuning import Fitted, FoldData
 
 INNER_FOLDS = 5  # as many as the search has
 ONE_FOLD_ROWS = 2500  # from here on one fold is enough to choose a penalty
@@ -28,19 +29,31 @@ MIN_RESIDUAL = 0.05  # of the mean residual, below which a row gains no more wei
 MANY_INPUTS, KEPT_OF_MANY, KEPT_OF_FEW = 200, 0.5, 0.9
 
 
-def uses_pls(table: Table, max_inputs: int | None) -> bool:
-    """On a spectrum; unless the inputs are capped, since a pretreatment reads them all."""
-    return bool(table.spectrum) and (max_inputs or math.inf) >= table.values.shape[1]
+def linear_model(table: Table, max_inputs: int | None) -> str | None:
+    """The name of the table's baseline, unless that is ridge or logistic regression.
+
+    Under a cap on inputs it always is, since a pretreatment reads them all, and so does a surface.
+    """
+    if table.spectrum and (max_inputs or math.inf) >= table.values.shape[1]:
+        return pls_name(table.outputs.task)
+    return SURFACE if has_surface(table, max_inputs) else None
 
 
 def linear_predictions(
     table: Table, train: np.ndarray, test: np.ndarray, metric: str, max_inputs: int | None
 ) -> np.ndarray:
     """Of the `test` matrix, by the baseline that suits the table, from its `train` rows."""
-    if not uses_pls(table, max_inputs):
+    if not (name := linear_model(table, max_inputs)):
         return penalised_predictions(table, train, test, metric, max_inputs)
     data = FoldData.of(table, train, test, metric)
-    return data.restored(pls(data)[0])
+    return data.restored((surface if name == SURFACE else pls)(data)[0])
+
+
+def surface(data: FoldData) -> Fitted:
+    """The full quadratic, by plain least squares."""
+    x, test = data.coded(QUADRATIC)
+    predictions, terms = least_squares(x, data.targets, test)
+    return predictions, terms * predictions.shape[1]
 
 
 def penalised_predictions(

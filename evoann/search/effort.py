@@ -42,7 +42,7 @@ MAX_GROWTH = 12  # past this, more candidates pay better than costlier ones
 
 # A radial network may cost several allowances: it is no use half trained, and a few of them are enough.
 SMALL_TABLE_RADIAL_ALLOWANCES, LARGE_TABLE_RADIAL_ALLOWANCES = 8, 1.5
-RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.3, 0.75  # of the arithmetic; on spectra they also find the pretreatment
+RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.25, 0.6  # of the arithmetic; on spectra they also find the pretreatment
 SOLVE_SHARE = 0.7  # of that, at most; the rest is for learning its scales
 MIN_EVIDENCE_ROWS, MIN_CENTRES = 60, 30
 
@@ -93,7 +93,7 @@ def allowance(number: int, problem: Problem, space: SearchSpace) -> float:
 
 def radial_chance(problem: Problem, space: SearchSpace) -> float:
     """That a candidate is radial, so that those get their share of the arithmetic."""
-    if not space.radial:
+    if not space.radial or problem.is_design:  # its runs lie on a shell, inside which a radial unit can only guess
         return 0
     share, limit = RADIAL_SHARE_ON_SPECTRA if problem.spectrum else RADIAL_SHARE, allowance(0, problem, space)
     usual = cut_to_fit(space.admit(radial_genome(Genome(), "matern", 1, 1)), limit, problem, space)

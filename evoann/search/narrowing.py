@@ -2,9 +2,10 @@
 
 import math
 
-from evoann.model.coding import PROJECTIONS, parse_coding
+from evoann.model.coding import PROJECTIONS, QUADRATIC, parse_coding
 from evoann.model.genome import Genome
 from evoann.model.pretreatment import MIN_WINDOW, POINTS_PER_WIDEST_WINDOW, UNTREATED
+from evoann.model.surface import suits_quadratic
 from evoann.search.problem import Problem
 from evoann.search.space import SearchSpace, Start
 
@@ -39,6 +40,7 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
         _relaxed(start, rows, steps_per_epoch)
         for start in space.start
         if start.coding not in ruled_out
+        and (not start.small_table or _is_small(problem))
         and start.radial in (None, *space.radial)
         and (problem.spectrum or start.treatment == UNTREATED)
     )
@@ -48,7 +50,7 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
         start.model_copy(update={"target_coding": each})
         for number, start in enumerate(starts)
         # Where the target is skewed, a dense start is tried on logs first. Radial ones cost more, and take turns.
-        for each in ([target_codings[::-1][number % len(target_codings)]] if start.radial else target_codings[::-1])
+        for each in ([target_codings[number % len(target_codings)]] if start.radial else target_codings[::-1])
     )
     return space.model_copy(
         update={
@@ -63,8 +65,14 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
     )
 
 
+def _is_small(problem: Problem) -> bool:
+    return problem.is_design or suits_quadratic(problem.schema.categorical, len(problem.rows))
+
+
 def _suits(coding: str, problem: Problem, max_inputs: int) -> bool:
     (kind, count), rows = parse_coding(coding), problem.training_rows
+    if kind == QUADRATIC:
+        return _is_small(problem)
     if kind == "bins":
         columns = problem.coded_width(Genome(coding=coding)) * (max_inputs / problem.n_inputs)
         enough_rows = count <= max(ALWAYS_ALLOWED_BINS, rows / MIN_ROWS_PER_FINE_BIN)

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.model.coding import PROJECTIONS, Coding, coded_levels, fit_coding, parse_coding
+from evoann.model.coding import PROJECTIONS, QUADRATIC, Coding, coded_levels, fit_coding, parse_coding
 from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome
 from evoann.model.logarithm import Logarithm
 from evoann.model.schema import Schema
 from evoann.model.spectrum import Spectrum
+from evoann.model.surface import has_surface
 from evoann.model.table import Outputs, Table
 from evoann.network.net import coded_rows
 from evoann.scoring import metrics
@@ -34,12 +35,14 @@ class Fold:
 
 
 def inner_folds(
-    units: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator
+    units: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator, is_design: bool = False
 ) -> tuple[Fold, ...]:
     """As many folds as score well: a small table is split more than once, and a large one uses only its first few."""
     folds: list[Fold] = []
     scored = 0
     repeats = min(round(MIN_SCORED_ROWS / len(y)), MAX_REPEATED_CELLS // (len(y) * inputs), MAX_REPEATS)
+    if is_design:  # it needs nearly all its runs to fix a surface, so the same work goes into more and smaller folds
+        count, repeats = count * max(repeats, 1), 1
     for _ in range(max(repeats, 1)):
         assigned = assign_folds(units, y, max(count, len(y) // MAX_FOLD_ROWS), rng)
         for number in range(assigned.max() + 1):
@@ -63,6 +66,7 @@ class Problem:
     folds: tuple[Fold, ...]
     metric: Metric
     spectrum: Spectrum | None = None
+    is_design: bool = False  # one with a response surface
     _codings: Cache = field(default_factory=Cache)
     _coded: Cache = field(default_factory=Cache)
 
@@ -76,8 +80,10 @@ class Problem:
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        folds = inner_folds(units, y, table.values.shape[1], count, rng)
-        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum)
+        folds = inner_folds(units, y, table.values.shape[1], count, rng, has_surface(table))
+        return cls(
+            table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, has_surface(table)
+        )
 
     @property
     def classify(self) -> bool:
@@ -171,6 +177,7 @@ class Problem:
             numeric = max(numeric - len(self.spectrum), 0) + len(genome.treatment.points(self.spectrum))
         if kind in PROJECTIONS:
             numeric = min(numeric, count or len(self.rows))
+        numeric += numeric * (numeric + 1) // 2 if kind == QUADRATIC else 0
         return numeric * (count + 1 if kind == "bins" else 1) + int(flags.sum())
 
     def coding(self, genome: Genome, fold: int | None) -> Coding:

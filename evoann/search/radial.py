@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoann.model.coding import SLOTS, Coding
+from evoann.model.coding import QUADRATIC, SLOTS, Coding, is_product
 from evoann.model.genome import Genome, Weights
 from evoann.model.radial import RadialNetwork
 from evoann.model.spectrum import Spectrum
@@ -12,6 +12,8 @@ from evoann.network.evidence import Evidence, Hyperparameters
 from evoann.network.radial import solve_radial
 from evoann.search.deadline import Check
 from evoann.search.problem import Problem
+
+MIN_TERM_SPREAD = 0.05  # of a term between -1 and 1; one that varies less is as good as constant
 
 
 def fit_radial(
@@ -30,6 +32,8 @@ def fit_radial(
     y = np.sign(problem.targets()[rows]) if problem.classify else problem.targets(problem.target_coding(genome))[rows]
     some = rng.permutation(len(rows))[: genome.batch_size]
     centred, targets = (each[some] - each[some].mean(axis=0, dtype=np.float64) for each in (x, y))
+    if genome.coding == QUADRATIC:  # the products of a composite design are small, and no less likely for that
+        usual_scales /= np.maximum(centred.std(axis=0), MIN_TERM_SPREAD)
     usual_scales /= np.sqrt(centred.var(axis=0) @ usual_scales**2) or 1
     evidence = Evidence(centred * usual_scales, targets, groups, shape, genome.scale_spread, problem.classify)
     found = evidence.compressed().maximised(_inherited(parents, coding.columns, groups), genome.epochs, check)
@@ -41,7 +45,7 @@ def fit_radial(
 
 def _groups(columns: np.ndarray, spectrum: Spectrum | None, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns that share a scale: an input's, or a band's. And the scales at which a band counts as one input."""
-    owners, scales = np.where(columns < 0, columns, columns // SLOTS), np.ones(len(columns))
+    owners, scales = np.where((columns < 0) | is_product(columns), columns, columns // SLOTS), np.ones(len(columns))
     if spectrum:
         is_point = spectrum.holds(owners)
         owners[is_point] = spectrum.start + spectrum.band_of_point[owners[is_point] - spectrum.start]

@@ -19,6 +19,7 @@ from evoann.model.table import Table
 from evoann.search import effort, ensemble
 from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Stopped, until
+from evoann.search.departure import towards_surface
 from evoann.search.ensemble import PlannedMember
 from evoann.search.history import Evaluation, Population, State
 from evoann.search.loop import Loop
@@ -27,6 +28,7 @@ from evoann.search.operators.masks import Masks
 from evoann.search.problem import LARGE_ROWS, Problem
 from evoann.search.screening import count_rounds, screen
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
+from evoann.search.space import SearchSpace
 from evoann.search.workers import Submit, Workers
 
 # The default budgets take a few seconds, and more gains little accuracy.
@@ -49,8 +51,10 @@ WORTHWHILE_ROW_GAIN = 2  # this many times the rows gain more than an extended s
 Observer = Callable[[Any], object]  # given the search
 
 
-def default_evaluations(rows: int) -> int:
-    return SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS
+def default_evaluations(rows: int, space: SearchSpace | None = None) -> int:
+    return (space.evaluations if space else 0) or (
+        SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS
+    )
 
 
 class Search:
@@ -73,7 +77,9 @@ class Search:
         self.settings, self.state, self.seed = settings, state or State(), (settings.seed, number)
         self.replayed = budget if isinstance(budget, SpentBudget) else None
         self.seconds = (budget.seconds if isinstance(budget, Budget) else None) or math.inf
-        self.max_evaluations = budget.evaluations or (math.inf if self.timed else default_evaluations(len(rows)))
+        self.max_evaluations = budget.evaluations or (
+            math.inf if self.timed else default_evaluations(len(rows), settings.space)
+        )
         n_inputs = len(table.schema.names)
         if not self.state.history:
             affordable = self.replayed.rows if self.replayed else _affordable_rows(self.seconds, n_inputs)
@@ -82,8 +88,8 @@ class Search:
         if self.state.rows < len(rows):
             rows = np.sort(rng.choice(rows, self.state.rows, replace=False))
         self.max_inputs = min(settings.max_features or n_inputs, n_inputs)
-        if self.max_inputs < n_inputs:  # a pretreatment reads the whole spectrum
-            table = replace(table, spectrum=None)
+        if self.max_inputs < n_inputs:  # a pretreatment reads the whole spectrum, and a surface every factor
+            table = replace(table, spectrum=None, designed=False)
         self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.space = narrow_space(settings.space, self.problem, self.max_inputs)
 
@@ -187,6 +193,7 @@ class Search:
         problem, eligible = self.problem, self._eligible()
         rng = np.random.default_rng((*self.seed, Stream.ENSEMBLE))
         shares = ensemble.choose_shares(eligible, problem, len(self.state.history), rng)
+        shares = towards_surface(eligible, shares, problem) if problem.is_design else shares
         planned = ensemble.plan_members(eligible, shares, self.space.ensemble)
         if not problem.classify:
             return planned, 1.0

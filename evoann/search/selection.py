@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from evoann.model.coding import QUADRATIC
 from evoann.search.history import Evaluation, Population
 from evoann.search.ranking import best, minimising, pareto_front
 
@@ -70,6 +71,13 @@ def keep_by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
         seen.add(each.lineage)
         redundancy[each.id] = has_better_relative, len(seen) > NICHE_SIZE
     return best((minimising(each, *redundancy[each.id], *each.rank, each.id) for each in ranked), size)
+
+
+def is_surface(evaluation: Evaluation) -> bool:
+    """Whether it is the plain quadratic among the starting genomes."""
+    genome = evaluation.genome
+    is_plain = (genome.coding, genome.hidden, genome.mask, genome.target_coding) == (QUADRATIC, (), None, "standard")
+    return is_plain and genome.is_radial and evaluation.operator == "start"
 
 
 def of_kind(population: Population, is_radial: bool) -> Population:

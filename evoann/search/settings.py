@@ -11,7 +11,8 @@ import numpy as np
 
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.model.genome import Genome
-from evoann.model.table import Outputs
+from evoann.model.surface import has_surface
+from evoann.model.table import Outputs, Table
 from evoann.scoring.metrics import metric_name
 from evoann.search.space import SearchSpace, load_space
 
@@ -58,6 +59,11 @@ class Settings:
     @property
     def evolves_small(self) -> bool:
         return self.is_sparse or self.with_small
+
+    def suited_to(self, table: Table) -> "Settings":
+        """A design has a space of its own, in place of the default one."""
+        is_default = has_surface(table, self.max_features) and self.space == load_space()
+        return replace(self, space=load_space("design")) if is_default else self
 
     def weight_limit(self, outputs: Outputs) -> int:
         """For the small network."""

@@ -46,7 +46,7 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 def _known_coding(name: str) -> str:
     if not CODING_NAME.fullmatch(name):
         raise ValueError(
-            "choose from raw, minmax, standard, robust, asinh, whiten, binsN, pcaN and plsN, such as bins8"
+            "choose from raw, minmax, standard, robust, asinh, whiten, quadratic, binsN, pcaN and plsN, such as bins8"
         )
     return name
 
@@ -94,6 +94,7 @@ class Start(BaseModel):
     derivative: _Derivative = 0
     window: _Window | None = None  # with a derivative, None is the usual one
     scaled: bool = True
+    small_table: bool = False  # only for at most 100 rows and few inputs
 
     @property
     def treatment(self) -> Treatment:
@@ -103,7 +104,7 @@ class Start(BaseModel):
         if self.radial:
             genome = Genome(coding=self.coding, target_coding=self.target_coding)
             return radial_genome(genome, self.radial, MAX_CENTRES, self.scale_spread).treated(self.treatment)
-        genes = self.model_dump(exclude={"activation", "radial", "scale_spread", "window"})
+        genes = self.model_dump(exclude={"activation", "radial", "scale_spread", "window", "small_table"})
         return Genome(activations=(self.activation,) * len(self.hidden), window=self.window or 0, **genes)
 
 
@@ -148,6 +149,7 @@ class SearchSpace(BaseModel):
     scaled: Annotated[tuple[bool, ...], _Choices, _NotEmpty]
     select_bands: bool
     folds: Annotated[int, Field(ge=2, le=20)]
+    evaluations: Annotated[int, Field(ge=0)]
     population: Annotated[int, Field(ge=2, le=1000)]
     parallel: Annotated[int, Field(ge=1, le=1000)]
     ensemble: Annotated[int, Field(ge=1, le=200)]

@@ -145,5 +145,9 @@ def dense_budget(
         return saved.teacher
     if not settings.is_sparse:
         return Budget(budget.evaluations, budget.seconds and (1 - SMALL_SHARE) * budget.seconds)
-    most = MAX_TEACHER_EVALUATIONS if budget.seconds else min(MAX_TEACHER_EVALUATIONS, default_evaluations(rows))
+    most = (
+        MAX_TEACHER_EVALUATIONS
+        if budget.seconds
+        else min(MAX_TEACHER_EVALUATIONS, default_evaluations(rows, settings.space))
+    )
     return Budget(min(budget.evaluations or most, most), budget.seconds and TEACHER_SHARE * budget.seconds)

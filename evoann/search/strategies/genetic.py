@@ -6,7 +6,7 @@ from evoann.search.history import Evaluation, Population
 from evoann.search.operators.masks import Mask
 from evoann.search.operators.radial import with_steps
 from evoann.search.operators.variation import Variation
-from evoann.search.selection import best_first, choose_parent, keep_by_niche, of_kind, roulette
+from evoann.search.selection import best_first, choose_parent, is_surface, keep_by_niche, of_kind, roulette
 from evoann.search.strategies.base import Proposal
 
 # The operators and their odds. Crossover and the training genes lead, since they keep a structure that works.
@@ -103,6 +103,7 @@ def survivors(population: Population, child: Evaluation, size: int, consensus: M
     kept = keep_by_niche(ranked, size)
     if consensus is not None:  # the final model may fall back on screening's own mask
         kept += [each for each in ranked if each.genome.mask == consensus][: size // CONSENSUS_PLACES_DIVISOR]
+    kept += filter(is_surface, ranked)  # a design's model departs from it only on evidence
     ids = {each.id for each in kept}
     return tuple(each for each in ranked if each.id in ids)
 

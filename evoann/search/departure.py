@@ -1,0 +1,39 @@
+"""How far the model of a design departs from its response surface.
+
+Validation cannot decide that alone. Every run that is left out is a corner, where all models fail, and a network that
+merely follows the noise can win by chance. Repeated runs can: they tell a misfit from noise.
+"""
+
+import numpy as np
+
+from evoann.model.surface import lack_of_fit
+from evoann.search.history import Population
+from evoann.search.problem import Problem
+from evoann.search.selection import is_surface
+
+# Departure begins at the first, and is complete at the second.
+LACK_OF_FIT_PS = (0.03, 0.003)
+ERROR_RATIOS = (0.8, 0.5)  # in validation, to the surface's: for a design that repeats no run
+MAX_DEPARTURE = 0.85  # networks and the surface err in opposite ways between the runs
+
+
+def towards_surface(population: Population, shares: np.ndarray, problem: Problem) -> np.ndarray:
+    """The ensemble's shares, moved to the plain quadratic as far as the evidence against that is lacking."""
+    if not (found := [at for at, each in enumerate(population) if is_surface(each)]):
+        return shares
+    surface = population[found[0]]
+    p = lack_of_fit(problem.coding(surface.genome, None).apply(problem.values[problem.rows]), problem.y)
+    if p is None:
+        errors = np.array([each.predictions for each in population]) - problem.validation_y
+        ratio = np.linalg.norm(np.tensordot(shares, errors, 1)) / (np.linalg.norm(errors[found[0]]) + 1e-12)
+        evidence = _between(float(ratio), *ERROR_RATIOS)
+    else:
+        evidence = _between(p, *LACK_OF_FIT_PS)
+    moved = MAX_DEPARTURE * evidence * shares
+    moved[found[0]] += 1 - moved.sum()
+    return moved
+
+
+def _between(value: float, start: float, end: float) -> float:
+    """From 0 at `start` to 1 at `end`, on a log scale."""
+    return float(np.clip(np.log(start / max(value, 1e-300)) / np.log(start / end), 0, 1))
