@@ -1,7 +1,7 @@
 """How far the model of a design departs from its response surface.
 
 Validation cannot decide that alone. Every run that is left out is a corner, where all models fail, and a network that
-merely follows the noise can win by chance. Repeated runs can: they tell a misfit from noise.
+merely follows the noise can win by chance. So the repeated runs must show a misfit too.
 """
 
 import numpy as np
@@ -13,7 +13,8 @@ from evoann.search.selection import is_surface
 
 # Departure begins at the first, and is complete at the second.
 LACK_OF_FIT_PS = (0.03, 0.003)
-ERROR_RATIOS = (0.8, 0.5)  # in validation, to the surface's: for a design that repeats no run
+ERROR_RATIOS = (1.05, 0.6)  # of the ensemble's validation error to the surface's
+UNAIDED_ERROR_RATIOS = (0.8, 0.5)  # in place of that test, for a design that repeats no run
 MAX_DEPARTURE = 0.85  # networks and the surface err in opposite ways between the runs
 
 
@@ -23,12 +24,10 @@ def towards_surface(population: Population, shares: np.ndarray, problem: Problem
         return shares
     surface = population[found[0]]
     p = lack_of_fit(problem.coding(surface.genome, None).apply(problem.values[problem.rows]), problem.y)
-    if p is None:
-        errors = np.array([each.predictions for each in population]) - problem.validation_y
-        ratio = np.linalg.norm(np.tensordot(shares, errors, 1)) / (np.linalg.norm(errors[found[0]]) + 1e-12)
-        evidence = _between(float(ratio), *ERROR_RATIOS)
-    else:
-        evidence = _between(p, *LACK_OF_FIT_PS)
+    errors = np.array([each.predictions for each in population]) - problem.validation_y
+    ratio = float(np.linalg.norm(np.tensordot(shares, errors, 1)) / (np.linalg.norm(errors[found[0]]) + 1e-12))
+    evidence = _between(ratio, *ERROR_RATIOS)
+    evidence *= _between(ratio, *UNAIDED_ERROR_RATIOS) if p is None else _between(p, *LACK_OF_FIT_PS)
     moved = MAX_DEPARTURE * evidence * shares
     moved[found[0]] += 1 - moved.sum()
     return moved

@@ -13,6 +13,7 @@ from evoann.network.radial import solve_radial
 from evoann.search.deadline import Check
 from evoann.search.problem import Problem
 
+MAX_SURFACE_NOISE = 0.01  # beside the signal. A misfit is no reason to shrink a design's quadratic towards its mean
 MIN_TERM_SPREAD = 0.05  # of a term between -1 and 1; one that varies less is as good as constant
 
 
@@ -37,6 +38,8 @@ def fit_radial(
     usual_scales /= np.sqrt(centred.var(axis=0) @ usual_scales**2) or 1
     evidence = Evidence(centred * usual_scales, targets, groups, shape, genome.scale_spread, problem.classify)
     found = evidence.compressed().maximised(_inherited(parents, coding.columns, groups), genome.epochs, check)
+    if problem.is_design and not shape:
+        found = found._replace(noise=min(found.noise, MAX_SURFACE_NOISE * found.linear))
     check()
     scales, class_weights = found.scales[groups], problem.class_weights if problem.classify else None
     network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.hidden), class_weights, rng)

@@ -27,6 +27,7 @@ from evoann.search.narrowing import narrow_space
 from evoann.search.operators.masks import Masks
 from evoann.search.problem import LARGE_ROWS, Problem
 from evoann.search.screening import count_rounds, screen
+from evoann.search.selection import is_surface
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
 from evoann.search.space import SearchSpace
 from evoann.search.workers import Submit, Workers
@@ -184,6 +185,8 @@ class Search:
         consensus = self.masks.top()
         if self.state.rankings and any(each.genome.mask == consensus for each in good):
             population = tuple(each for each in population if each.genome.mask == consensus)
+        if self.problem.is_design and any(map(is_surface, population)):  # one exact fit is enough
+            population = tuple(each for each in population if is_surface(each) or not each.genome.is_radial)
         if self.space.ensemble == 1:
             return population[:1]
         return ensemble.within_cap(population, self.max_inputs, self.problem.n_inputs)
