@@ -4,6 +4,7 @@ python benchmarks/designs.py fit --seeds 100 120
 """
 
 import argparse
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -42,9 +43,80 @@ def fit(seeds):
         print(means.assign(ratio=means["error"] / means["quadratic's"]).round(3).to_string(), end="\n\n")
 
 
+def searched(x, y, response, rng, folder):
+    """A run on these experiments. Simulated test rows stand in for the outer folds, which would only take time."""
+    folder, test = Path(tempfile.mkdtemp(dir=folder)), rng.uniform(-1, 1, (20, x.shape[1]))
+    for name, rows, values in (("runs.csv", x, y), ("test.csv", test, measured(response, test, rng))):
+        pd.DataFrame(rows).add_prefix("x").assign(response=values).to_csv(folder / name, index=False)
+    options = {"target": "response", "as_typed": True, "independent": True, "n_jobs": 1}
+    with patch("evoann.experiment.launch.write_report"), patch("evoann.experiment.launch.MAX_SMALL_OUTPUTS", 0):
+        return evoann.run_search(folder / "runs.csv", test=folder / "test.csv", out=folder / "run", **options)
+
+
+def optimized(run, **options):
+    cube = dict.fromkeys(run.record.data.names, (-1, 1))
+    with patch("evoann.optimization.optimum._held_out_errors", return_value=np.ones(1)):  # no case may drop out
+        return evoann.optimize(run, maximize="response", within=cube, **options)
+
+
+def experiments(seeds):
+    """The true yield that is lost at the predicted optimum: at first, and after twelve more runs."""
+    rows = []
+    for case, response, x, y, rng in cases(seeds):
+        with tempfile.TemporaryDirectory() as folder:
+            runs = {"the design": searched(x, y, response, rng, folder)}
+            extra = rng.uniform(-1, 1, (12, x.shape[1]))
+            runs["12 random"] = searched(
+                np.r_[x, extra], np.r_[y, measured(response, extra, rng)], response, rng, folder
+            )
+            run = runs["the design"]
+            for _ in range(3):
+                extra = optimized(run, next=4).next.iloc[:, : x.shape[1]].to_numpy(float)
+                x, y = np.r_[x, extra], np.r_[y, measured(response, extra, rng)]
+                runs["3 × next 4"] = run = searched(x, y, response, rng, folder)
+            top = response(best_in_cube(response, x.shape[1]))[0]
+            rows.append(
+                case | {name: top - response(list(optimized(run).best.values()))[0] for name, run in runs.items()}
+            )
+    table = pd.DataFrame(rows).assign(gain=lambda each: each["12 random"] - each["3 × next 4"]).drop(columns="runs")
+    print(table.groupby("truth").mean(numeric_only=True).round(3).to_string())
+    print(table.drop(columns=["truth", "design"]).agg(["mean", "sem"]).round(3).to_string())
+
+
+def speed(seeds):
+    """The genetic algorithm beside SciPy's differential evolution, on the same models."""
+    from evoann.optimization import genetic
+
+    rows = []
+    for _, response, x, y, rng in cases(seeds):
+        with tempfile.TemporaryDirectory() as folder:
+            run = searched(x, y, response, rng, folder)
+            with patch.object(genetic, "best_setting", wraps=genetic.best_setting) as spy:
+                optimized(run)
+            (landscape, balance, *_), model = spy.call_args.args, run.model()
+        bounds, batched = [(-1, 1)] * x.shape[1], {"vectorized": True, "updating": "deferred"}
+
+        def loss(settings, model=model):
+            return -model.evaluate(np.atleast_2d(settings.T))[:, 0].squeeze()
+
+        methods = {
+            "genetic": partial(lambda *given: genetic.best_setting(*given).losses[0, 0], landscape, balance, rng),
+            "SciPy": partial(lambda *given: differential_evolution(*given, seed=0).fun, loss, bounds),
+            "SciPy, vectorized": partial(
+                lambda *given, **k: differential_evolution(*given, **k).fun, loss, bounds, seed=0, **batched
+            ),
+        }
+        found = {name: (-time.perf_counter(), method(), time.perf_counter()) for name, method in methods.items()}
+        lowest = min(each[1] for each in found.values())
+        rows += [
+            {"method": name, "ms": 1000 * (a + b), "short by": value - lowest} for name, (a, value, b) in found.items()
+        ]
+    print(pd.DataFrame(rows).groupby("method").agg(["median", "mean", "max"]).round(4).to_string())
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["fit"])
+    parser.add_argument("job", choices=["fit", "experiments", "speed"])
     parser.add_argument("--seeds", nargs=2, type=int, default=[100, 120], metavar=("FROM", "BEFORE"))
     given = parser.parse_args()
     globals()[given.job](range(*given.seeds))

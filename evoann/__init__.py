@@ -18,6 +18,7 @@ _HOMES = {
     "load": "runs",
     "load_dataset": "reading",
     "open_run": "runs",
+    "optimize": "optimization",
     "predict": "prediction",
     "read_table": "reading",
     "replay": "experiment",

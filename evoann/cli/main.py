@@ -20,6 +20,7 @@ COMMANDS = (
     "inspect",
     "report",
     "predict",
+    "optimize",
     "export",
     "compare",
     "validate",

@@ -51,6 +51,8 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
     if run.summary.small:
         print(f"Formula: {shell_words('evoann', 'inspect', run.folder, '--genome', 'small')}")
     print(f"Predict: {shell_words('evoann', 'predict', run.folder, 'FILE')}")
+    if run.record.data.has_surface:
+        print(f"Optimum: {shell_words('evoann', 'optimize', run.folder, '--maximize', run.summary.targets[0])}")
 
 
 def _print_scores(run: Run) -> None:

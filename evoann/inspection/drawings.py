@@ -56,6 +56,7 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
     with suppress(TimeoutError):  # then there is no time to draw them either
         if not findings.free_inputs:
             del drawings["responses"]
+        drawings |= _of_design(findings, title) if findings.slices else {}
     return drawings
 
 
@@ -144,6 +145,19 @@ def _of_spectrum(findings: Findings, spectrum: Spectrum, title: str) -> Drawings
         return plots.along_spectrum(axis, scores, mean, xlabel=xlabel, title=title)
 
     return {"spectra": spectra, "sensitivity": sensitivity}
+
+
+def _of_design(findings: Findings, title: str) -> Drawings:
+    from evoann import plots
+
+    names, with_unit = findings.summary.targets, findings.run.record.data.reading.with_unit
+    slices = [each._replace(names=(with_unit(each.names[0]), with_unit(each.names[1]))) for each in findings.slices]
+    return {
+        f"contours-{i + 1}" if len(names) > 1 else "contours": partial(
+            plots.contours, slices, i, name=with_unit(name), title=title
+        )
+        for i, name in enumerate(names[:MAX_TARGETS])
+    }
 
 
 def _of_small(small: SmallNetwork, title: str) -> Drawings:

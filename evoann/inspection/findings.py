@@ -9,6 +9,7 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.inspection import explain
+from evoann.inspection.contours import Slice, slices
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.small import SmallNetwork
 from evoann.inspection.spectral import spectral_sensitivity, treatment_words
@@ -58,6 +59,13 @@ class Findings:
         sums = {"used": "any", "outer_folds": "max", "sensitivity": "mean", "share": "sum"}
         table = table.groupby("input", as_index=False).agg(sums)
         return table.sort_values(["used", "share"], ascending=False, ignore_index=True)
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        """Of a design's response surface."""
+        if not self.run.record.data.has_surface:
+            return []
+        return slices(self.model, self.run.sample().values, self._sensitivity["input"].tolist())
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""

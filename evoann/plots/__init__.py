@@ -1,5 +1,6 @@
 """matplotlib figures, built without pyplot. Each function returns a Figure; `save` and `svg` write it."""
 
+from evoann.plots.contours import contours
 from evoann.plots.explain import bars, response_curves, sensitivity_bars
 from evoann.plots.genome import family_tree, network
 from evoann.plots.grading import components, dendrogram, loadings
@@ -25,6 +26,7 @@ __all__ = [
     "calibration",
     "components",
     "confusion_matrix",
+    "contours",
     "dendrogram",
     "diversity",
     "error_curves",

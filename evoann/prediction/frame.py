@@ -143,6 +143,11 @@ def _uncertainty(
     return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
 
 
+def stored_domain(run: Run, model: Model) -> domain.Domain:
+    """Of the run's own model. Where the run has none, it is worked out."""
+    return from_arrays(domain.Domain, stored) if (stored := run.domain()) else domain.Domain.of(model, run.sample())
+
+
 def _domain(
     run: Run, model: Model, is_ensemble: bool, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]
 ) -> dict[str, Any]:
@@ -155,8 +160,7 @@ def _domain(
             unseen[:, i] = np.isnan(values[:, schema.names.index(names[i])]) & (cells.notna() & (cells != "")).to_numpy(
                 bool, na_value=False
             )
-    stored = run.domain() if is_ensemble else None
-    check = from_arrays(domain.Domain, stored) if stored else domain.Domain.of(model, run.sample())
+    check = stored_domain(run, model) if is_ensemble else domain.Domain.of(model, run.sample())
     blamed = check.blame(values if model.support_.all() else values[:, model.support_], unseen)
     if (outside := blamed != domain.INSIDE).any():
         counts = np.bincount(blamed[outside])

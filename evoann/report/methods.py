@@ -9,6 +9,7 @@ from evoann.runs import Run
 from evoann.runs.records import FORMAT
 from evoann.scoring.metrics import DEFAULT_METRIC, metric_words
 from evoann.scoring.outer_folds import FINAL
+from evoann.search.selection import is_surface
 from evoann.search.space import load_space
 from evoann.wording import counted, in_prose, number, shell_words, with_interval
 
@@ -139,6 +140,12 @@ def _model(findings: Findings) -> list[str]:
     if any(each.words for each in findings.model.treatments):
         words, share = findings.pretreatments().iloc[0]
         said.append(f"The pretreatment with the largest share of it ({share:.0%}) was: {words}.")
+    if findings.run.record.data.has_surface:
+        share = sum(each.share for each in findings.model.members if is_surface(findings.genomes.history[each.genome]))
+        said += [
+            f"A full quadratic has {share:.0%} of its weight; networks took a share only as far as a lack-of-fit test "
+            "and validation both spoke against the quadratic."
+        ] * (share > 0)
     if not np.isclose(findings.model.sharpness, 1):
         said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said

@@ -23,7 +23,7 @@ MAX_GENOMES = 100  # listed, besides the front and the ensemble
 MAX_INPUTS = 2000
 WRITING_SECONDS = 0.06
 # Generous guesses, since a figure cannot be stopped once begun.
-DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4, "spectra": 0.2}
+DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4, "spectra": 0.2, "contours": 0.3}
 USUAL_SECONDS = 0.08
 
 
@@ -62,6 +62,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "inputs": findings.inputs(ranked=False),
         "methods": methods.paragraph(findings),
         "command": methods.command(run),
+        "optimize": wording.shell_words("evoann", "optimize", run.folder, "--maximize", run.record.data.targets[0]),
         "redraw": wording.shell_words("evoann", "report", run.folder),
     }
     if (ranked := _in_time(findings.bands)) is not None:

@@ -50,3 +50,8 @@ def pareto_front(candidates: Iterable[Ranked[T]]) -> list[T]:
     front = tools.ParetoFront(similar=lambda *_: True)
     front.update(list(candidates))
     return [each.item for each in front]
+
+
+def spread_front(candidates: Iterable[Ranked[T]], count: int) -> list[T]:
+    """NSGA-II's survivors: front after front, and from the last one the least crowded."""
+    return [each.item for each in tools.selNSGA2(list(candidates), count)]

@@ -1,0 +1,98 @@
+"""The genetic algorithm over settings. NumPy breeds a whole generation at once, and DEAP decides who survives."""
+
+import numpy as np
+
+from evoann.optimization.landscape import Balance, Landscape, Rated
+from evoann.optimization.region import Region
+from evoann.search.ranking import best, minimising, pareto_front, spread_front
+
+FOUNDERS_PER_SURVIVOR = 8  # a wide first look costs little, since the model predicts many rows at once
+SURVIVORS, SURVIVORS_PER_INPUT, FRONT_SURVIVORS = 16, 3, 60
+CHILDREN_PER_SURVIVOR = 3
+MAX_GENERATIONS, FRONT_GENERATIONS = 300, 40
+PATIENCE, PATIENCE_PER_INPUT = 2, 0.6  # generations with no gain that end a search
+LEAST_GAIN = 1e-6  # of the founders' range of losses
+BLEND = (-0.6, 1.0)  # a child lies this far from its fitter parent towards the other; below 0, beyond the fitter one
+DIFFERENCE_STEPS = (0.1, 0.9)  # of the difference of two others, which is added: it follows a ridge, and shrinks
+RESET_CHANCE = 0.15  # that one input of a child takes any value, or an end of its range
+
+
+def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generator, seeds: Rated | None = None) -> Rated:
+    """The limits come first, then the domain check, and then the goals."""
+    free = len(landscape.region.free)
+    count, patience = SURVIVORS + SURVIVORS_PER_INPUT * free, PATIENCE + PATIENCE_PER_INPUT * free
+
+    def evolve(checked: bool) -> Rated:
+        founders = landscape.rate(landscape.region.sample(FOUNDERS_PER_SURVIVOR * count, rng), checked)
+        least_gain, idle = LEAST_GAIN * np.ptp(balance(founders.losses)), 0
+        population = _survivors(founders.joined(seeds) if seeds else founders, count, balance)
+        for _ in range(MAX_GENERATIONS):
+            before = _standing(population, balance)[0]
+            children = landscape.rate(_children(population.settings, landscape.region, rng), checked)
+            population = _survivors(population.joined(children), count, balance)
+            gains = before - _standing(population, balance)[0]
+            idle = 0 if gains[:2].max() > 0 or gains[2] > least_gain else idle + 1
+            if idle >= patience:
+                break
+        return population.take([0])
+
+    # The domain check costs more than the model, and most optima pass it.
+    found = evolve(checked=False)
+    return evolve(checked=True) if landscape.outside(found.settings)[0] else found
+
+
+def front(landscape: Landscape, rng: np.random.Generator) -> Rated:
+    """The trade-offs among several goals, by NSGA-II, in the order of the first goal."""
+    founders = landscape.rate(landscape.region.sample(FOUNDERS_PER_SURVIVOR * FRONT_SURVIVORS, rng))
+    goals = founders.losses.shape[1]
+    for own in np.eye(goals, dtype=bool):  # its ends are each one goal's optimum
+        alone = Balance(founders.losses.min(axis=0), np.where(own, 1, 1e6) * Balance.of(founders.losses).span)
+        founders = founders.joined(best_setting(landscape, alone, rng))
+    population = _front_survivors(founders)
+    for _ in range(FRONT_GENERATIONS):
+        children = _children(population.settings[rng.permutation(len(population.settings))], landscape.region, rng)
+        population = _front_survivors(population.joined(landscape.rate(children[:FRONT_SURVIVORS])))
+    valid = _most_valid(population)
+    return population.take(pareto_front(minimising(at, *population.losses[at].tolist()) for at in valid))
+
+
+def _standing(rated: Rated, balance: Balance) -> np.ndarray:
+    return np.column_stack([rated.excess, rated.outside, balance(rated.losses)])
+
+
+def _distinct(rated: Rated) -> Rated:
+    return rated.take(list({row.tobytes(): at for at, row in enumerate(rated.settings)}.values()))
+
+
+def _survivors(rated: Rated, count: int, balance: Balance) -> Rated:
+    standing = _standing(rated := _distinct(rated), balance).tolist()
+    return rated.take(best((minimising(at, *each) for at, each in enumerate(standing)), count))
+
+
+def _most_valid(rated: Rated) -> list[int]:
+    """Those that keep the limits and pass the domain check, or else come nearest."""
+    nearest = rated.excess == rated.excess.min()
+    return np.flatnonzero(nearest & (rated.outside <= rated.outside[nearest].min())).tolist()
+
+
+def _front_survivors(rated: Rated) -> Rated:
+    valid = _most_valid(rated := _distinct(rated))
+    kept = spread_front((minimising(at, *rated.losses[at].tolist()) for at in valid), FRONT_SURVIVORS)
+    others = [at for at in np.lexsort((rated.outside, rated.excess)).tolist() if at not in valid]
+    return rated.take([*kept, *others][:FRONT_SURVIVORS])
+
+
+def _children(parents: np.ndarray, region: Region, rng: np.random.Generator) -> np.ndarray:
+    """From parents that stand fittest first, so that a tournament's winner is the one with the lowest position."""
+    count, inputs = CHILDREN_PER_SURVIVOR * max(len(parents), SURVIVORS), parents.shape[1]
+    drawn = rng.integers(len(parents), size=(6, count))
+    fitter, mate, one, other = parents[[drawn[:3].min(axis=0), *drawn[3:]],]
+    children = fitter + rng.uniform(*BLEND, (count, 1)) * (mate - fitter) * (rng.random((count, inputs)) < 0.8)
+    children += rng.uniform(*DIFFERENCE_STEPS, (count, 1)) * (one - other)
+    if region.categorical.any():
+        children = np.where(region.categorical, np.where(rng.random(children.shape) < 0.7, fitter, mate), children)
+    if len(region.free):
+        reset = np.flatnonzero(rng.random(count) < RESET_CHANCE)
+        at = region.free[rng.integers(len(region.free), size=len(reset))]
+        children[reset, at] = region.low[at] + rng.uniform(-0.2, 1.2, len(reset)) * region.width[at]
+    return region.repaired(children)
