@@ -1,11 +1,15 @@
 """evoann beside a plain quadratic on simulated designs: the fitted surface, its optimum, and the next experiments.
 
-python benchmarks/designs.py fit --seeds 100 120
+python benchmarks/designs.py fit --seeds 100 120    (or: experiments, speed)
 """
 
 import argparse
+import tempfile
+import time
 from functools import partial
 from itertools import product
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -107,6 +111,8 @@ def speed(seeds):
             ),
         }
         found = {name: (-time.perf_counter(), method(), time.perf_counter()) for name, method in methods.items()}
+        if landscape.outside(differential_evolution(loss, bounds, seed=0, **batched).x[None])[0]:
+            continue  # the genetic algorithm may not go there
         lowest = min(each[1] for each in found.values())
         rows += [
             {"method": name, "ms": 1000 * (a + b), "short by": value - lowest} for name, (a, value, b) in found.items()

@@ -5,12 +5,14 @@ the dose and the second the inlet.
 """
 
 from math import ceil
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from evoann import BPRegressor, EvoANNError, EvoANNRegressor, plots, response_curves
+from evoann import BPRegressor, EvoANNError, EvoANNRegressor, optimize, plots, response_curves, run_search
+from evoann.reading import Dataset
 from evoann.studies import MEASURES, Splits, Study, compare_regressors, least_input, relative_errors, run, simulated
 
 # All that the study gives of its data. It does not say at which inlets, so no network of ours can be asked about them.
@@ -57,6 +59,7 @@ def main(study: Study) -> None:
         least[name] = [least_input(curve, wanted) for _, curve in curves.groupby(curves.columns[2], sort=False)]
         tables.append(curves.assign(network=name))
     study.table("response-curves", pd.concat(tables))
+    least["optimize"] = least_by_optimize(study, data, dose, [{inlet: each} for each in inlets])
     if not study.options.data and 0 < wanted < 100:
         least["simulated truth"] = [
             brentq(lambda x, at: simulated.ozone_removal(x, at) - wanted, 0, 1e3, at) for at in inlets
@@ -64,6 +67,23 @@ def main(study: Study) -> None:
     study.table(
         "least-dose", least, f"The least {dose} for a {y.name} of {wanted:g}; blank if none in the table's range"
     )
+
+
+def least_by_optimize(study: Study, data: Dataset, dose: str, conditions: list[dict]) -> list[float]:
+    """As `evoann optimize RUN --minimize dose --within removal=90: --fix inlet=0.105` would answer."""
+    evaluations, reached = 3 if study.quick else 40, {data.target.columns[0]: (study.options.wanted, None)}
+
+    def least(fixed: dict) -> float:
+        try:
+            found = optimize(searched, minimize=dose, within=reached, fix=fixed, seed=study.seed)
+        except EvoANNError as error:  # no dose reaches it
+            study.say(str(error))
+            return np.nan
+        return found.best[dose]
+
+    with TemporaryDirectory() as folder:
+        searched = run_search(data, out=folder, search_space="ozone", n_evaluations=evaluations, seed=study.seed)
+        return [least(each) for each in conditions]
 
 
 if __name__ == "__main__":

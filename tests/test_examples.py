@@ -70,7 +70,8 @@ def test_ozone(example):
     tables = example("ozone")
     assert called_simulated(tables)
     assert (tables["scores"].query("measure == 'R'")["held out"] > 0.95).all()
-    assert np.allclose(tables["least-dose"]["evolved"], tables["least-dose"]["simulated truth"], rtol=0.15)
+    for method in ("evolved", "optimize"):
+        assert np.allclose(tables["least-dose"][method], tables["least-dose"]["simulated truth"], rtol=0.15)
     assert len(tables["weights"].query("network == 'BP 12-6'")) == 12 * 3 + 6 * 13 + 7
 
 

@@ -182,7 +182,7 @@ def test_a_run_pretreats_and_says_how_and_where_it_matters(searched, cli):
     run, shown = searched
     findings, page = inspection.Findings(run), (run.folder / "report.html").read_text("utf-8")
     assert run.result["test"]["r2"] > 0.97 and run.result["linear_model"] == "PLS"
-    assert "RPD" in shown and "bias" in shown and "The linear model is PLS" in shown
+    assert "RPD" in shown and "bias" in shown and "The linear model is PLS with" in shown
     assert findings.pretreatments()["share"].sum() == pytest.approx(1)
     assert any(each.scatter != "none" for each in run.model().treatments)
     assert 1085 < int(findings.inputs().query("input not in ['moisture', 'kind', 'weight']")["input"].iloc[0]) < 1115

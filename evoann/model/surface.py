@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evoann.model.coding import QUADRATIC, fit_coding
 from evoann.model.replicates.partitions import count_of, equal_rows
 from evoann.model.table import Table
 
@@ -17,7 +18,12 @@ def suits_quadratic(categorical: np.ndarray, rows: int) -> bool:
 def has_surface(table: Table, max_inputs: int | None = None) -> bool:
     """Whether it is a design with a measured response, to which an engineer would fit a quadratic in all factors."""
     is_capped = bool(max_inputs and max_inputs < table.values.shape[1])
-    return table.designed and table.y.ndim == 2 and not is_capped and suits_quadratic(table.schema.categorical, 0)
+    if not table.designed or table.y.ndim != 2 or is_capped or not suits_quadratic(table.schema.categorical, 0):
+        return False
+    rows, inputs = map(np.arange, table.values.shape)
+    x = fit_coding(QUADRATIC, table.values, rows, inputs, table.schema.categorical).apply(table.values)
+    # With fewer settings than terms, and none to spare, the runs do not fix a surface.
+    return count_of(equal_rows(x)) > min(x.shape[1], least_squares(x, table.y, x)[1])
 
 
 def least_squares(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from evoann.plots import style
-from evoann.plots.style import INK, Figure, Margins, label, new_figure, styled
+from evoann.plots.style import COLOURS, INK, Figure, Margins, label, new_figure, styled
 
 LEVELS = 10
 
@@ -23,7 +23,7 @@ def contours(slices: Sequence[Any], target: int = 0, *, name: str = "", title: s
         filled = axes.contourf(each.x, each.y, response, levels, cmap="viridis")
         for shown, face in ((~each.in_plane, "none"), (each.in_plane, "white")):
             axes.plot(
-                *each.runs[shown].T, "o", ms=5.5, mfc=face, mec=INK if face == "white" else "#BBBBBB", clip_on=False
+                *each.runs[shown].T, "o", ms=5.5, mfc=face, mec=INK if face == "white" else COLOURS[1], clip_on=False
             )
         style.name_axes(axes, *map(label, each.names))
     figure.colorbar(filled, grid[min(len(grid), 3) - 1].inset_axes((1.08, 0, 0.05, 1)), label=label(name))

@@ -42,7 +42,7 @@ MAX_GROWTH = 12  # past this, more candidates pay better than costlier ones
 
 # A radial network may cost several allowances: it is no use half trained, and a few of them are enough.
 SMALL_TABLE_RADIAL_ALLOWANCES, LARGE_TABLE_RADIAL_ALLOWANCES = 8, 1.5
-RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.25, 0.6  # of the arithmetic; on spectra they also find the pretreatment
+RADIAL_SHARE, RADIAL_SHARE_ON_SPECTRA = 0.2, 0.6  # of the arithmetic; on spectra they also find the pretreatment
 SOLVE_SHARE = 0.7  # of that, at most; the rest is for learning its scales
 MIN_EVIDENCE_ROWS, MIN_CENTRES = 60, 30
 

@@ -23,6 +23,7 @@ ROW_BLOCKS = 64  # rows are resampled in this many blocks, which keeps the cost 
 # A penalty on the squared shares spreads the ensemble over genomes among which validation cannot choose. It is worth
 # so many samples' error for each candidate tried, since each was a chance to be lucky; on a large table that is little.
 SHARE_PRIOR_PER_CANDIDATE, MAX_SHARE_PRIOR = 2, 200
+REFIT_CENTRE_FACTOR = 1.7  # a radial network's last solve is done once, and not for each fold, so it affords more
 MIN_CLAIM = 0.25  # of an even share: a network that would weigh less is not worth its time in prediction
 
 MAX_ERROR_DEGREES = 4  # repeated folds reuse their rows, so they narrow the standard error no further
@@ -164,10 +165,14 @@ class RefitTask:
     planned: PlannedMember
     weight_mode: str
     seed: tuple[int, ...]
+    max_centres: int
 
     def __call__(self, problem: Problem, check: Check) -> AnyMember | None:
         """None if it diverged, or outgrew its trainer."""
         genome, rng = self.planned.evaluation.genome, np.random.default_rng(self.seed)
+        if genome.is_radial:
+            centres = tuple(min(int(REFIT_CENTRE_FACTOR * each), self.max_centres) for each in genome.hidden)
+            genome = replace(genome, hidden=centres)
         try:
             return self.planned.refitted(problem, genome, self.weight_mode, rng, check)
         except EvoANNError:

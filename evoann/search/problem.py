@@ -80,10 +80,8 @@ class Problem:
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        folds = inner_folds(units, y, table.values.shape[1], count, rng, has_surface(table))
-        return cls(
-            table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, has_surface(table)
-        )
+        folds = inner_folds(units, y, table.values.shape[1], count, rng, is_design := has_surface(table))
+        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, is_design)
 
     @property
     def classify(self) -> bool:

@@ -38,6 +38,7 @@ SMALL_TABLE_EVALUATIONS, LARGE_TABLE_EVALUATIONS = 150, 40
 # How a time budget is divided.
 MAX_SCREENING_SHARE = 0.4  # evolution must keep the larger part
 MAX_REFIT_SHARE = 0.25  # a network that misses its refit is still usable
+RADIAL_REFIT_FOLDS = 2  # a radial network is refitted once, with more centres, in about the time of so many folds
 REFIT_LEADERS = 6  # whose times stand for those of the ensemble's members
 REFIT_ROW_FACTOR = 1.25  # a refit trains on all rows, where a fold has four fifths
 # Putting the model together takes a fixed time and a little more for a longer search, but never much of a short one.
@@ -208,7 +209,9 @@ class Search:
         """What refitting the ensemble would take on one worker."""
         leaders = self.state.population[:REFIT_LEADERS]
         seconds = [
-            each.seconds / len(self.problem.folds) for each in leaders for _ in range(ensemble.most_places(each))
+            each.seconds / len(self.problem.folds)
+            for each in leaders
+            for _ in range(RADIAL_REFIT_FOLDS if each.genome.is_radial else len(each.networks))
         ]
         return REFIT_ROW_FACTOR * sum(seconds) * min(self.space.ensemble / max(len(seconds), 1), 1)
 
@@ -216,7 +219,7 @@ class Search:
         """As many as time allows, in order; None for one that failed."""
         members, waits = [], []
         for place, each in enumerate(planned):
-            task = ensemble.RefitTask(each, self.space.weights, (*self.seed, Stream.REFIT, place))
+            task = ensemble.RefitTask(each, self.space.weights, (*self.seed, Stream.REFIT, place), self.space.centres)
             waits.append(submit(task, effort.cost(each.evaluation.genome, self.problem, self.space), deadline))
         with suppress(Stopped):
             for wait in waits:
