@@ -63,7 +63,7 @@ def test_classic_ga_bp_passes_on_starting_weights_and_inheritance_trained_ones()
 
 
 def test_crossover_structure_mutation_and_inheritance_produce_survivors():
-    state = search(Budget(120), table=Table.build(X[TRAIN], Y[TRAIN], "regression"))[0].state
+    state = search(Budget(120), table=Table.build(X[TRAIN], Y[TRAIN], "regression"), space={"radial": []})[0].state
     operators = {each.operator for each in state.population if each.inherited}
     assert "crossover" in operators and operators & {"units", "layers"}
     assert state.population[0].fitness < 0.9 * min(each.fitness for each in state.history if each.operator == "start")

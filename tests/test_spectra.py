@@ -198,7 +198,7 @@ def test_a_replay_of_a_spectral_run_is_the_same_run(searched, folder, no_reports
 @pytest.mark.parametrize("strategy", ["optuna", "random"])
 def test_the_other_strategies_search_the_same_genes(strategy):
     space = {"folds": 2, "effort": 0.2, "start": [], "ensemble": 1}
-    history = evoann.EvoANNRegressor(n_evaluations=14, strategy=strategy, search_space=space, n_jobs=1, random_state=0)
+    history = evoann.EvoANNRegressor(n_evaluations=24, strategy=strategy, search_space=space, n_jobs=1, random_state=0)
     history = history.fit(*simulated(24)).history_
     assert all(history[gene].nunique() > 1 for gene in ("scatter", "derivative", "scaled", "trainer"))
     assert history["bands"].notna().any() and (history["status"] != "failed").all()

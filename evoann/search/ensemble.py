@@ -143,7 +143,7 @@ def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int
     order = []
     for _ in range(size):
         claims = np.where(places < most, shares / (2 * places + 1), 0)
-        if claims.max() < MIN_CLAIM / size:
+        if order and claims.max() < MIN_CLAIM / size:
             break
         order.append(int(claims.argmax()))
         places[order[-1]] += 1

@@ -66,7 +66,8 @@ def narrow_space(space: SearchSpace, problem: Problem, max_inputs: int) -> Searc
 
 
 def _is_small(problem: Problem) -> bool:
-    return problem.is_design or suits_quadratic(problem.schema.categorical, len(problem.rows))
+    """By the whole table, so that the outer folds search the same space as the model that they vouch for."""
+    return problem.is_design or suits_quadratic(problem.schema.categorical, len(problem.values))
 
 
 def _suits(coding: str, problem: Problem, max_inputs: int) -> bool:
