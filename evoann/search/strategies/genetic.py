@@ -25,7 +25,8 @@ OPERATORS = {
     "random": 0.7,
 }
 INPUT_ODDS_UNDER_CAP = 1  # the choice of inputs is then part of what the user asked for
-RADIAL_PLACES = 3  # radial genomes cost the most, so they breed only while one is among the best so many
+# Radial genomes cost the most, so they breed only while one is among the best so many; or to find a pretreatment.
+RADIAL_PLACES = 3
 SIDE_MUTATION_CHANCE = 0.15  # for each training gene after any mutation: a new structure may want new settings
 CONSENSUS_PLACES_DIVISOR = 3  # a third of the population again is kept for screening's mask, to make an ensemble of
 
@@ -65,7 +66,9 @@ class Genetic:
         operator = roulette(list(self.odds), list(self.odds.values()), rng)
         if operator == "random" or not population:
             return Proposal(self.variation.sample(rng), "random")
-        is_worthwhile = any(each.genome.is_radial for each in population[:RADIAL_PLACES])
+        is_worthwhile = bool(self.variation.treatments) or any(
+            each.genome.is_radial for each in population[:RADIAL_PLACES]
+        )
         kind = of_kind(population, self.variation.is_radial_turn(rng) and is_worthwhile) or population
         parent, inherit = self._parent(kind, rng), self._inherits(operator, rng)
         inherit |= parent.genome.is_radial  # its scales are too few to overfit, and costly to learn again
