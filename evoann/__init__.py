@@ -27,6 +27,7 @@ _HOMES = {
     "run_search": "experiment",
     "sensitivity": "inspection.explain",
     "to_optuna": "exporting.study",
+    "train": "experiment",
     "validate": "comparison",
 }
 _PACKAGES = ("classical", "inspection", "plots", "report", "studies")

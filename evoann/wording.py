@@ -1,8 +1,9 @@
 """Numbers and names as a person reads them, the same in the terminal and in the report."""
 
+import html
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from subprocess import list2cmdline
 from typing import Any, SupportsInt
 
@@ -52,3 +53,10 @@ def data_name(name: str, simulated: bool) -> str:
 def shell_words(*words: Any) -> str:
     """A command that can be pasted into this system's shell."""
     return (list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+
+
+def facts_html(heading: str, facts: Mapping[str, Any]) -> str:
+    """A small table, for a notebook."""
+    cell = '<{0} style="text-align: left">{1}</{0}>'.format
+    rows = (cell("th", html.escape(name)) + cell("td", html.escape(str(fact))) for name, fact in facts.items())
+    return f"<p><b>{html.escape(heading)}</b></p><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"

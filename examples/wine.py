@@ -145,7 +145,7 @@ def search_structures(study, splits, layers, nodes):
         rows.append((depth, width, published.get((depth, width), nan), *accuracy))
     grid = study.table("grid", pd.DataFrame(rows, columns=["layers", "nodes", *COLUMNS]))
     maps = {f"Accuracy in %, {side}": grid.pivot(index="layers", columns="nodes", values=side) for side in COLUMNS[1:3]}
-    study.figure("grid", figures.heat_maps(maps))
+    study.figure("grid", plots.score_grids(maps))
     study.say(
         f"\nThe grid's held-out accuracies run from {grid['held out'].min():.1f} to {grid['held out'].max():.1f}%."
     )
@@ -166,7 +166,7 @@ def search_structures(study, splits, layers, nodes):
         best = tried.groupby([tried["hidden"].map(len).rename("layers"), tried["hidden"].map(max).rename("nodes")])
         losses = best["fitness"].min().unstack()
         maps[f"{name}: validation log loss, first split"] = losses.reindex(index=list(LAYERS), columns=list(NODES))
-    study.figure("grid-and-ga", figures.heat_maps(maps, ".3f", low_is_good=True))
+    study.figure("grid-and-ga", plots.score_grids(maps, ".3f", low_is_good=True))
 
 
 def shape(hidden):

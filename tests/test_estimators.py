@@ -15,7 +15,12 @@ QUICK = {"n_evaluations": 4, "n_jobs": 1, "random_state": 0}
 X, Y = make_moons(400, noise=0.2, random_state=0)
 
 
-@parametrize_with_checks([EvoANNClassifier(**QUICK), EvoANNRegressor(**QUICK), BPClassifier(), BPRegressor()])
+@parametrize_with_checks(
+    [EvoANNClassifier(**QUICK), EvoANNRegressor(**QUICK), BPClassifier(), BPRegressor()],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "Repeated rows give other folds and batches than weights do."
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -66,3 +66,14 @@ def test_a_saved_small_network_predicts_and_shows_as_it_did(cli):
     predicted = evoann.load(saved / "run", "small").predict_proba(pd.read_csv(saved / "samples.csv"))
     np.testing.assert_allclose(predicted, np.loadtxt(saved / "expected-small.txt"), atol=1e-9)
     assert cli("inspect", saved / "run", "--genome", "small", "--json").json["ancestry"]
+
+
+@pytest.mark.parametrize("name", ["radial", "sparse"])
+def test_a_saved_training_on_spectra_predicts_and_gives_its_genome_back(name, tmp_path):
+    saved = shutil.copytree(FIXTURES / "format-2-trained", tmp_path / "saved")
+    predicted = evoann.predict(saved / name, saved / "test.csv")[["prediction", "lower", "upper"]]
+    np.testing.assert_allclose(predicted, np.loadtxt(saved / f"{name}.txt"), atol=1e-9)
+    genome = evoann.inspection.save_genome(saved / name, "best", tmp_path / "again.toml")
+    for number, file in enumerate([genome, saved / f"{name}.toml"]):
+        options = {"target": "fat", "test": saved / "test.csv", "out": tmp_path / str(number), "n_jobs": 1}
+        assert evoann.train(saved / "spectra.csv", file, **options).result["test"]["r2"] > 0.5

@@ -44,7 +44,7 @@ def test_top_and_ensemble_agree_with_the_run(run, genomes):
 
 def test_named_weights_reproduce_the_network(run, genomes):
     for id in [id for id in run.kept_genomes() if not genomes.history[id].genome.is_radial]:
-        member, layers = run.model(id).members[1], genomes.weights(id, fold=2)
+        member, layers = run.fold_networks(id).members[1], genomes.weights(id, fold=2)
         values = coded = member.coding.apply(run.sample().values)
         for layer, activation in zip(layers, [*member.activations, None], strict=True):
             values = values @ layer.drop(columns="(bias)").to_numpy().T + layer["(bias)"].to_numpy()

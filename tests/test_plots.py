@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import matplotlib
@@ -67,7 +68,7 @@ def test_calibration_bins_keep_ties_together():
 
 
 def test_residuals_are_measured_minus_predicted():
-    assert plots.residuals([10, 20], [9, 22], relative=True).axes[0].lines[0].get_ydata().tolist() == [10, -10]
+    assert plots.residuals([10, 20], [9, 22], relative=True).axes[0].lines[0].get_ydata().tolist() == [-10, 10]
 
 
 def test_held_values_get_a_line_each():
@@ -114,3 +115,18 @@ def test_mistakes_are_named(tmp_path):
 def test_plots_and_explanations_need_neither_pyplot_nor_scikit_learn():
     code = "import sys, evoann.plots, evoann.inspection; print({'matplotlib.pyplot', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").strip() == "set()"
+
+
+def test_long_tick_labels_never_collide():
+    figure, (axes,) = plots.new_figure(size=(1.9, 1.4), margins=plots.style.Margins())
+    axes.plot([1000.00012, 1000.00091], [0, 1])
+    figure.draw_without_rendering()
+    boxes = [each.get_window_extent() for each in axes.get_xticklabels()]
+    assert len(boxes) > 1 and all(one.x1 < other.x0 for one, other in pairwise(boxes))
+
+
+def test_a_calibration_curve_never_falls():
+    for seed in range(20):
+        chances = (rng := np.random.default_rng(seed)).beta(0.5, 0.5, 120)
+        line = plots.calibration({"a": (rng.random(120) < chances, chances)}).axes[0].lines[-1]
+        assert (np.diff(line.get_xydata(), axis=0) >= 0).all()

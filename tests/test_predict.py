@@ -61,7 +61,7 @@ def test_the_command_prints_one_row_for_each_sample(cli, run, new):
     assert ",".join(table) == columns
     assert table["Sample ID"].tolist() == expected["Sample ID"].tolist()
     assert table["prediction"].tolist() == model.predict(expected).tolist()
-    np.testing.assert_allclose(table.iloc[:, 2:4], model.predict_proba(expected))
+    np.testing.assert_allclose(table.iloc[:, 2:4], model.predict_proba(expected).round(4))
 
 
 def test_a_frame_gives_what_its_file_gives_and_keeps_its_index(run, new):
@@ -123,7 +123,7 @@ def test_only_the_selected_inputs_are_needed_and_checked(tmp_path):
 def test_a_single_genome_predicts_without_sets(cli, run, new):
     table = printed(outcome := cli("predict", run.folder, new, "--genome", "best"))
     assert "prediction_set" not in table and "single genome" in outcome.err
-    np.testing.assert_allclose(table.iloc[:, 2:4], run.model("best").predict_proba(samples(1, 20)))
+    np.testing.assert_allclose(table.iloc[:, 2:4], run.model("best").predict_proba(samples(1, 20)).round(4))
 
 
 def test_an_interrupted_run_predicts_without_sets(cli, run, new, tmp_path):

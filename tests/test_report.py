@@ -13,6 +13,7 @@ import pytest
 import evoann
 from evoann import inspection
 from evoann.report import methods, write_report
+from evoann.report.command import command as command_of
 
 NAMES = ["酒精", "δ13C", "$x_1$", "<b>"]
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
@@ -70,7 +71,8 @@ def drawn(run):
 
 
 def test_a_search_ends_with_its_report_and_figures(classes):
-    assert drawn(classes) == set(inspection.figures(classes)) >= {"confusion", "roc", "network", "family", "responses"}
+    assert drawn(classes) == set(inspection.figures(classes)) >= {"confusion", "roc", "network", "markers", "pca"}
+    assert ("family" in drawn(classes)) == bool(classes.summary.best.evaluation.parents)
     shown = "".join(ElementTree.parse(classes.folder / "figures" / "sensitivity.svg").getroot().itertext())
     assert all(name in shown for name in classes.result["inputs"])
     assert f"{classes.result['test']['auc']:.3f} held-out AUC" in text(classes)
@@ -99,7 +101,9 @@ def test_the_methods_say_what_was_done(classes):
     said = methods.paragraph(inspection.Findings(classes))
     facts = (
         "3 classes",
-        "in 30 groups",
+        "(30 groups)",
+        "grouped by ",
+        *classes.result["inputs"],
         "AUC in 5-fold",
         "10 candidates",
         "seed 3",
@@ -112,7 +116,7 @@ def test_the_methods_say_what_was_done(classes):
 
 
 def test_the_command_reproduces_the_run(cli, classes, tmp_path):
-    words = [word.strip("\"'") for word in shlex.split(methods.command(classes), posix=False)]
+    words = [word.strip("\"'") for word in shlex.split(command_of(classes), posix=False)]
     again = cli(*words[1:], "--jobs", 1, "--out", tmp_path / "again", "--json").json
     assert words[1] == "search" and again["test"] == classes.result["test"]
 
@@ -120,7 +124,7 @@ def test_the_command_reproduces_the_run(cli, classes, tmp_path):
 @pytest.mark.parametrize("change", [{"planned_seconds": 3}, {"round": 1}])
 def test_timed_and_extended_runs_are_replayed(copied, change):
     copied.update(budget=copied.record.budget.model_copy(update=change))
-    assert methods.command(copied).startswith("evoann replay ")
+    assert command_of(copied).startswith("evoann replay ")
 
 
 def test_past_its_deadline_it_has_tables_and_no_old_figures(copied):
@@ -166,7 +170,7 @@ def test_in_a_browser(classes):
         assert answers.bounding_box()["y"] + answers.bounding_box()["height"] < 720
         assert all(name in page.locator("#chosen").inner_text() for name in [*NAMES, "cask"])
         assert "<s" in page.locator("#worst").inner_text()
-        assert page.locator("#command").inner_text() == methods.command(classes)
+        assert page.locator("#command").inner_text() == command_of(classes)
         for descending in (False, True):
             page.locator("#genomes").get_by_role("button", name="Weights", exact=True).click()
             weights = [int(n.replace(",", "")) for n in page.locator("#genomes td:nth-child(4)").all_inner_texts()]

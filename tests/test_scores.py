@@ -8,6 +8,7 @@ import evoann
 from evoann import EvoANNError, inspection
 from evoann.model.table import Table
 from evoann.report import methods, write_report
+from evoann.report.command import command as command_of
 from evoann.scoring import baselines
 from evoann.scoring.metrics import balanced_accuracy, mae
 from evoann.search.ensemble import RefitTask
@@ -94,7 +95,7 @@ def test_a_year_is_held_out_and_is_no_input(search, cli, tmp_path):
     assert saved["group"].tolist() == frame["Site"][saved["row"] - 2].tolist()
     right = (saved["measured"] == saved["prediction"]).groupby(saved["group"]).mean().to_dict()
     assert {name: each["accuracy"] for name, each in run.result["by_group"].items()} == right
-    assert "By group" in page(run) and "--test-where Year=2023" in methods.command(run)
+    assert "By group" in page(run) and "--test-where Year=2023" in command_of(run)
     assert cli("replay", run.folder, "--out", tmp_path / "again", "--json").json["test"] == run.result["test"]
     with pytest.raises(EvoANNError, match="No row has '2030'"):
         search(frame, test_where="Year=2030")

@@ -6,13 +6,17 @@ import typer
 
 from evoann.cli import search_options as searching
 from evoann.cli.output import Json, print_heading, print_json, print_table
-from evoann.cli.table_options import Data, reads_table
+from evoann.cli.table_options import reads_table
+from evoann.errors import EvoANNError
 from evoann.wording import counted, interval_words
 
 
 @reads_table()
 def compare(
-    data: Data,
+    context: typer.Context,
+    data: Annotated[
+        list[str], typer.Argument(metavar="DATA | RUN RUN...", help="A table, as for search; or finished runs.")
+    ],
     space: searching.Space = None,
     metric: searching.Metric = None,
     max_features: searching.MaxFeatures = None,
@@ -30,14 +34,19 @@ def compare(
     json: Json = False,
     **reading: Any,
 ) -> None:
-    """Compare the genetic search with Optuna, random search and ordinary models, on the same held-out rows."""
+    """Compare methods on a table, or set finished runs side by side.
+
+    On a table, the genetic search meets Optuna, random search and ordinary models, on the same held-out rows.
+    """
     from evoann import comparison
     from evoann.cli.progress import countdown
 
-    out = out or next(path for n in count(1) if not (path := Path("comparisons", f"{Path(data).stem}-{n}")).exists())
+    if len(data) > 1 or Path(data[0], "run.json").is_file():
+        return _compare_runs(context, data, metric, json)
+    out = out or next(path for n in count(1) if not (path := Path("comparisons", f"{Path(data[0]).stem}-{n}")).exists())
     with countdown("comparison") as progress:
         result = comparison.compare(
-            data,
+            data[0],
             time_budget=time,
             seeds=seeds,
             seed=seed,
@@ -58,8 +67,21 @@ def compare(
         print(f"\nSaved in {out}: scores.csv, scores.png, curves.png and comparison.json")
 
 
-def _print(result: dict[str, Any]) -> None:
+def _compare_runs(context: typer.Context, runs: list[str], metric: str | None, json: bool) -> None:
+    from evoann import comparison
 
+    for option in context.command.params:
+        source = context.get_parameter_source(str(option.name))
+        if option.name not in ("data", "metric", "json") and source and source.name == "COMMANDLINE":
+            raise EvoANNError(f"Finished runs are compared as they are. Leave out {option.opts[0]}, or give one table.")
+    found = comparison.compare(runs, metric=metric)
+    if json:
+        return print_json(found.result)
+    print_table(["", *found.words.columns], found.words.itertuples())
+    print("", *found.result["verdicts"], sep="\n")
+
+
+def _print(result: dict[str, Any]) -> None:
     metric, methods, scored, seeds = result["metric"], result["methods"], result["scored_on"], len(result["seeds"])
     print_heading(result)
     print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {counted(seeds, 'seed')})")

@@ -1,10 +1,11 @@
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from evoann.cli.output import Json, print_json, print_table
 from evoann.cli.search_options import RunFolder
-from evoann.wording import counted, data_name, in_prose, shell_words, with_interval
+from evoann.wording import counted, data_name, in_prose, shell_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,15 +19,24 @@ def inspect(
     run: RunFolder,
     genome: Annotated[str | None, typer.Option(metavar="ID", help="Show one genome: small, best, or its id.")] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the best genomes to list.")] = 10,
-    fold: Annotated[int, typer.Option(metavar="N", help="The inner fold whose weights --genome shows.")] = 1,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Write that genome as editable text, for `evoann train`.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the --save file if it exists.")] = False,
+    fold: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Show its weights in this inner fold, not those in the model."),
+    ] = None,
     full: Annotated[bool, typer.Option("--full", help="Cut no table or list short.")] = False,
     json: Json = False,
 ) -> None:
-    """Show a run's best genomes and their front, or one genome in full."""
+    """Show a run's networks and best genomes; or show or save one genome."""
     from evoann.cli.small import show_small
     from evoann.inspection import Genomes
     from evoann.model.genome import EXACT
 
+    if save:
+        return _save(run, genome or "best", save, overwrite, json)
     genomes = Genomes(run)
     record, data = genomes.run.record, genomes.run.record.data
     facts = {"run": str(run), "data": data.name, "simulated": data.simulated, "status": record.status}
@@ -36,10 +46,12 @@ def inspect(
         return show_small(genomes.run, genome or "small", facts, full, json)
     if genome is None:
         tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
+        tables["networks"] = genomes.networks()
     else:
         found, tables = genomes.genome(genome), {"ancestry": genomes.ancestry(genome)}
         layers = genomes.weights(genome, fold) if found["kept"] else []
-        facts |= {"genome": found.to_dict(), "fold": fold}
+        own = [] if fold else genomes.networks().query("genome == @found.id")["network"].tolist()
+        facts |= {"genome": found.to_dict(), "fold": None if own else fold or 1, "network": next(iter(own), None)}
     if json:
         if genome is not None:
             facts["weights"] = [_as_json(layer) for layer in layers] or None
@@ -54,7 +66,17 @@ def inspect(
         if layers and found["trainer"] == EXACT:
             _print_scales(genomes.scales(genome), full)
         else:
-            _print_weights(genomes, layers, fold, full)
+            whose = f"network {own[0]} of the model" if own else f"inner fold {fold or 1}'s network"
+            _print_weights(genomes, layers, whose, full)
+
+
+def _save(run: Path, genome: str, path: Path, overwrite: bool, json: bool) -> None:
+    from evoann.inspection import save_genome
+
+    path = save_genome(run, genome, path, overwrite)
+    if json:
+        return print_json({"run": run, "genome": genome, "saved": path})
+    print(f"Wrote {path}. Train it with: {shell_words('evoann', 'train', 'DATA', '--target', 'COL', '--genome', path)}")
 
 
 def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
@@ -62,27 +84,32 @@ def _as_json(layer: "pd.DataFrame") -> dict[str, object]:
 
 
 def _print_heading(genomes: "Genomes") -> None:
-    from evoann.scoring.metrics import metric_words
 
     run, data = genomes.run, genomes.run.record.data
     lost = [(sum(each.status == status for each in genomes.history), status) for status in ("dropped", "failed")]
     work = ", ".join([counted(len(genomes.history), "evaluation"), *(f"{n:,} {status}" for n, status in lost if n)])
     name = data_name(data.name, data.simulated)
-    print(f"{name}: {counted(data.rows, 'row')}, {counted(data.features, 'input')}. Final search: {work}.")
+    work = "It trained one given genome" if run.record.settings.genome else f"Final search: {work}"
+    print(f"{name}: {counted(data.rows, 'row')}, {counted(data.features, 'input')}. {work}.")
     if run.finished:
         metric = run.record.headline_metric
-        score = with_interval(run.summary.test[metric], run.summary.intervals[metric])
-        print(f"Held-out {metric_words(metric)} of the model: {score}.")
+        print(run.record.score_sentence("the model", run.summary.test[metric], run.summary.intervals[metric]))
     else:
         print(f"The run has not finished. Continue it with: {shell_words('evoann', 'resume', run.folder)}")
-    if genomes.history:
+    if genomes.history and not run.record.settings.genome:
         print(f"Fitness is {genomes.fitness_name}: lower is better, and the best is flattered by being chosen.")
 
 
 def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFrame", full: bool) -> None:
-
     if top.empty:
         return print("No genome has been scored yet.")
+    if len(networks := genomes.networks()):
+        print(f"\nThe model: the weighted mean of {counted(len(networks), 'network')}")
+        rows = [
+            [each.network, f"{each.share:.0%}", each.genome, _coding(each), each.layers, f"{each.weights:,}"]
+            for each in networks.itertuples()
+        ]
+        print_table(["network", "share", "genome", "coding", "layers", "weights"], rows)
     print("\nBest genomes")
     _print_genomes(top, full=True)
     print("\nFront: each is the best of its size")
@@ -92,13 +119,19 @@ def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFram
         print(f"The small network: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', 'small')}")
 
 
+def _coding(row: Any) -> str:
+    return ", ".join(filter(None, [row.pretreatment, row.coding]))
+
+
 def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
+    from evoann.inspection.operators import origin_words
+
     rows = [
         [
             each.id,
             f"{each.fitness:#.4g}" if each.status == "ok" else each.status,
-            *(each.inputs, ", ".join(filter(None, [each.pretreatment, each.coding])), each.layers, f"{each.weights:,}"),
-            each.operator + (f" of {', '.join(map(str, each.parents))}" if each.parents else ""),
+            *(each.inputs, _coding(each), each.layers, f"{each.weights:,}"),
+            origin_words(each.made_by, each.parents),
             "inherited" if each.inherited else "fresh",
             f"{each.share:.0%}" if each.share else "",
             "yes" if each.kept else "no",
@@ -106,7 +139,19 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
         for each in (table if full else table.head(MAX_ROWS)).itertuples()
     ]
     print_table(
-        ["id", "fitness", "inputs", "coding", "layers", "weights", "made by", "start", "in model", "kept"], rows
+        [
+            "id",
+            "fitness",
+            "inputs",
+            "coding",
+            "layers",
+            "weights",
+            "made by",
+            "first weights",
+            "in model",
+            "weights kept",
+        ],
+        rows,
     )
     if len(rows) < len(table):
         print(f"  and {len(table) - len(rows):,} more; --full shows them")
@@ -114,17 +159,12 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
 
 def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
     from evoann.inspection.spectral import treatment_words
-    from evoann.model.pretreatment import Treatment
 
     names, classes = found["input_names"], genomes.run.record.data.task == "classification"
-    training = ("trainer", "epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
-    settings = [[gene.replace("_", " "), found[gene]] for gene in training]
-    if found["scale_spread"]:
-        learning = f"{counted(found['epochs'], 'step')} on at most {found['batch_size']} rows"
-        settings = [["scales learnt in", learning], ["scale spread", found["scale_spread"]]]
+    genome = genomes.find(found["id"]).genome
+    settings = [[name, value] for name, value in genome.training.items()]
     if spectrum := genomes.run.record.data.spectrum:
-        treatment = Treatment(*found[list(Treatment._fields)])
-        settings.insert(0, ["pretreatment", treatment_words(treatment, spectrum, genomes.run.record.data.names)])
+        settings.insert(0, ["pretreatment", treatment_words(genome.treatment, spectrum, genomes.run.record.data.names)])
     losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])
     has_units = genomes.fitness_name.endswith(("RMSE", "MAE"))
     own_units = ", in the target's units" if has_units else ""
@@ -148,7 +188,7 @@ def _print_scales(scales: "pd.Series", full: bool) -> None:
     print_table(["input", "scale"], [[name, f"{scale:.2f}"] for name, scale in shown.items()])
 
 
-def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], fold: int, full: bool) -> None:
+def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], whose: str, full: bool) -> None:
     if not layers:
         kept = ", ".join(map(str, genomes.run.kept_genomes())) or "none until the final search ends"
         print(f"\nThis genome's weights were not kept. Genomes that have theirs: {kept}.")
@@ -156,5 +196,5 @@ def _print_weights(genomes: "Genomes", layers: list["pd.DataFrame"], fold: int, 
         units, sources = len(layer), layer.shape[1] - 1
         shown = layer if full else layer.iloc[:MAX_UNITS, [*range(min(sources, MAX_ROWS)), sources]]
         cut = f" (the first {shown.shape[1] - 1} × {len(shown)}; --full shows all)" if shown.size < layer.size else ""
-        print(f"\nLayer {depth} of fold {fold}'s network: {sources:,} × {units:,} weights{cut}")
+        print(f"\nLayer {depth} of {whose}: {sources:,} × {units:,} weights{cut}")
         print_table(["", *shown.index], [[name, *(f"{w: .3f}" for w in column)] for name, column in shown.items()])

@@ -4,31 +4,41 @@ import io
 import sys
 import warnings
 from importlib import import_module
+from itertools import chain
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from evoann import __version__
 from evoann.cli.output import note
 from evoann.errors import EvoANNError
 
-COMMANDS = (
-    "check",
-    "search",
-    "resume",
-    "replay",
-    "runs",
-    "inspect",
-    "report",
-    "predict",
-    "optimize",
-    "export",
-    "compare",
-    "validate",
-    "grade",
-)
+COMMANDS = {
+    "Make a model": ("check", "search", "train", "resume"),
+    "Look at it": ("runs", "inspect", "report"),
+    "Use it": ("predict", "optimize", "export"),
+    "Defend it": ("compare", "validate", "replay"),
+    "Without a target": ("grade",),
+}
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for name in COMMANDS:
+
+class GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names])
+
+
+app = typer.Typer(
+    cls=GroupedCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in chain.from_iterable(COMMANDS.values()):
     app.command(name)(getattr(import_module(f"evoann.cli.{name}"), name))
 
 

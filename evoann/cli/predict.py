@@ -10,6 +10,8 @@ from evoann.cli.search_options import RunFolder
 from evoann.cli.table_options import FOR_SAMPLES, reads_table
 from evoann.wording import counted
 
+PRINTED_DECIMALS = 4  # of a probability; a file and JSON keep every digit
+
 Genome = Annotated[
     str | None, typer.Option("--genome", metavar="ID", help="In place of the ensemble: small, best, or a genome's id.")
 ]
@@ -28,6 +30,9 @@ def predict(
         typer.Option("--only", metavar="COL=VALUE", help="Predict these rows alone. COL= takes empty cells."),
     ] = None,
     genome: Genome = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the three inputs that most drove each prediction.")
+    ] = False,
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Write to this CSV or xlsx file.")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -42,10 +47,12 @@ def predict(
     run = evoann.open_run(folder)
     if out:
         check_destination(out, overwrite, run, [Path(file), Source.of(file).path])
-    frame = evoann.predict(run, file, confidence=confidence, genome=genome, only=only, **reading)
+    frame = evoann.predict(run, file, confidence=confidence, genome=genome, explain=explain, only=only, **reading)
     facts, frame.attrs = frame.attrs, {}
-    if out or not json:
+    if out:
         write_table(frame, out)
+    elif not json:
+        write_table(frame.round({name: PRINTED_DECIMALS for name in frame if name.startswith("probability_")}))
     if json:
         samples = frame.astype(object).where(frame.notna(), None).to_dict("records")
         print_json({"run": folder, "rows": len(frame), **facts, "out": out, "predictions": samples})

@@ -11,7 +11,7 @@ def runs(
     folder: Annotated[Path, typer.Argument(help="The folder that holds the runs.")] = Path("runs"),
     json: Json = False,
 ) -> None:
-    """List runs, with their data, status and held-out score."""
+    """List runs, with their data, settings and held-out score."""
     from evoann import inspection
     from evoann.scoring.metrics import metric_words
 
@@ -26,13 +26,18 @@ def runs(
             each["run"],
             each["created"] and each["created"][:16].replace("T", " "),
             f"{each['data']} (simulated)" if each["simulated"] else each["data"],
-            *(each[key] for key in ("target", "rows", "inputs", "status")),
-            each["metric"] and f"{metric_words(each['metric'])} {number(each['score'])}",
+            *(each[key] for key in ("target", "rows", "strategy", "space", "budget")),
+            f"{each['inputs_used']:,} of {each['inputs']:,}" if each["inputs_used"] else each["inputs"],
+            each["status"],
+            each["metric"]
+            and f"{metric_words(each['metric'])} {number(each['score'])}" + " (not held out)" * (not each["held_out"]),
             each["metric"] and interval_words(None if each["low"] is None else (each["low"], each["high"])),
         ]
         for each in found
     ]
-    print_table(["run", "started", "data", "target", "rows", "inputs", "status", "held out", "95% interval"], rows)
+    score = "score" if any(each["held_out"] is False for each in found) else "held out"
+    settings = ["strategy", "space", "budget", "inputs used"]
+    print_table(["run", "started", "data", "target", "rows", *settings, "status", score, "95% interval"], rows)
     for each in found:
         if each["problem"]:
             note(each["problem"])

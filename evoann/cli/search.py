@@ -26,23 +26,14 @@ def search(
     seed: searching.Seed = 0,
     jobs: searching.Jobs = -1,
     cluster: searching.Cluster = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score on this file's rows, not by outer folds.")
-    ] = None,
-    test_sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Score on this sheet: of the --test workbook, or else of DATA.")
-    ] = None,
-    test_where: Annotated[
-        str | None,
-        typer.Option(metavar="COL=VALUE", help="Hold out these rows, such as a harvest year, and score on them."),
-    ] = None,
+    test: searching.Test = None,
+    test_sheet: searching.TestSheet = None,
+    test_where: searching.TestWhere = None,
     start_from: Annotated[
         Path | None,
         typer.Option("--from", metavar="RUN", help="Seed the final search with this run's best structures."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one under runs/.")
-    ] = None,
+    out: searching.Out = None,
     json: Json = False,
     **reading: Any,
 ) -> None:

@@ -31,3 +31,19 @@ MovedData = Annotated[Path | None, typer.Option("--data", metavar="FILE", help="
 MaxWeights = Annotated[
     int | None, typer.Option("--max-weights", metavar="N", help="The model is one small network of at most N weights.")
 ]
+Test = Annotated[
+    Path | None, typer.Option("--test", metavar="FILE", help="Score on this file's rows, not by outer folds.")
+]
+TestSheet = Annotated[
+    str | None,
+    typer.Option("--test-sheet", metavar="NAME", help="Score on this sheet: of the --test workbook, or else of DATA."),
+]
+TestWhere = Annotated[
+    str | None,
+    typer.Option(
+        "--test-where", metavar="COL=VALUE", help="Hold out these rows, such as a harvest year, and score on them."
+    ),
+]
+Out = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="The run folder. Default: a new one under runs/.")
+]

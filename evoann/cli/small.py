@@ -7,8 +7,7 @@ from evoann.cli.output import print_json, print_table
 from evoann.inspection import SmallNetwork
 from evoann.runs import Run
 from evoann.scoring.intervals import intervals, scores
-from evoann.scoring.metrics import metric_words
-from evoann.wording import counted, data_name, with_interval
+from evoann.wording import counted, data_name
 
 MAX_ANCESTORS = 12  # printed without --full
 
@@ -27,12 +26,14 @@ def show_small(run: Run, genome: str, facts: dict[str, Any], full: bool, json: b
     work = counted(small.evolution.evaluations, "evaluation")
     print(f"{data_name(data.name, data.simulated)}: a small network of {size}, from {work}.")
     if held and test:
-        score = with_interval(test[metric], intervals(held.y, [held.predictions], held.units)[metric])
-        print(f"Held-out {metric_words(metric)} of such networks: {score}.")
+        interval = intervals(held.y, [held.predictions], held.units)[metric]
+        print(run.record.score_sentence("such networks", test[metric], interval))
     print("\n" + indent(small.formula, "  "))
+    if run.record.settings.genome:
+        return
     print(f"\nIts line of descent, the newest first. Loss is the {small.loss_name}.")
     shown = lineage[::-1] if full else lineage[::-1].head(MAX_ANCESTORS)
-    rows = shown[["id", "operator", "weights", "units", "loss", "change"]].itertuples(index=False)
+    rows = shown[["id", "made_by", "weights", "units", "loss", "change"]].itertuples(index=False)
     print_table(["id", "made by", "weights", "units", "loss", "inputs gained and lost"], rows)
     if len(shown) < len(lineage):
         print(f"  and {len(lineage) - len(shown):,} more; --full shows them")

@@ -20,14 +20,7 @@ from evoann.wording import counted, in_prose, interval_words, number, shell_word
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
     def show_search(name: str, done: float, search: WholeSearch) -> None:
-        state = search.state
-        text = f"{name} search: {len(state.history)} evaluated"
-        if search.evolution:
-            text = f"{name} search: {search.evolution.evaluations:,} small networks evaluated"
-        elif state.population:
-            fitness = fitness_name(str(search.settings.metric), len(search.problem.outputs.names))
-            text += f", best validation {fitness} {state.population[0].fitness:.4g}"
-        show(done, text)
+        show(done, f"{name} training" if search.given else f"{name} search: {search.progress_words}")
 
     try:
         with progress_bar("starting", lines=6) as show:
@@ -43,10 +36,11 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
     print_heading(run.result)
     _print_scores(run)
     if run.record.settings.is_sparse and (small := run.summary.small):
-        print(f"\nModel: one network of {counted(small.weights, 'weight')}, the best of {small.evaluations:,}\n")
+        origin = "as given" if run.record.settings.genome else f"the best of {small.evaluations:,}"
+        print(f"\nModel: one network of {counted(small.weights, 'weight')}, {origin}\n")
         print(indent(formula(run.model(), notes=False), "  "))
     else:
-        _print_model(run.summary)
+        _print_model(run.summary, bool(run.record.settings.genome))
     print(f"\nReport:  {run.folder / 'report.html'}\nInspect: {shell_words('evoann', 'inspect', run.folder)}")
     if run.summary.small:
         print(f"Formula: {shell_words('evoann', 'inspect', run.folder, '--genome', 'small')}")
@@ -58,7 +52,11 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
 def _print_scores(run: Run) -> None:
     summary = run.summary
     scored, metrics = summary.scored_on, list(summary.test)
-    print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows that took no part in their search)")
+    if run.record.held_out:
+        work = "training" if run.record.settings.genome else "search"
+        print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows that took no part in their {work})")
+    else:
+        print(f"\nValidation scores ({scored.method}, {scored.rows:,} rows): not held out")
     rows = []
     for metric, value in summary.test.items():
         interval = interval_words(summary.intervals[metric])
@@ -97,6 +95,7 @@ def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> N
     ]
     rows = [[each.genome, same, in_prose(each.names)] for each, same in zip(sizes, agreeing, strict=True)]
     print_table(["genome", "outer searches agreeing" if any(agreeing) else "", "inputs"], rows)
+    print("  To keep one set: evoann inspect RUN --genome NAME --save FILE.toml, and then evoann train.")
 
 
 def _print_errors(run: Run) -> None:
@@ -115,14 +114,16 @@ def _print_small(run: Run) -> None:
         print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")
 
 
-def _print_model(summary: Summary) -> None:
+def _print_model(summary: Summary, is_given: bool) -> None:
     metric, best = summary.best
     genome, fitness = best.genome, fitness_name(metric, len(summary.targets))
-    print(f"\nBest genome of {summary.evaluations:,}: id {best.id}, validation {fitness} {best.fitness:.4g}")
+    chosen = f"Best genome of {summary.evaluations:,}: id {best.id}, validation {fitness} {best.fitness:.4g}"
+    print("\nThe given genome" if is_given else f"\n{chosen}")
     print(f"  {best.n_inputs:,} inputs, {genome.coding} coding, {genome.structure}, {best.n_weights:,} weights")
     if genome.treatment.words:
         print(f"  pretreatment: {genome.treatment.words}")
     needs = "all inputs"
     if len(summary.inputs) < summary.features:
         needs = f"{len(summary.inputs)} inputs: {in_prose(summary.inputs)}"
-    print(f"Model: {counted(summary.networks, 'network')} from a search on all rows, needing {needs}")
+    origin = "trained" if is_given else "from a search"
+    print(f"Model: {counted(summary.networks, 'network')} {origin} on all rows, needing {needs}")

@@ -18,6 +18,7 @@ from evoann.experiment.fold_search import search_fold
 from evoann.model.surface import has_surface
 from evoann.model.table import Table
 from evoann.reading import Dataset, load_dataset
+from evoann.reading.frames import as_file
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
@@ -29,7 +30,7 @@ SCORING_SHARE = 0.05  # of the time, set aside for the intervals and the figures
 MIN_SEARCHING_SHARE = 0.5  # slow ordinary models make the comparison late, rather than starve the searches
 
 
-def compare(
+def contest(
     data: Any,
     *,
     time_budget: float = SECONDS,
@@ -45,7 +46,7 @@ def compare(
     progress: Callable[[float], None] | None = None,
     **reading: Any,
 ) -> Comparison:
-    """What `evoann compare` does. `data` and `reading` are as for `load_dataset`. Only `out` makes it write files.
+    """What `evoann compare DATA` does. `data` and `reading` are as for `run_search`. Only `out` makes it write files.
 
     `time_budget` is for the whole comparison: every search gets an equal share of what the ordinary models leave.
     """
@@ -53,7 +54,9 @@ def compare(
     if callable(metric):
         raise EvoANNError("A comparison cannot take a function as its metric. Name one, such as accuracy or mae.")
     seeds = whole_number("The number of seeds", seeds)
-    dataset = data if isinstance(data, Dataset) else load_dataset(data, **reading)
+    with as_file(data) as file:
+        dataset = file if isinstance(file, Dataset) else load_dataset(file, **reading)
+        facts = describe(RunData(dataset, dataset.table, None))
     settings = Settings.checked(
         dataset.task, space=search_space, metric=metric, max_features=max_features, max_weights=max_weights, seed=seed
     )
@@ -85,9 +88,7 @@ def compare(
     # RMSE and MAE over several targets would heed only the one with the largest numbers.
     judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
     methods = standings(fits, table.y[rows], table.units[rows], judge)
-    result = describe(RunData(dataset, table, None)).model_dump(
-        include={"task", "rows", "features", "targets", "simulated", "notes"}
-    ) | {
+    result = facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
         "data": dataset.name,
         "metric": judge,
         "fitness": settings.metric,

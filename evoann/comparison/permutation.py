@@ -44,6 +44,11 @@ def validate(
     permutations = whole_number("The number of permutations", permutations)
     Budget(n_evaluations)
     run = open_run(run)
+    if not run.record.held_out:
+        raise EvoANNError(
+            f"The genome of {run.folder} was chosen on its real labels, which shuffled ones could not match. "
+            "Validate the run whose search chose it."
+        )
     with run.writing(), make_workers(n_jobs, client) as workers:
         run_data, _ = reload_data(run, data)
         table, test = run_data.table, run_data.test.table if run_data.test else None

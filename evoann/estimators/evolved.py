@@ -8,13 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from evoann.errors import EvoANNError, suggest
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
+from evoann.estimators.progress import progress_bar
+from evoann.estimators.warm_start import LastSearch, next_search
 from evoann.model.ensemble import Model
 from evoann.model.slips import find_slips, slip_notes, warn_of_slips
 from evoann.model.spelling import column_range
 from evoann.model.table import Table
+from evoann.prediction.basis import Basis
+from evoann.runs.records import TrainingSample
 from evoann.search.history import best_within, history_frame
 from evoann.search.selection import front
 from evoann.search.settings import Budget, Metric, Settings
@@ -38,6 +43,8 @@ class _EvoANN(ModelEstimator):
         spectrum: str | None = None,
         independent: bool = False,
         as_typed: bool = False,
+        warm_start: bool = False,
+        verbose: int = 0,
         n_jobs: int | None = -1,
         client: Any = None,
         random_state: Any = None,
@@ -53,6 +60,8 @@ class _EvoANN(ModelEstimator):
         self.spectrum = spectrum
         self.independent = independent
         self.as_typed = as_typed
+        self.warm_start = warm_start
+        self.verbose = verbose
         self.n_jobs = n_jobs
         self.client = client
         self.random_state = random_state
@@ -62,12 +71,16 @@ class _EvoANN(ModelEstimator):
         return BaseEstimator.__sklearn_clone__(copy(self).set_params(client=None)).set_params(client=self.client)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Nor can it be pickled, so its scheduler's address stands in."""
+        """Nor can it be pickled, so its scheduler's address stands in. A population is large, and seldom needed."""
         scheduler = getattr(self.client, "scheduler", None)
-        return super().__getstate__() | {"client": getattr(scheduler, "address", self.client)}
+        state = super().__getstate__() | {"client": getattr(scheduler, "address", self.client)}
+        return {name: each for name, each in state.items() if name != "_last_search" or self.warm_start}
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search on these rows. Replicates, and rows that share a value of `groups`, always share a fold."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search on these rows. Replicates, and rows that share a value of `groups`, always share a fold.
+
+        `sample_weight` says how much each row counts, in training, in the fitness and in the choice of the ensemble.
+        """
         budget = Budget(self.n_evaluations, self.time_budget)
         settings = Settings.checked(
             self._task,
@@ -78,6 +91,7 @@ class _EvoANN(ModelEstimator):
             max_features=self.max_features,
             max_weights=self.max_weights,
             seed=self._seed(),
+            for_estimator=True,
         )
         with make_workers(self.n_jobs, self.client) as workers:
             warm_up(settings.strategy, settings.is_sparse)
@@ -87,10 +101,20 @@ class _EvoANN(ModelEstimator):
             table = Table.build(inputs, target, self._task, groups, (), self.independent, spectrum)
             self.groups_ = table.units
             table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
-            search = WholeSearch(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began))
-            # After Ctrl-C in a notebook, the best so far stays usable.
-            model, _ = search.run(workers, on_interrupt=lambda _: self._keep(search, search.model_so_far()))
-        return self._keep(search, model)
+            table, rows = _weighted(table, rows, sample_weight)
+            last = getattr(self, "_last_search", None) if self.warm_start else None
+            search = next_search(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began), last)
+            with progress_bar(self.verbose) as show:
+                # After Ctrl-C in a notebook, the best so far stays usable.
+                model, _ = search.run(workers, show, lambda _: self._keep(search, search.model_so_far(), table, rows))
+                show(search)
+        return self._keep(search, model, table, rows)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each input's share of the model's sensitivity. It is worked out when first asked for."""
+        check_is_fitted(self, "model_")
+        return self._basis.importances
 
     def _named_spectrum(self) -> range | None:
         if self.spectrum is None:
@@ -103,8 +127,10 @@ class _EvoANN(ModelEstimator):
         text = str(self.spectrum)
         return range(0) if text.strip().lower() == "none" else column_range(text, names, "spectrum", refuse)
 
-    def _keep(self, search: WholeSearch, model: Model) -> Self:
+    def _keep(self, search: WholeSearch, model: Model, table: Table, rows: np.ndarray) -> Self:
         self.model_, self.support_ = model, model.support_
+        self._basis = Basis(model, TrainingSample.of(table, rows), table.spectrum)
+        self._last_search = LastSearch.of(search, table)
         if model.sparse and (evolution := search.evolution):
             self.best_genome_: Any = model.sparse.network
             self.best_model_, self.best_fitness_ = model, evolution.fittest().loss
@@ -136,6 +162,18 @@ def _without_slips(table: Table) -> tuple[Table, np.ndarray]:
     return replace(table, values=values), np.flatnonzero(kept)
 
 
+def _weighted(table: Table, rows: np.ndarray, sample_weight: Any) -> tuple[Table, np.ndarray]:
+    """The table with these weights, and those of its `rows` that have any."""
+    if sample_weight is None:
+        return table, rows
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != table.y.shape[:1]:
+        raise EvoANNError(f"sample_weight has shape {weights.shape}. Give one number for each of {len(table.y)} rows.")
+    if weights.min() < 0 or not len(rows := rows[weights[rows] > 0]):
+        raise EvoANNError("sample_weight must have no negative weights, and must not be all zero. Correct it.")
+    return replace(table, weights=weights) if np.ptp(weights[rows]) else table, rows
+
+
 _DOC = """
 
     Parameters
@@ -151,6 +189,9 @@ _DOC = """
     spectrum : "FIRST:LAST", the columns of a spectrum by name or by number from 1; or "none". By default, looked for.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     as_typed : whether to keep values that look like slips, such as -999 or a target 100 times too large.
+    warm_start : whether a further fit carries on: to a higher n_evaluations in all, or for time_budget more seconds.
+        On other rows, it begins a new search from the best structures of the last.
+    verbose : whether to show a progress bar.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
     client : a Dask client, or a scheduler's address, to evaluate on a cluster.
     random_state : the seed.
@@ -161,6 +202,7 @@ _DOC = """
     best_genome_, best_model_ : the best genome among the ensemble's inputs, and a model of it alone.
     best_fitness_ : its validation fitness, lower being better. The search chose it, so it flatters: do not publish it.
     history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.
+    feature_importances_ : each input's share of the model's sensitivity.
     groups_ : for each training row, a number that it shares with its copies, replicates and group.
     support_ : for each input, whether the model needs it.
 """
@@ -168,7 +210,8 @@ _DOC = """
 
 class EvoANNClassifier(_EvoANN, ModelClassifier):
     __doc__ = "Evolves an ensemble of neural networks that predicts a class." + _DOC.format(
-        metrics='"log_loss" (default), "accuracy", "balanced_accuracy" or "auc"', predicted="probabilities"
+        metrics='"log_loss" (default), "accuracy", "balanced_accuracy", "auc", "f1" or "average_precision"',
+        predicted="probabilities",
     )
 
 

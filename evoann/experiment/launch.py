@@ -1,6 +1,7 @@
 """Starting, resuming, extending and replaying a run."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,11 +13,12 @@ from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData, describe, read_training_rows, reload_data
 from evoann.experiment.external_test import HoldOutChoice, load_external_test
 from evoann.experiment.seeding import earlier_structures
-from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages, training_sample
+from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages
 from evoann.model.slips import warn_of_slips
+from evoann.reading.frames import as_file
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
-from evoann.runs.records import BudgetRecord
+from evoann.runs.records import BudgetRecord, TrainingSample
 from evoann.scoring.outer_folds import require_enough_units
 from evoann.search.search import default_evaluations
 from evoann.search.settings import Budget, Settings
@@ -24,6 +26,7 @@ from evoann.search.warmup import warm_up
 from evoann.search.workers import Workers, make_workers
 
 Folder = str | PathLike[str]
+Request = dict[str, Any]  # the fields of a run's record that say what to do
 REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # a timed run sets aside the lesser of these for its report
 MAX_SMALL_OUTPUTS = 30  # with more classes or targets, no network is small enough to read
 
@@ -50,58 +53,83 @@ def run_search(
     seed: int = 0,
     n_jobs: int | None = -1,
     client: Any = None,
-    test: Folder | None = None,
+    test: Any = None,
     test_sheet: str | None = None,
     test_where: str | None = None,
     start_from: Folder | None = None,
     progress: Progress | None = None,
     **reading: Any,
 ) -> Run:
-    """What `evoann search` does. `data` and `reading` are as for `load_dataset`; the rest, as for the estimators."""
+    """What `evoann search` does. `data` and `test` may be data frames.
+
+    `reading` is as for `load_dataset`; the rest, as for the estimators.
+    """
     Budget(n_evaluations, time_budget)
+
+    def plan(run_data: RunData) -> Request:
+        table = run_data.table
+        settings = Settings.checked(
+            table.outputs.task,
+            space=search_space,
+            metric=metric,
+            strategy=strategy,
+            objective=objective,
+            max_features=max_features,
+            max_weights=max_weights,
+            seed=seed,
+        ).suited_to(table)
+        starts = () if start_from is None else earlier_structures(Run(start_from), run_data)
+        usual = None if time_budget else default_evaluations(len(table.y), settings.space)
+        return {
+            "settings": replace(settings, with_small=table.outputs.count <= MAX_SMALL_OUTPUTS, starts=starts),
+            "budget": BudgetRecord(
+                evaluations=n_evaluations or usual, seconds=time_budget, planned_seconds=time_budget
+            ),
+            "space_name": None if search_space is None or isinstance(search_space, dict) else str(search_space),
+            "start_from": None if start_from is None else str(start_from),
+        }
+
+    refuse_function(metric)
+    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, client, progress)
+
+
+def refuse_function(metric: Any) -> None:
     if callable(metric):
         raise EvoANNError("A run folder cannot hold a function as its metric. Name one, or use EvoANNClassifier.")
+
+
+def start_run(
+    data: Any,
+    reading: dict[str, Any],
+    test: tuple[Any, str | None, str | None],
+    plan: Callable[[RunData], Request],
+    out: Folder | None,
+    n_jobs: int | None,
+    client: Any,
+    progress: Progress | None,
+) -> Run:
+    """Read the data, and make the run that `plan` asks for. Nothing is written until all has been checked."""
     if out is not None:
         Run.refuse_used(Path(out))
-    choice = HoldOutChoice(test, test_sheet, test_where)
-    dataset = read_training_rows(data, choice, **reading)
-    warn_of_slips(dataset.slips)
-    settings = Settings.checked(
-        dataset.task,
-        space=search_space,
-        metric=metric,
-        strategy=strategy,
-        objective=objective,
-        max_features=max_features,
-        max_weights=max_weights,
-        seed=seed,
-    )
-    outputs = dataset.target.iloc[:, 0].nunique() if dataset.task == "classification" else dataset.target.shape[1]
-    settings = replace(settings, with_small=bool(outputs <= MAX_SMALL_OUTPUTS))
-    with make_workers(n_jobs, client) as workers:
-        _warm_up(settings)
+    with as_file(data) as file, as_file(test[0], "test") as test_file:
+        choice = HoldOutChoice(test_file, *test[1:])
+        dataset = read_training_rows(file, choice, **reading)
+        warn_of_slips(dataset.slips)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
-        settings = settings.suited_to(dataset.table)
-        if n_evaluations is None and time_budget is None:
-            n_evaluations = default_evaluations(len(dataset.rows), settings.space)
+        settings = (request := plan(run_data))["settings"]
         if settings.is_sparse:
             settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:
             require_enough_units(dataset.table)
-        if start_from is not None:
-            settings = replace(settings, starts=earlier_structures(Run(start_from), run_data))
-        run = Run.create(
-            out,
-            run_data.units,
-            data=describe(run_data),
-            settings=settings,
-            budget=BudgetRecord(evaluations=n_evaluations, seconds=time_budget, planned_seconds=time_budget),
-            space_name=None if search_space is None or isinstance(search_space, dict) else str(search_space),
-            start_from=None if start_from is None else str(start_from),
-        )
-        with run.writing():
-            return _complete(run, run_data, workers, began, time_budget, progress)
+        spent = time.monotonic() - began
+        with make_workers(n_jobs, client) as workers:
+            _warm_up(settings)  # compiling and connecting are no part of the budget
+            began = time.monotonic() - spent
+            frames = ["path"] * (file is not data) + ["test"] * (test_file is not test[0])
+            run = Run.create(out, run_data.units, frames, data=describe(run_data), **request)
+            with run.writing():
+                return _complete(run, run_data, workers, began, request["budget"].seconds, progress)
 
 
 def resume(
@@ -153,9 +181,9 @@ def replay(
     (run_data, record), folds = reload_data(earlier, data), np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
         _warm_up(earlier.record.settings)
-        run = Run.create(out, run_data.units, **dict(earlier.record) | {"budget": budget, "data": record})
+        run = Run.create(out, run_data.units, (), **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
-            run.write_outer_folds(folds, training_sample(run_data.table))
+            run.write_outer_folds(folds, TrainingSample.of(run_data.table))
             return _complete(run, run_data, workers, time.monotonic(), None, progress)
 
 
@@ -165,6 +193,10 @@ def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
     if evaluations and evaluations < done:
         raise EvoANNError(
             f"--evaluations is each search's new total, and one has done {done} already. Give more than that."
+        )
+    if run.record.settings.genome:
+        raise EvoANNError(
+            f"{run.folder} trained one genome, so it has no search to extend. Use: evoann search --from {run.folder}"
         )
     old = run.record.budget
     new = BudgetRecord(

@@ -1,15 +1,11 @@
 """--from: starting the final search from an earlier run's genomes, without making its score another model's."""
 
-from dataclasses import replace
-
 from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData
 from evoann.model.genome import Genome
 from evoann.model.replicates.partitions import equal_rows
 from evoann.runs import Run
 from evoann.scoring.overlap import near_copies
-
-EARLIER_GENOMES = 8  # about as many as the default space starts with
 
 
 def earlier_structures(earlier: Run, data: RunData) -> tuple[Genome, ...]:
@@ -18,14 +14,14 @@ def earlier_structures(earlier: Run, data: RunData) -> tuple[Genome, ...]:
     Their choice of inputs is left behind. The outer searches cannot have it, so their score would be that of models
     with other inputs than the saved one.
     """
-    if not (population := earlier.state().population):
+    if not (structures := earlier.state().best_structures()):
         raise EvoANNError(f"{earlier.folder} has no genomes yet. Continue it with: evoann resume {earlier.folder}")
     if _may_have_seen_test_rows(earlier, data):
         raise EvoANNError(
             f"{earlier.folder} may have been trained on the test rows, and its genomes would carry that into the "
             "score. Leave out --from, or give a run on this training table alone."
         )
-    return tuple(replace(each.genome, mask=None) for each in population[:EARLIER_GENOMES])
+    return structures
 
 
 def _may_have_seen_test_rows(earlier: Run, data: RunData) -> bool:
@@ -33,8 +29,8 @@ def _may_have_seen_test_rows(earlier: Run, data: RunData) -> bool:
         return False
     record, sample = earlier.record.data, earlier.sample()
     if record.fingerprints == data.fingerprints:  # it had to pass this very check
-        return False
-    if earlier.record.settings.starts:  # nothing is known of the run that seeded it
+        return not earlier.record.held_out
+    if earlier.record.settings.starts or earlier.record.settings.genome:  # those came from elsewhere
         return True
     if record.fingerprints[0] == data.fingerprints[0]:
         return False

@@ -11,7 +11,6 @@ from evoann.experiment.data import RunData
 from evoann.experiment.fold_search import FoldResult, search_fold
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
-from evoann.model.table import Table
 from evoann.runs import Run
 from evoann.runs.records import SMALL, SearchOutcome, TrainingSample
 from evoann.scoring.baselines import linear_predictions
@@ -24,8 +23,6 @@ from evoann.search.whole import WholeSearch
 from evoann.search.workers import Workers
 
 CHECKPOINT_SECONDS = 2.0  # the most work that a kill loses; saving takes a few percent of it
-# The training rows that a run keeps: enough for the domain check and the report, in a folder of modest size.
-MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200, 5000, 1_000_000
 SIZES = (2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100, 200)  # round numbers of weights, for the size objective's table
 
 # How a timed run divides its time.
@@ -59,7 +56,7 @@ class Stages:
             assigned = (
                 np.full(len(self.table.y), NEVER_TESTED) if self.data.test else assign_outer_folds(self.table, seed)
             )
-            self.run.write_outer_folds(assigned, training_sample(self.table))
+            self.run.write_outer_folds(assigned, TrainingSample.of(self.table))
         return assigned
 
     def _budget(self, fold: OuterFold, searches_left: int) -> Budget | SpentBudget:
@@ -142,10 +139,3 @@ def _small_models(search: WholeSearch) -> dict[str, Model]:
     sizes = {f"{SMALL}-{limit}": limit for limit in limits if limit <= most and settings.objective == "size"}
     with single_blas_thread():
         return {name: evolution.model(limit) for name, limit in ({SMALL: math.inf} | sizes).items()}
-
-
-def training_sample(table: Table) -> TrainingSample:
-    rows, inputs = table.values.shape
-    size = min(rows, MAX_SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, MAX_SAMPLE_CELLS // inputs))
-    kept = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-    return TrainingSample(table.values[kept], table.y[kept], table.units[kept])

@@ -61,6 +61,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         notes=data.notes + _cautions(run, run_data, held),
         linear_model=linear_model(run_data.table, settings.max_features),
         linear_inputs=max_inputs if max_inputs < data.features else None,
+        held_out=run.record.held_out,
         interval_method=METHOD,
         by_group=_by_group(held),
     )
@@ -96,11 +97,13 @@ def _method(run: Run, folds: list[OuterFold]) -> str:
     data = run.record.data
     if data.test_where:
         return f"test rows where {data.test_where}"
-    return f"test sheet {data.test_sheet!r}" if data.test_sheet else method_name(folds)
+    if data.test_sheet:
+        return f"test sheet {data.test_sheet!r}"
+    return method_name(folds) if run.record.held_out else method_name(folds).replace("hold-out", "one split")
 
 
 def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
-    said, record = [], run.record
+    said, record = [run.record.caution] * (not run.record.held_out), run.record
     if name := dominant_input(data.table, held.y, held.predictions):
         said.append(
             f"{name!r} alone does nearly all the work. If it records how samples were handled, or follows from the "

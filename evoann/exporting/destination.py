@@ -23,4 +23,4 @@ def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Itera
 
 
 def _is_record(path: Path) -> bool:
-    return path.suffix in (".npz", ".json", ".jsonl") or path.name == "heldout.csv"
+    return path.suffix in (".npz", ".json", ".jsonl") or path.name in ("heldout.csv", "validation.csv")

@@ -12,10 +12,11 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from evoann.errors import EvoANNError
+from evoann.inspection.operators import operator_words
+from evoann.model.genome import EXACT, NUMERIC_GENES
 from evoann.runs import Run, open_run
 from evoann.scoring.metrics import DEFAULT_METRIC, fitness_name
 from evoann.search.optuna_log import quiet_optuna
-from evoann.search.space import NUMERIC_GENES
 
 STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": TrialState.FAIL}
 _ONLY_DENSE = (
@@ -86,12 +87,13 @@ def _distribution(values: pd.Series) -> BaseDistribution:
 
 
 def _trial(evaluation: Any, params: Any, distributions: dict[str, BaseDistribution], began: datetime) -> FrozenTrial:
+    made_by = operator_words(evaluation["operator"], evaluation["trainer"] == EXACT)
     trial = optuna.trial.create_trial(
         state=STATES[evaluation["status"]],
         value=evaluation["fitness"] if evaluation["status"] == "ok" else None,
         params=params,
         distributions=distributions,
-        user_attrs={name: evaluation[name] for name in ATTRIBUTES},
+        user_attrs={name: evaluation[name] for name in ATTRIBUTES} | {"made_by": made_by},
         intermediate_values=dict(enumerate(evaluation["fold_losses"])),
     )
     trial.datetime_complete = end = began + timedelta(seconds=evaluation["elapsed"])

@@ -11,6 +11,7 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
+from evoann.inspection.samples import principal_components
 from evoann.inspection.small import SmallNetwork
 from evoann.inspection.spectral import treated_spectra
 from evoann.model.genome import EXACT
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from evoann.plots.style import Figure
 
 Drawings = dict[str, Callable[[], "Figure"]]
-MAX_TARGETS, MAX_CLASSES = 6, 12
+MAX_TARGETS, MAX_CLASSES, MAX_MARKERS, MAX_SAMPLES = 6, 12, 6, 1000
 MAX_ANCESTORS, MAX_MAPPED_WIDTHS, MAX_SPECTRA, MAX_BARS = 5, 20, 40, 15
 
 
@@ -50,12 +51,15 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
         **(_of_small(findings.small, title) if findings.small else {}),
         **({} if findings.model.sparse else _of_search(findings.genomes, genome)),
         "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=MAX_BARS, title=title),
+        **_of_samples(findings, title),
         "responses": lambda: plots.response_curves(_curves(findings), title=title),
         **(_of_spectrum(findings, findings.spectrum, title) if findings.spectrum else {}),
     }
     with suppress(TimeoutError):  # then there is no time to draw them either
         if not findings.free_inputs:
             del drawings["responses"]
+        if "markers" in drawings and not _markers(findings):
+            del drawings["markers"]
         drawings |= _of_design(findings, title) if findings.slices else {}
     return drawings
 
@@ -96,10 +100,44 @@ def _of_classes(findings: Findings, title: str) -> Drawings:
     }
 
 
+def _markers(findings: Findings) -> list[str]:
+    """The numeric inputs that the model responds to most. One point of a whole spectrum says little."""
+    schema, spectrum = findings.model.schema, findings.whole_spectrum
+    unfit = {*np.array(schema.names)[schema.categorical], *(schema.names[spectrum.columns] if spectrum else ())}
+    return [name for name in findings.inputs().query("used")["input"] if name not in unfit][:MAX_MARKERS]
+
+
+def _of_samples(findings: Findings, title: str) -> Drawings:
+    """A design's runs lie where they were put, so its contours show them better."""
+    from evoann import plots
+
+    model, data, (values, y, _) = findings.model, findings.run.record.data, findings.sample
+    classes, drawings = None, Drawings()
+    if model.classes_ is None:
+        y = y[:, 0]
+    else:
+        shown = _commonest(findings)
+        classes, is_shown = model.classes_[shown].tolist(), np.isin(y, shown)
+        values, y = values[is_shown], np.searchsorted(shown, y[is_shown])
+    values, y = (each[:: 1 + len(y) // MAX_SAMPLES] for each in (values, y))
+
+    def markers() -> "Figure":
+        columns = {data.reading.with_unit(name): values[:, data.names.index(name)] for name in _markers(findings)}
+        return plots.markers(columns, y, classes or [], title=title)
+
+    if classes:
+        drawings["markers"] = markers
+    if not data.has_surface and (found := principal_components(model, values, findings.spectrum)):
+        name = data.reading.with_unit(data.targets[0])
+        drawings["pca"] = partial(plots.score_plot, *found, y, name=name, classes=classes, title=title)
+    return drawings
+
+
 def _of_targets(findings: Findings, title: str) -> Drawings:
     from evoann import plots
 
     held, names = findings.held, findings.summary.targets
+    parity = partial(plots.predicted_against_measured, error=findings.summary.error_name)
     return {
         f"{kind}-{i + 1}" if len(names) > 1 else kind: partial(
             draw,
@@ -109,7 +147,7 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
             title=title,
         )
         for i, name in enumerate(names[:MAX_TARGETS])
-        for kind, draw in (("predicted", plots.predicted_against_measured), ("residuals", plots.residuals))
+        for kind, draw in (("predicted", parity), ("residuals", plots.residuals))
     }
 
 
@@ -170,17 +208,16 @@ def _of_small(small: SmallNetwork, title: str) -> Drawings:
         parts = np.array_split(gains.index.to_numpy(), MAX_ANCESTORS - 2)
         shown = line.loc[sorted({0, len(line) - 1, *(gains[part].idxmax() for part in parts if len(part))})]
         captions = (
-            f"{each['id']:,}: {each['operator']}\n{each['change']}\n"
+            f"{each['id']:,}: {each['made_by']}\n{each['change']}\n"
             f"{counted(each['weights'], 'weight')}, loss {each['loss']:.3g}"
             for each in shown.to_dict("records")
         )
         return plots.ancestors(dict(zip(captions, map(small.links, shown["id"]), strict=True)), title=title)
 
-    return {
-        "small": lambda: plots.sparse_network(small.links(), title=title),
-        "evolution": lambda: plots.evolution(small.progress(), small.lineage(), loss=small.loss_name, title=title),
-        "ancestors": ancestors,
-    }
+    drawings: Drawings = {"small": lambda: plots.sparse_network(small.links(), title=title)}
+    if len(progress := small.progress()) > 1:
+        drawings["evolution"] = lambda: plots.evolution(progress, small.lineage(), loss=small.loss_name, title=title)
+    return drawings | ({"ancestors": ancestors} if len(small.lineage()) > 1 else {})
 
 
 def _structures(genomes: Genomes, title: str) -> "Figure":
@@ -206,18 +243,9 @@ def _structures(genomes: Genomes, title: str) -> "Figure":
         .unstack()
         .reindex(index=range(space.depth[0], space.depth[1] + 1), columns=widths)
     )
-    shades = 1 - best.stack().rank(pct=True).unstack().reindex_like(best) * 0.9
     heading = ": ".join(filter(None, [title, genomes.fitness_name]))
-    return plots.heat_map(
-        best,
-        list(best.index),
-        list(best.columns),
-        xlabel="Nodes in each layer",
-        ylabel="Hidden layers",
-        title=heading,
-        number_format=".3f",
-        shades=shades,
-    )
+    best = best.rename_axis(index="Hidden layers", columns="Nodes in each layer")
+    return plots.score_grids({heading: best}, ".3f", low_is_good=True)
 
 
 def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
@@ -233,11 +261,17 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
         return plots.bars(scales.index, scales, xlabel="Input scale, beside the median", title=title)
 
     is_layers_by_nodes = space.same_width and space.depth[0] > 0 and np.ptp(space.depth) and np.ptp(space.width)
-    return ({"structures": partial(_structures, genomes, title)} if is_layers_by_nodes else {}) | {
-        "network": network,
-        "progress": lambda: plots.progress(genomes.generations(), fitness=fitness, title=title),
-        "diversity": lambda: plots.diversity(genomes.generations(), title=title),
-        "front": lambda: plots.front(genomes.top(None), fitness=fitness, title=title),
-        "family": lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title),
-        "operators": lambda: plots.operator_gains(genomes.operators(), fitness=fitness, title=title),
+    generations, operators = genomes.generations(), genomes.operators()
+    drawings: dict[str, tuple[object, Callable[[], Figure]]] = {  # each with whether it has anything to show
+        "structures": (is_layers_by_nodes, partial(_structures, genomes, title)),
+        "network": (True, network),
+        "progress": (len(generations) > 1, partial(plots.progress, generations, fitness=fitness, title=title)),
+        "diversity": (len(generations) > 1, partial(plots.diversity, generations, title=title)),
+        "front": (len(genomes.history) > 1, lambda: plots.front(genomes.top(None), fitness=fitness, title=title)),
+        "family": (found["parents"], lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title)),
+        "operators": (
+            len(operators) > 1 and operators["gain"].any(),
+            partial(plots.operator_gains, operators, fitness=fitness, title=title),
+        ),
     }
+    return {name: draw for name, (is_telling, draw) in drawings.items() if is_telling}

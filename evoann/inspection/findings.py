@@ -1,7 +1,5 @@
 """How well a finished run's model predicts, and from what."""
 
-import time
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +9,11 @@ from evoann.errors import EvoANNError
 from evoann.inspection import explain
 from evoann.inspection.contours import Slice, slices
 from evoann.inspection.genomes import Genomes
+from evoann.inspection.sensitivities import ModelWithDeadline, check_deadline, input_sensitivity
 from evoann.inspection.small import SmallNetwork
-from evoann.inspection.spectral import spectral_sensitivity, treatment_words
-from evoann.model.ensemble import Model
-from evoann.model.spectrum import Spectrum
+from evoann.inspection.spectral import treatment_words
 from evoann.runs import RunOrFolder, open_run
+from evoann.runs.records import TrainingSample
 from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import r2
 
@@ -33,6 +31,11 @@ class Findings:
         self.summary, self.held, self.deadline = self.run.summary, self.run.held_out(), deadline
         self.model = self.run.model()
         self.metric, self.spectrum = self.run.record.headline_metric, self.run.record.data.spectrum
+        self.whole_spectrum = self.model.whole(self.spectrum)
+
+    @cached_property
+    def sample(self) -> TrainingSample:
+        return self.run.sample()
 
     @cached_property
     def genomes(self) -> Genomes:
@@ -52,7 +55,7 @@ class Findings:
     def bands(self) -> pd.DataFrame:
         """As `inputs`; but where the model reads a whole spectrum, each band of it has one row for all its points."""
         table, names = self.inputs(), self.run.record.data.names
-        if not (spectrum := self._whole_spectrum):
+        if not (spectrum := self.whole_spectrum):
             return table
         band_of = spectrum.band_names(names)
         table["input"] = [band_of.get(name, name) for name in table["input"]]
@@ -65,14 +68,11 @@ class Findings:
         """Of a design's response surface."""
         if not self.run.record.data.has_surface:
             return []
-        return slices(self.model, self.run.sample().values, self._sensitivity["input"].tolist())
+        return slices(self.model, self.sample.values, self._sensitivity["input"].tolist())
 
     def scores(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
-        intervals = {metric: each or (np.nan, np.nan) for metric, each in self.summary.intervals.items()}
-        bounds = pd.DataFrame(intervals, index=["low", "high"]).T
-        table = pd.DataFrame({"evoann": self.summary.test, **bounds, **self.summary.baselines})
-        return table.rename_axis("metric").reset_index()
+        return self.summary.scores_table().rename_axis("metric").reset_index()
 
     def lead(self) -> tuple[float, float, float]:
         """The headline score minus the linear baseline's, and its 95% interval: NaN where there are too few to tell."""
@@ -134,18 +134,26 @@ class Findings:
         order = [key for key in ("used", "sensitivity", "outer_folds") if key in table]
         return table.sort_values(order, ascending=False, ignore_index=True)
 
+    @property
+    def inputs_were_selected(self) -> bool:
+        """Whether any search left out an input."""
+        summary = self.summary
+        chosen = len(summary.inputs) + sum(summary.chosen_by_outer_folds.values())
+        return not self.run.record.settings.genome and chosen < summary.features * len(summary.work)
+
     def response_curves(self, count: int = 6) -> pd.DataFrame:
         """Of the first `count` of `free_inputs`."""
         if not (names := self.free_inputs[:count]):
             raise EvoANNError("The inputs move together, so none has a response curve. Read their sensitivity instead.")
         targets = self.model.outputs.names if self.model.classes_ is None else None
-        return explain.response_curves(self._timed_model, self._sample, names, points=17, rows=24, outputs=targets)
+        timed = ModelWithDeadline(self.model, self.deadline)
+        return explain.response_curves(timed, self._sample, names, points=17, rows=24, outputs=targets)
 
     @cached_property
     def free_inputs(self) -> list[str]:
         """Those of the 12 most sensitive inputs that can vary alone. Sweeping one wavelength makes no real spectrum."""
         known = self._sample.replace(-np.inf, np.nan).dropna(axis=1, how="all")
-        points = set(self.model.schema.names[self._whole_spectrum.columns] if self._whole_spectrum else ())
+        points = set(self.model.schema.names[self.whole_spectrum.columns] if self.whole_spectrum else ())
         names = [name for name in self._sensitivity["input"] if name not in points][: explain.MAX_CURVES]
         names = [name for name in names if name in known]
         collinear = _collinear(known.select_dtypes("number"), names)
@@ -153,47 +161,12 @@ class Findings:
 
     @cached_property
     def _sample(self) -> pd.DataFrame:
-        _check(self.deadline)
-        return self.model.schema.frame(self.run.sample().values)[self.model.inputs]
-
-    @cached_property
-    def _timed_model(self) -> "_ModelWithDeadline":
-        return _ModelWithDeadline(self.model, self.deadline)
+        check_deadline(self.deadline)
+        return self.model.schema.frame(self.sample.values)[self.model.inputs]
 
     @cached_property
     def _sensitivity(self) -> pd.DataFrame:
-        if spectrum := self._whole_spectrum:
-            return spectral_sensitivity(self._timed_model.evaluate, self.model, self.run.sample().values, spectrum)
-        return explain.sensitivity(self._timed_model, self._sample)
-
-    @property
-    def _whole_spectrum(self) -> Spectrum | None:
-        """The spectrum, if the model reads all of it."""
-        return self.spectrum if self.spectrum and self.model.support_[self.spectrum.columns].all() else None
-
-
-@dataclass
-class _ModelWithDeadline:
-    """A model that looks at the clock as it predicts."""
-
-    model: Model
-    deadline: float
-
-    @property
-    def classes_(self) -> np.ndarray | None:
-        return self.model.classes_
-
-    def predict(self, table: pd.DataFrame) -> np.ndarray:
-        return self.evaluate(self.model.matrix(table))
-
-    def evaluate(self, values: np.ndarray) -> np.ndarray:
-        parts = []
-        for start in range(0, len(values), 512):
-            _check(self.deadline)
-            parts.append(self.model.evaluate(values[start : start + 512]))
-        return np.vstack(parts)
-
-    predict_proba = predict
+        return input_sensitivity(self.model, self.sample.values, self.spectrum, self.deadline)
 
 
 def _collinear(numbers: pd.DataFrame, names: list[str]) -> list[str]:
@@ -209,8 +182,3 @@ def _collinear(numbers: pd.DataFrame, names: list[str]) -> list[str]:
         return float(values[:, at] @ others @ np.linalg.lstsq(others, values[:, at])[0])
 
     return [name for name in names if name in numbers and explained(numbers.columns.get_loc(name)) > COLLINEAR_R2]
-
-
-def _check(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError

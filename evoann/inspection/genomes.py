@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ import pandas as pd
 from deap import tools
 
 from evoann.errors import EvoANNError
+from evoann.inspection.operators import operator_words
 from evoann.model.members import Member, RadialMember, SparseMember
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
@@ -18,7 +20,7 @@ from evoann.search.selection import front
 
 COLUMNS = (
     *("id", "fitness", "inputs", "weights", "pretreatment", "coding", "layers"),
-    *("operator", "parents", "inherited", "status", "share", "kept"),
+    *("operator", "parents", "inherited", "status", "share", "kept", "made_by"),
 )
 
 
@@ -46,7 +48,7 @@ class Genomes:
 
     def ancestry(self, genome: int | str = "best") -> pd.DataFrame:
         """The genome and all its ancestors, the newest first, each with the operator that made it."""
-        last = self._find(genome).id
+        last = self.find(genome).id
         family = {last}
         for each in self.history[last::-1]:
             if each.id in family:
@@ -55,33 +57,53 @@ class Genomes:
 
     def genome(self, genome: int | str = "best") -> pd.Series:
         """All its genes, its inputs by name, and how it fared."""
-        found, names = self._find(genome), self.run.record.data.names
+        found, names = self.find(genome), self.run.record.data.names
         genes = {gene: value for gene, value in found.genome.genes().items() if gene != "mask"}
         inputs = [names[i] for i in found.genome.inputs(len(names))]
         facts = {"input_names": inputs, "fold_losses": found.fold_losses, "error": found.error}
-        return pd.Series(self._row(found) | genes | facts, dtype=object)
+        return pd.Series(self._row(found) | genes | facts, dtype=object, name=f"genome {found.id}")
 
-    def weights(self, genome: int | str = "best", fold: int = 1) -> list[pd.DataFrame]:
-        """Each layer of the network trained for an inner fold: a row for each unit, a column for what feeds it.
+    def networks(self) -> pd.DataFrame:
+        """A row for each network that the final model holds, numbered as in its exports."""
+        rows = [
+            (number, each.genome, each.share, self._shape(each), each.size, *self._reading(each.genome))
+            for number, each in enumerate(self._members, 1)
+        ]
+        return pd.DataFrame(rows, columns=["network", "genome", "share", "layers", "weights", "pretreatment", "coding"])
 
+    def members(self, genome: int) -> list[Member | RadialMember]:
+        """Its networks in the final model."""
+        return [each for each in self._members if each.genome == genome]
+
+    def weights(self, genome: int | str = "best", fold: int | None = None) -> list[pd.DataFrame]:
+        """Each layer of one network: a row for each unit, a column for what feeds it.
+
+        That is the genome's first in the final model; or, if it has none there or a `fold` is given, that inner fold's.
         A radial network is one for all folds. It has a table of its centres, if any, and one of its output weights.
         """
-        model = self.run.model(self._find(genome).id)
-        if isinstance(first := model.members[0], RadialMember):
-            return model.radial_tables(first)
-        if not 1 <= fold <= len(model.members):
-            raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(model.members)}.")
-        return model.layer_tables(cast(Member, model.members[fold - 1]))
+        found = self.find(genome)
+        model = (
+            self.run.model() if (own := [] if fold else self.members(found.id)) else self.run.fold_networks(found.id)
+        )
+        members, place = own or model.members, 0 if fold is None or found.genome.is_radial else fold - 1
+        if not 0 <= place < len(members):
+            raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(members)}.")
+        member = members[place]
+        return (
+            model.radial_tables(member)
+            if isinstance(member, RadialMember)
+            else model.layer_tables(cast(Member, member))
+        )
 
     def scales(self, genome: int | str = "best") -> pd.Series:
         """How much each input or band counts in a radial network's distances and linear term. The median has 1."""
-        found = self._find(genome)
+        found = self.find(genome)
         if not found.genome.is_radial:
             raise EvoANNError(f"Genome {found.id} is a dense network, which has no input scales. Look at its weights.")
         model, spectrum = self.run.model(found.id), self.run.record.data.spectrum
         member, names = cast(RadialMember, model.members[0]), model.schema.names
         labels = member.coding.labels(names, model.schema.levels)
-        if spectrum and model.support_[spectrum.columns].all():
+        if spectrum := model.whole(spectrum):
             band_of = spectrum.band_names(names)
             labels = [band_of.get(label, label) for label in labels]
         scales = pd.Series(member.network.scales**2, labels).groupby(level=0, sort=False).sum() ** 0.5
@@ -130,6 +152,7 @@ class Genomes:
             }
         )
         table = children.groupby("operator", as_index=False).sum()
+        table["made_by"] = table["operator"].map(operator_words)
         return table.sort_values(["gain", "children"], ascending=False, ignore_index=True)
 
     @cached_property
@@ -141,14 +164,26 @@ class Genomes:
         return set(self.run.kept_genomes())
 
     @cached_property
-    def _shares(self) -> dict[int, float]:
-        shares: dict[int, float] = {}
-        for member in self.run.model().members if self.run.has_model else ():
-            if not isinstance(member, SparseMember):  # where the model is a small network, these genomes only taught it
-                shares[member.genome] = shares.get(member.genome, 0) + member.share
-        return shares
+    def _members(self) -> list[Member | RadialMember]:
+        """None where the model is a small network, which these genomes only taught."""
+        members = self.run.model().members if self.run.has_model else ()
+        return [each for each in members if not isinstance(each, SparseMember)]
 
-    def _find(self, genome: int | str) -> Evaluation:
+    @cached_property
+    def _shares(self) -> dict[int, float]:
+        return {each.genome: sum(own.share for own in self.members(each.genome)) for each in self._members}
+
+    def _shape(self, member: Member | RadialMember) -> str:
+        """A radial network has more centres in the model than it had in validation."""
+        genome = self.history[member.genome].genome
+        if isinstance(member, RadialMember) and genome.hidden:
+            genome = replace(genome, hidden=(len(member.network.centres),))
+        return genome.structure
+
+    def _reading(self, id: int) -> tuple[str, str]:
+        return self.history[id].genome.treatment.words, self.history[id].genome.coding
+
+    def find(self, genome: int | str) -> Evaluation:
         if genome == "best" and not self._ranked:
             raise EvoANNError(
                 f"{self.run.folder} has no genomes yet. Continue it with: evoann resume {self.run.folder}"
@@ -162,6 +197,7 @@ class Genomes:
             *(each.genome.treatment.words, each.genome.coding, each.genome.structure),
             *(each.operator, each.parents, each.inherited, each.status),
             *(self._shares.get(each.id, 0.0), each.id in self._kept),
+            operator_words(each.operator, each.genome.is_radial),
         )
         return dict(zip(COLUMNS, values, strict=True))
 

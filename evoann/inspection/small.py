@@ -5,6 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.inspection.operators import operator_words
 from evoann.model.formula import formula
 from evoann.model.sparse import BIAS, SparseNetwork
 from evoann.runs import RunOrFolder, open_run
@@ -23,6 +24,9 @@ class SmallNetwork:
         self.evolution, self.model = evolution, self.run.model(self.name)
         assert self.model.sparse
         self.member = self.model.sparse
+
+    def __repr__(self) -> str:
+        return self.formula
 
     @property
     def formula(self) -> str:
@@ -51,10 +55,13 @@ class SmallNetwork:
                 each.network.structure,
                 each.loss,
                 self._change(each),
+                operator_words(each.operator),
             )
             for each in self._line
         ]
-        return pd.DataFrame(rows, columns=["id", "operator", "parents", "weights", "units", "loss", "change"])
+        return pd.DataFrame(
+            rows, columns=["id", "operator", "parents", "weights", "units", "loss", "change", "made_by"]
+        )
 
     def progress(self) -> pd.DataFrame:
         """The loss of the fittest network, and the median of the parents', by the number of evaluations."""

@@ -33,9 +33,10 @@ def spectral_sensitivity(
             return moves.sum(axis=2).mean(axis=1) / 2
         return (moves / np.where(before.std(axis=0) > 0, before.std(axis=0), 1)).mean(axis=(1, 2))
 
-    scores, windows = np.zeros(values.shape[1]), _windows(len(spectrum))
+    stretches = np.linspace(0, len(spectrum) - 1, min(STRETCHES, 2 * len(spectrum) // MIN_WINDOW), retstep=True)
+    scores, windows = np.zeros(values.shape[1]), bumps(len(spectrum), *stretches)
     changed = np.tile(own, (len(windows), 1, 1))
-    changed[:, :, spectrum.columns] += windows[:, None] * _unlike(spectra, np.roll(spectra, 1, axis=0))
+    changed[:, :, spectrum.columns] += windows[:, None] * unlike(spectra, np.roll(spectra, 1, axis=0))
     scores[spectrum.columns] = move(changed) @ windows
     for input in np.flatnonzero(model.support_ & ~spectrum.holds(np.arange(len(scores)))):
         (changed := own.copy())[:, input] = donors[:, input]
@@ -58,13 +59,12 @@ def treated_spectra(values: np.ndarray, spectrum: Spectrum, treatment: Treatment
     return Pretreatment.fit(spectrum, treatment, spectra).treated(spectra, np.arange(len(spectrum)))
 
 
-def _windows(points: int) -> np.ndarray:
-    """[stretches, points]: bumps of a cosine's shape, which add up to 1 at every point."""
-    middles, step = np.linspace(0, points - 1, min(STRETCHES, 2 * points // MIN_WINDOW), retstep=True)
+def bumps(points: int, middles: np.ndarray, step: float | np.floating) -> np.ndarray:
+    """[middles, points]: of a cosine's shape, and adding up to 1 at every point between the middles."""
     return np.cos(np.pi / 2 * np.minimum(np.abs(np.arange(points) - middles[:, None]) / step, 1)) ** 2
 
 
-def _unlike(spectra: np.ndarray, donors: np.ndarray) -> np.ndarray:
+def unlike(spectra: np.ndarray, donors: np.ndarray) -> np.ndarray:
     """Each donor less its spectrum, once it is scaled and shifted to fit that best."""
     spectra, donors = (each - each.mean(axis=1, keepdims=True) for each in (spectra, donors))
     slopes = np.vecdot(spectra, donors) / np.maximum(np.vecdot(donors, donors), 1e-300)

@@ -1,7 +1,7 @@
 """A finished model: input codings and an ensemble of networks. It predicts with NumPy alone."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from evoann.model.coding import Coding
 from evoann.model.members import AnyMember, Member, RadialMember, SparseMember, restore_member
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.model.schema import Schema
+from evoann.model.spectrum import Spectrum
 from evoann.model.table import Outputs
 
 BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
@@ -44,6 +45,16 @@ class Model:
     def inputs(self) -> list[str]:
         """The names of the inputs that the model needs."""
         return [self.schema.names[i] for i in np.flatnonzero(self.support_)]
+
+    def whole(self, spectrum: Spectrum | None) -> Spectrum | None:
+        """The spectrum, if the model reads all of it."""
+        return spectrum if spectrum and self.support_[spectrum.columns].all() else None
+
+    def part(self, genome: int) -> "Model | None":
+        """The networks of one genome, if it has any."""
+        own = [each for each in self.members if each.genome == genome]
+        total = sum(each.share for each in own)
+        return replace(self, members=tuple(replace(each, share=each.share / total) for each in own)) if own else None
 
     @property
     def codings(self) -> list[Coding]:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from evoann.model.pretreatment import Treatment
+from evoann.wording import counted, facts_html, in_prose
 
 EXACT = "exact"  # the trainer of radial networks
+NUMERIC_GENES = ("epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,19 @@ class Genome:
     scaled: bool = True
     bands: tuple[int, ...] | None = None
     weights: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # for each fold; none starts afresh
+
+    def _repr_html_(self) -> str:
+        facts = {"inputs": "all" if self.mask is None else f"{len(self.mask):,}, at positions {in_prose(self.mask)}"}
+        facts |= {"pretreatment": self.treatment.words, "coding": self.coding, "layers": self.structure}
+        return facts_html("Genome", {name: fact for name, fact in facts.items() if fact} | self.training)
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """Its training genes, for a reader."""
+        if self.is_radial:
+            learning = f"{counted(self.epochs, 'step')} on at most {self.batch_size} rows"
+            return {"scales learnt in": learning, "scale spread": self.scale_spread}
+        return {gene.replace("_", " "): getattr(self, gene) for gene in ("trainer", *NUMERIC_GENES)}
 
     def genes(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in GENES}

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from evoann.wording import counted, facts_html
+
 BIAS = -1
 LINEAR, PRODUCT = "linear", "product"
 # What a unit does to the weighted sum of its links. A product multiplies its two sources, each plus its link's weight.
@@ -64,6 +66,18 @@ class SparseNetwork:
         """The units in a few words, such as '2 tanh, 1 product'."""
         units = self.activations[: self.n_units]
         return ", ".join(f"{units.count(kind)} {kind}" for kind in NODE_KINDS if kind in units) or LINEAR
+
+    def _repr_html_(self) -> str:
+        units = [f"h{unit + 1}" for unit in range(self.n_units)]
+        names = self.source_names([f"x{column + 1}" for column in range(max(self.columns, default=0) + 1)], units)
+        nodes = [*units, *(f"output {output + 1}" for output in range(len(self.activations) - self.n_units))]
+        links: dict[str, list[str]] = {}
+        for node, name, weight in zip(self.nodes, names, self.weights, strict=True):
+            links.setdefault(f"{nodes[node]} ({self.activations[node]})", []).append(f"{name or 'bias'}: {weight:.3g}")
+        return facts_html(
+            f"Sparse network of {counted(self.size, 'weight')}, with inputs numbered as in its formula",
+            {node: ", ".join(each) for node, each in links.items()},
+        )
 
     def source_names(self, columns: Sequence[str], units: Sequence[str]) -> list[str | None]:
         """Of each link. A bias has none."""

@@ -77,6 +77,7 @@ class Table:
     designed: bool = False  # equal rows are separate runs of an experiment, and may be split
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
+    weights: np.ndarray | None = None  # how much each row counts; all are above zero
 
     @classmethod
     def build(
@@ -133,7 +134,7 @@ class Table:
     def fingerprint(self) -> str:
         """Changes whenever a search of the table could."""
         digest = crc32(repr((self.schema, self.outputs.names, np.asarray(self.outputs.classes).tolist())).encode())
-        for array in (self.values, self.y, self.units):
+        for array in (self.values, self.y, self.units, *([] if self.weights is None else [self.weights])):
             for start in range(0, len(array), 10_000):
                 block = array[start : start + 10_000].astype("<f8", order="C")
                 block[np.isnan(block)] = np.nan

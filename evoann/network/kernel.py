@@ -9,7 +9,7 @@ import numpy as np
 from evoann.network import layers
 from evoann.network.compiling import kernel, routine
 from evoann.network.layers import Pointer
-from evoann.network.simd import LANES, address, at, load, store
+from evoann.network.simd import LANES, address, at, if_above, lane_numbers, load, store
 
 UNITS, STRIDE, ACTIVATION, WEIGHTS, BIAS, VALUES, SLOPES = range(7)
 RATE, DECAY, SPARSITY, DROPOUT, NOISE, MOMENTUM = range(6)
@@ -123,14 +123,15 @@ def sweep(
 ) -> None:
     """Run steps `first` to `last` of `steps`, each on one batch of `rows`, adding up each epoch's loss in `losses`.
 
-    x is [rows, stride] and y is [rows, outputs]. ADAM and SGD change `weights`; PREDICT writes outputs to `out`,
-    and GRADIENT the gradient. One entry point for them all keeps compilation short.
+    x is [rows, stride] and y is [rows, outputs], perhaps with a last column of row weights. ADAM and SGD change
+    `weights`; PREDICT writes outputs to `out`, and GRADIENT the gradient. One entry point keeps compilation short.
     """
     top = len(plan) - 1
     size, stride, outputs = plan[top, BIAS] + plan[top, STRIDE], plan[0, STRIDE], plan[top, UNITS]
     memory, inputs, targets, written = address(buffer), address(x), address(y), address(out)
     order = address(rows)
-    random, errors = at(memory, 4 * size), at(memory, 4 * size + LANES)
+    random, shares = at(memory, 4 * size), at(memory, 4 * size + LANES)
+    errors, columns = at(shares, CHUNK), y.shape[1]
     gathered, predicted = at(memory, plan[0, SLOPES]), at(memory, plan[top, VALUES])
     _exchange(plan, memory, address(weights), np.bool_(True))
     batches = (len(rows) + batch - 1) // batch
@@ -158,8 +159,12 @@ def sweep(
             for unit in range(outputs):
                 store(errors, (unit + 1) * width - LANES, 0)
                 for i in range(count):
-                    errors[unit * width + i] = targets[order[start + i] * outputs + unit]
-            losses[step // batches] += layers.compare(predicted, errors, outputs, width, count, loss_kind, 1 / batch)
+                    errors[unit * width + i] = targets[order[start + i] * columns + unit]
+            for i in range(0, width, LANES):
+                store(shares, i, if_above(count - i, lane_numbers(), 1, 0))
+            for i in range(count if columns > outputs else 0):
+                shares[i] = targets[order[start + i] * columns + outputs]
+            losses[step // batches] += layers.compare(predicted, errors, shares, outputs, width, loss_kind, 1 / batch)
             if mode != LOSS:
                 _backward(plan, memory, at(memory, size), errors, width, count)
         if mode >= ADAM:

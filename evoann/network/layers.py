@@ -13,7 +13,6 @@ from evoann.network.simd import (
     at,
     exp,
     if_above,
-    lane_numbers,
     load,
     log,
     product,
@@ -93,15 +92,17 @@ def activate(
 
 
 @routine
-def compare(outputs: Pointer, errors: Pointer, units: int, width: int, count: int, kind: int, scale: float) -> float:
-    """Turn the targets in `errors` into scale · d loss / d output, and return the loss summed over `count` rows.
+def compare(
+    outputs: Pointer, errors: Pointer, shares: Pointer, units: int, width: int, kind: int, scale: float
+) -> float:
+    """Turn the targets in `errors` into scale · d loss / d output, and return the summed loss.
 
-    Under SOFTMAX a row's targets add up to its weight.
+    Each row counts by its `shares`; and under SOFTMAX, by the sum of its targets too.
     """
     summed = splat(0)
     end = units * width
     for start in range(0, width, LANES):
-        real = if_above(count - start, lane_numbers(), 1, 0)
+        real = load(shares, start)
         loss = splat(0)
         if kind == SOFTMAX:
             top, weight, mass = load(outputs, start), splat(0), splat(0)

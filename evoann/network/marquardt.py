@@ -25,7 +25,8 @@ def levenberg_marquardt(
             f"{cells:,}. Use a smaller network, or the adam trainer."
         )
     inputs, targets = np.ascontiguousarray(x[rows, : net.sizes[0]].T, np.float64), y[rows].T.astype(np.float64)
-    columns = np.arange(net.sizes[0])
+    columns, (targets, row_weights) = np.arange(net.sizes[0]), np.split(targets, [net.sizes[-1]])
+    row_roots = np.sqrt(row_weights.prod(axis=0))
 
     def measure(flat: np.ndarray) -> tuple[float, tuple[np.ndarray, ...], list[np.ndarray], list[np.ndarray]]:
         layers = Weights.from_flat(columns, net.sizes[1:], flat).layers
@@ -33,13 +34,13 @@ def levenberg_marquardt(
         if net.loss == "softmax":
             loss = -np.sum(targets * np.log(softmax(sums[-1].T).T + 1e-300))
         else:
-            loss = 0.5 * np.sum((sums[-1] - targets) ** 2)
+            loss = 0.5 * np.sum((row_roots * (sums[-1] - targets)) ** 2)
         return float(loss + 0.5 * penalty * flat @ flat), layers, values, sums
 
     weights, damping = weights.astype(np.float64), 1e-3
     loss, layers, values, sums = measure(weights)
     while True:
-        roots, residuals = _square_root(net.loss, sums[-1], targets)
+        roots, residuals = _square_root(net.loss, sums[-1], targets, row_roots)
         jacobian = _jacobian(layers, net.activations, values, sums, roots)
         gradient = jacobian @ residuals + penalty * weights
         # With more weights than residuals, Woodbury's identity gives the same step from the smaller system.
@@ -71,11 +72,13 @@ def _forward(
     return values, sums
 
 
-def _square_root(loss: str, outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _square_root(
+    loss: str, outputs: np.ndarray, targets: np.ndarray, row_roots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """R [outputs, residuals a row, rows] and r, such that R Rᵀ is the loss's curvature and R r its gradient."""
     identity = np.eye(len(outputs))[:, :, None]
     if loss != "softmax":
-        return identity * np.ones(outputs.shape[1]), (outputs - targets).ravel()
+        return identity * row_roots, (row_roots * (outputs - targets)).ravel()
     p, weight = softmax(outputs.T).T + 1e-12, targets.sum(axis=0)
     if len(p) == 2:  # the curvature has rank one, which halves the work
         root = np.sqrt(weight * p[0] * p[1])

@@ -42,7 +42,8 @@ def coded_rows(
 class Net:
     """Working memory for layers of `sizes` units (inputs first). Weights stay outside, as flat float32 arrays.
 
-    `x` is always from `padded`, `y` is float32 [rows, outputs], and `rows` holds int64 row numbers into both.
+    `x` is always from `padded`, and `rows` holds int64 row numbers into it and into `y`. That is float32
+    [rows, outputs]. For classes a row's weight is in its targets; otherwise it may follow them, as a last column.
     """
 
     def __init__(self, sizes: Sequence[int], activations: Sequence[str], loss: str) -> None:
@@ -55,7 +56,7 @@ class Net:
             plan.append([sizes[layer], strides[layer], kinds[layer], size, bias])
             size = bias + strides[layer]
             self.n_weights += sizes[layer] * (sizes[layer - 1] + 1)
-        end = 4 * size + LANES + max(strides[1:]) * kernel.CHUNK
+        end = 4 * size + LANES + (1 + max(strides[1:])) * kernel.CHUNK
         for row, stride in zip(plan, strides, strict=True):
             row += [end, end + stride * kernel.CHUNK]
             end += 2 * stride * kernel.CHUNK

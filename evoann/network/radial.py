@@ -26,10 +26,11 @@ def solve_radial(
     units: int,
     class_weights: np.ndarray | None,
     rng: np.random.Generator,
+    row_weights: np.ndarray | None = None,
 ) -> RadialNetwork:
     """`scales` has one for each column of `x`. For classes `y` has a column of 0 and 1 for each, and gives logits."""
     rows = rng.permutation(len(x))[: MAX_SOLVED_CELLS // (units + min(x.shape))]
-    middle, mean = x.mean(axis=0, dtype=np.float64), y.mean(axis=0, dtype=np.float64)
+    middle, mean = x.mean(axis=0, dtype=np.float64), np.average(y.astype(np.float64), 0, row_weights)
     y, z, noise = y[rows], (x[rows] - middle) * scales, found.noise
     features = [found.linear**0.5 * z, np.ones((len(z), 1))]
     reach = scales * found.sharpness
@@ -41,13 +42,18 @@ def solve_radial(
         features.append(solve_lower(factor, answer(squared_distances(points, exact)).T).T)
         noise += max(1 - np.vdot(features[-1].T, features[-1].T) / len(z), 0)  # what the centres cannot show
     left_out = 0 if class_weights is None else min(len(z), CALIBRATION_ROWS)
-    weights, predicted = ridge(np.hstack(features), y - mean, noise, left_out)
+    roots = np.ones((len(z), 1)) if row_weights is None else np.sqrt(row_weights[rows, None])
+    matrix = np.hstack(features)
+    if row_weights is not None:
+        matrix *= roots
+    weights, predicted = ridge(matrix, roots * (y - mean), noise, left_out)
     linear, bias, by_unit = np.split(weights, [x.shape[1], x.shape[1] + 1])
     linear = linear * (found.linear**0.5 * scales)[:, None]
     linear = np.vstack([linear, bias + mean - middle @ linear])
     by_unit = solve_lower(factor, by_unit, transposed=True) if len(centres) else by_unit
     if class_weights is not None:
-        gain, biases = _calibration(predicted + mean, y[:left_out], class_weights)
+        truth, roots = y[:left_out], roots[:left_out]
+        gain, biases = _calibration(predicted / roots + mean, truth, truth @ class_weights * roots[:, 0] ** 2)
         linear, by_unit = gain * linear, gain * by_unit
         linear[-1] += biases
     return RadialNetwork(shape or "gauss", *map(np.ascontiguousarray, (reach, centres, by_unit, linear)))
@@ -72,9 +78,9 @@ def _centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     return centres.astype(np.float32)
 
 
-def _calibration(predicted: np.ndarray, truth: np.ndarray, class_weights: np.ndarray) -> tuple[float, np.ndarray]:
+def _calibration(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
     """The factor, and each class's bias, that best turn least-squares outputs into logits (Platt 1999)."""
-    weights, penalties = truth @ class_weights, np.r_[FACTOR_PRIOR, np.full(truth.shape[1], BIAS_PRIOR)]
+    penalties = np.r_[FACTOR_PRIOR, np.full(truth.shape[1], BIAS_PRIOR)]
     units = np.r_[4.0, np.ones(truth.shape[1])]  # the factor has the further way to go
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -13,7 +13,8 @@ from evoann.optimization.landscape import Balance, Landscape, Rated
 from evoann.optimization.leeway import leeway
 from evoann.optimization.region import Region
 from evoann.optimization.request import Names, Pairs, Request
-from evoann.prediction.frame import predict, stored_domain
+from evoann.prediction.basis import RunBasis
+from evoann.prediction.frame import predict
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.wording import counted, in_prose, number
 
@@ -59,7 +60,7 @@ def optimize(
     if next is not None and whole_number("--next", next) > MAX_EXPERIMENTS:
         raise EvoANNError(f"--next proposes {MAX_EXPERIMENTS} experiments at most. Ask for fewer.")
     errors = _held_out_errors(run, request)
-    landscape = Landscape(request, Region.of(request, run.sample().values), stored_domain(run, model))
+    landscape = Landscape(request, Region.of(request, run.sample().values), RunBasis(run).domain)
     front = genetic.front(landscape, rng) if len(request.goals) > 1 else None
     balance = Balance.of(front.losses if front else np.zeros((1, 1)))
     optimum = genetic.best_setting(landscape, balance, rng, front)
@@ -118,8 +119,9 @@ def _held_out_errors(run: Run, request: Request) -> np.ndarray:
             r2 = 1 - squares[column] / truth[:, column].var()
         if not (r2 > 0 and r > MIN_T / (MIN_T**2 + degrees) ** 0.5):
             raise EvoANNError(
-                f"The model predicts {request.names[column]!r} no better than its mean does, within noise (held-out "
-                f"R² {r2:.2f}), so an optimum would be a guess. Add runs, or widen the ranges of the inputs."
+                f"The model predicts {request.names[column]!r} no better than its mean does, within noise "
+                f"({run.record.score_kind} R² {r2:.2f}), so an optimum would be a guess. "
+                "Add runs, or widen the ranges of the inputs."
             )
     return np.sqrt(squares)
 

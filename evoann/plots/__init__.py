@@ -4,6 +4,8 @@ from evoann.plots.contours import contours
 from evoann.plots.explain import bars, response_curves, sensitivity_bars
 from evoann.plots.genome import family_tree, network
 from evoann.plots.grading import components, dendrogram, loadings
+from evoann.plots.grids import score_grids
+from evoann.plots.samples import markers, score_plot
 from evoann.plots.scores import (
     calibration,
     confusion_matrix,
@@ -36,6 +38,7 @@ __all__ = [
     "heat_map",
     "loadings",
     "log_scale",
+    "markers",
     "network",
     "new_figure",
     "operator_gains",
@@ -45,6 +48,8 @@ __all__ = [
     "response_curves",
     "roc_curves",
     "save",
+    "score_grids",
+    "score_plot",
     "sensitivity_bars",
     "sparse_network",
     "spectra",

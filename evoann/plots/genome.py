@@ -85,7 +85,7 @@ def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: st
     lanes, links = _lanes(family)
     columns = {
         "genome": [str(each.id) for each in family],
-        "made by": [each.operator for each in family],
+        "made by": [each.made_by for each in family],
         "network": [label(f"{each.coding}, {each.layers}") for each in family],
         fitness.removeprefix("validation "): [
             f"{each.fitness:#.4g}" if each.status == "ok" else each.status for each in family

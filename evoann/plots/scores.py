@@ -11,11 +11,15 @@ from numpy.typing import ArrayLike
 from evoann.errors import EvoANNError
 from evoann.plots import style
 from evoann.plots.style import COLOURS, GUIDE, Figure, Margins, label, new_figure, styled
+from evoann.scoring.intervals import wilson
+from evoann.scoring.metrics import r2, rmse
+from evoann.wording import number
 
 SQUARE = (2.9, 2.9)
 MAX_POINTS = 2000  # past this, points are drawn as an image, so that vector files stay small
 MAX_NUMBERED_CELLS = 225
 MAX_TICKS = 40
+MIN_BIN_ROWS = 10  # fewer say next to nothing of a share
 LUMINANCE = (0.3, 0.59, 0.11)  # how bright red, green and blue look
 
 
@@ -36,9 +40,7 @@ def heat_map(
     tones = np.asarray(numbers if shades is None else shades, dtype=float)
     down, across = [label(row) for row in rows], [label(column) for column in columns]
     numbered = numbers.size <= MAX_NUMBERED_CELLS
-    texts = {
-        at: format(number, number_format) for at, number in np.ndenumerate(numbers) if numbered and number == number
-    }
+    texts = {at: format(value, number_format) for at, value in np.ndenumerate(numbers) if numbered and value == value}
     cell = max(0.2, style.text_width(texts.values()) + 0.14)
     size = (
         max(2.2, cell * min(len(across), MAX_TICKS)),
@@ -124,18 +126,33 @@ def _roc(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @styled()
 def calibration(curves: Mapping[Any, tuple[ArrayLike, ArrayLike]], *, bins: int = 10, title: str = "") -> Figure:
-    """For each `name: (happened, probability)`, the observed share in bins of at least ten rows."""
+    """For each `name: (happened, probability)`, the observed share in bins of like probability, with 95% intervals."""
     names = [label(name) for name in curves]
     figure, axes = _unit_square(names, xlabel="Predicted probability", ylabel="Observed share", title=title)
     lines = []
     for index, pair in enumerate(curves.values()):
-        happened, chances = _outcomes(*pair)
-        edges = np.quantile(chances, np.linspace(0, 1, max(1, min(bins, len(chances) // 10)) + 1)[1:-1])
-        _, group, sizes = np.unique(np.searchsorted(edges, chances), return_inverse=True, return_counts=True)
-        means = (np.bincount(group, weights=values) / sizes for values in (chances, happened))
-        lines += axes.plot(*means, **style.point_style(index) | style.line_style(index))
+        sizes, chances, shares = _reliability(*_outcomes(*pair), bins)
+        axes.vlines(chances, *wilson(shares, sizes), color=style.line_style(index)["color"], linewidth=1, alpha=0.45)
+        lines += axes.plot(chances, shares, **style.point_style(index) | style.line_style(index))
     style.legend(axes, lines, names, inside=_fits_inside(names))
     return figure
+
+
+def _reliability(happened: np.ndarray, chances: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each bin's rows, mean probability and observed share.
+
+    Bins of equal width are pooled until each has enough rows and the shares rise, as in isotonic regression.
+    """
+    place = np.minimum((chances * bins).astype(int), bins - 1)
+    pools: list[np.ndarray] = []
+    for sums in np.column_stack([np.bincount(place, each) for each in (None, chances, happened)])[np.unique(place)]:
+        while pools and (pools[-1][0] < MIN_BIN_ROWS or pools[-1][2] / pools[-1][0] > sums[2] / sums[0]):
+            sums = sums + pools.pop()
+        pools.append(sums)
+    if len(pools) > 1 and pools[-1][0] < MIN_BIN_ROWS:
+        pools[-2:] = [pools[-2] + pools[-1]]
+    sizes, chance_sums, hits = np.transpose(pools)
+    return sizes, chance_sums / sizes, hits / sizes
 
 
 def _fits_inside(names: list[str]) -> bool:
@@ -154,14 +171,19 @@ def _unit_square(names: list[str], **texts: str) -> tuple[Figure, Any]:
 
 
 @styled()
-def predicted_against_measured(measured: ArrayLike, predicted: ArrayLike, *, name: str = "", title: str = "") -> Figure:
-    """With the line of perfect agreement. `name` is the target's."""
+def predicted_against_measured(
+    measured: ArrayLike, predicted: ArrayLike, *, name: str = "", error: str = "RMSE", title: str = ""
+) -> Figure:
+    """With the line of perfect agreement, and statistics. `name` is the target's, and `error` names the RMSE."""
     x, y = _paired(measured, predicted, float)
     figure, axes = _scatter(x, y, xlabel=f"Measured {label(name)}", ylabel=f"Predicted {label(name)}", title=title)
     limits = (*axes.get_xlim(), *axes.get_ylim())
     span = (min(limits), max(limits))
     axes.plot(span, span, **GUIDE)
     axes.set(xlim=span, ylim=span)
+    figures = {"R²": f"{r2(x, y):.3f}", error: number(rmse(x, y)), "bias": number(np.mean(y - x)), "n": f"{len(x):,}"}
+    words = "\n".join(f"{each} = {value}".replace("-", "−") for each, value in figures.items())
+    axes.text(0.04, 0.98, words, transform=axes.transAxes, va="top", size=style.FONT_SIZE - 1, linespacing=1.4)
     return figure
 
 
@@ -169,10 +191,10 @@ def predicted_against_measured(measured: ArrayLike, predicted: ArrayLike, *, nam
 def residuals(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "", relative: bool = False, title: str = ""
 ) -> Figure:
-    """Measured minus predicted, against predicted; with `relative`, as a percentage of the measured value."""
+    """Predicted minus measured, against predicted; with `relative`, as a percentage of the measured value."""
     x, y = _paired(measured, predicted, float)
-    errors = 100 * (x - y) / np.where(x == 0, np.nan, np.abs(x)) if relative else x - y
-    ylabel = "Measured − predicted" + (", % of measured" if relative else "")
+    errors = 100 * (y - x) / np.where(x == 0, np.nan, np.abs(x)) if relative else y - x
+    ylabel = "Predicted − measured" + (", % of measured" if relative else "")
     figure, axes = _scatter(y, errors, xlabel=f"Predicted {label(name)}", ylabel=ylabel, title=title)
     axes.axhline(0, **GUIDE)
     return figure

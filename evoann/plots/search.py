@@ -50,7 +50,7 @@ def _by_generation(table: "pd.DataFrame", lines: dict[str, Any], ylabel: str, ti
 
 def operator_gains(operators: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
     """How far each operator's children lowered the best fitness so far."""
-    figure = bars(operators["operator"], operators["gain"], xlabel=f"Fall in the best {fitness}", title=title)
+    figure = bars(operators["made_by"], operators["gain"], xlabel=f"Fall in the best {fitness}", title=title)
     figure.axes[0].set_xlim(0, 1.05 * operators["gain"].max() or 1)
     return figure
 

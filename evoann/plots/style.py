@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib import figure, font_manager, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.textpath import text_to_path
@@ -24,6 +25,7 @@ DASHES = ("-", "--", "-.", ":")
 INK, GREY = "#222222", "#8A8A8A"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 FONT_SIZE = 9
+DIGIT_WIDTH = 0.075  # in inches, at that size
 LONGEST_LABEL = 60
 FALLBACK_FONTS = (
     ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
@@ -69,10 +71,35 @@ def styled() -> Iterator[None]:
         yield
 
 
+class _Uncrowded(ticker.Locator):
+    """Another locator's ticks on a horizontal axis, thinned until their labels do not collide."""
+
+    def __init__(self, locator: ticker.Locator) -> None:
+        self.locator = locator
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        ticks, (low, high) = np.asarray(self.locator()), sorted(axis.get_view_interval())
+        if len(shown := ticks[(low <= ticks) & (ticks <= high)]) < 2:
+            return ticks
+        longest = max(map(len, axis.get_major_formatter().format_ticks(shown)))
+        places = axis.axes.get_xaxis_transform().transform(np.c_[shown, shown])[:, 0] / axis.figure.dpi
+        step = int(np.ceil((longest + 1) * DIGIT_WIDTH / np.abs(np.diff(places)).min()))
+        return ticks if step == 1 else shown[::step]
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return self.locator.nonsingular(v0, v1)
+
+
 class Figure(figure.Figure):
     """Keeps the style whenever it is drawn, since matplotlib makes ticks only then."""
 
     def draw(self, renderer: Any) -> None:
+        for axis in (axes.xaxis for axes in self.axes):
+            if not isinstance(
+                locator := axis.get_major_locator(), _Uncrowded | ticker.FixedLocator | ticker.NullLocator
+            ):
+                axis.set_major_locator(_Uncrowded(locator))
         with styled():
             super().draw(renderer)
 
@@ -85,13 +112,14 @@ class Figure(figure.Figure):
 
 
 class Margins(NamedTuple):
-    """Inches around each panel, and to the right of them all for a legend."""
+    """Inches around each panel, to the right of them all for a legend, and to their left for shared labels."""
 
     left: float = 0.75
     bottom: float = 0.52
     right: float = 0.2
     top: float = 0.32
     legend: float = 0.0
+    lead: float = 0.0
 
 
 @styled()
@@ -104,14 +132,15 @@ def new_figure(
     """
     columns = min(columns, panels)
     rows = -(-panels // columns)
-    left, bottom, right, top, legend = margins or Margins()
+    left, bottom, right, top, legend, lead = margins or Margins()
     across, down = left + size[0] + right, bottom + size[1] + top
-    width, height = columns * across + legend, rows * down
+    width, height = lead + columns * across + legend, rows * down
     drawing = Figure((width, height), layout=None if margins else "constrained")
     if margins is None:
         return drawing, [drawing.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
     corners = [
-        (left + panel % columns * across, bottom + (rows - 1 - panel // columns) * down) for panel in range(panels)
+        (lead + left + panel % columns * across, bottom + (rows - 1 - panel // columns) * down)
+        for panel in range(panels)
     ]
     axes = [drawing.add_axes((x / width, y / height, size[0] / width, size[1] / height)) for x, y in corners]
     for each in axes:

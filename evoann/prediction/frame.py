@@ -1,5 +1,6 @@
 """The table that `evoann predict` prints."""
 
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any
@@ -13,11 +14,11 @@ from evoann.model.frames import as_pandas
 from evoann.model.spelling import match_columns
 from evoann.model.table import Outputs
 from evoann.prediction import conformal, domain
+from evoann.prediction.basis import Basis, RunBasis
 from evoann.prediction.gaps import guesses
 from evoann.reading import read_samples
-from evoann.runs import Run, RunOrFolder, open_run
+from evoann.runs import Run, open_run
 from evoann.runs.records import HeldOutPredictions
-from evoann.storage.flat import from_arrays
 from evoann.wording import counted
 
 CONFIDENCE = 0.9
@@ -25,11 +26,12 @@ SET_SEPARATOR = " | "
 
 
 def predict(
-    run: RunOrFolder,
+    run: Any,
     samples: Any,
     *,
     confidence: float | None = CONFIDENCE,
     genome: int | str | None = None,
+    explain: bool = False,
     only: str | None = None,
     sheet: str | None = None,
     header: int | str | None = None,
@@ -41,24 +43,26 @@ def predict(
 ) -> pd.DataFrame:
     """One row for each sample, in order: its prediction, its class set or interval, and whether it is in the domain.
 
+    `run` is a run, its folder, or a fitted estimator, which has no sets or intervals.
     `samples` is a file or any data frame. A file is read as the run's table was, unless the last seven options say
     otherwise; `only="COL=VALUE"` picks rows of it.
-    `confidence=None` leaves sets and intervals out. The result's `attrs` hold the `confidence` that was
-    given, if any, and `notes` for the reader.
+    `confidence=None` leaves sets and intervals out, and `explain` adds each prediction's three main reasons.
+    The result's `attrs` hold the `confidence` that was given, if any, and `notes` for the reader.
     """
     if confidence is not None:
         conformal.check_confidence(confidence)
-    run = open_run(run)
-    model, data = run.model(genome), run.record.data
-    notes = ["The model was trained on simulated data."] if data.simulated else []
-    held = None if confidence is None else _calibration_rows(run, genome, confidence, notes)
+    notes: list[str] = []
+    basis, held = _model_of(run, genome, confidence, notes)
+    model, conventions = basis.model, basis.conventions
+    if not isinstance(run, Run | str | PathLike):
+        samples = _named_like(model, samples)
     if isinstance(samples := as_pandas(samples), pd.DataFrame):
         if only:
             raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
-        inputs, ids = samples, _frame_ids(samples, id, data.reading.id, model.inputs)
+        inputs, ids = samples, _frame_ids(samples, id, conventions.id, model.inputs)
     elif isinstance(samples, str | PathLike):
         options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
-        read = read_samples(samples, data.reading, model.inputs, only, header=header, missing=missing, **options)
+        read = read_samples(samples, conventions, model.inputs, only, header=header, missing=missing, **options)
         inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
         notes += read.notes
     else:
@@ -69,13 +73,50 @@ def predict(
     predicted = model.evaluate(values)
     columns = _predictions(model.outputs, predicted)
     if held and confidence:
-        columns |= _uncertainty(run, model, values, predicted, held, confidence)
-    columns |= _domain(run, model, genome is None, inputs, values, notes)
+        columns |= _uncertainty(basis, values, predicted, held, confidence)
+    columns |= _domain(basis, inputs, values, notes)
+    if explain:
+        from evoann.prediction.reasons import reason_columns  # which loads the whole of inspection
+
+        columns |= reason_columns(basis, values, predicted)
     if ids is not None:
         columns = {"id" if ids.name in columns or ids.name is None else ids.name: ids.array} | columns
     frame = pd.DataFrame(columns, index=inputs.index, copy=False)
     frame.attrs = {"confidence": confidence if held else None, "notes": notes}
     return frame
+
+
+def _model_of(
+    source: Any, genome: int | str | None, confidence: float | None, notes: list[str]
+) -> tuple[Basis, HeldOutPredictions | None]:
+    """With the predictions that calibrate its sets or intervals, if it has any."""
+    if isinstance(source, Run | str | PathLike):
+        basis = RunBasis(run := open_run(source), genome)
+        notes += ["The model was trained on simulated data."] * run.record.data.simulated
+        return basis, None if confidence is None else _calibration_rows(run, genome, confidence, notes)
+    if not isinstance(own := getattr(source, "_basis", None), Basis):
+        raise EvoANNError(
+            f"This {type(source).__name__} knows no training rows to check samples against. Give a run, its folder, or "
+            "a fitted EvoANNClassifier or EvoANNRegressor; or call its own predict."
+        )
+    if genome is not None:
+        raise EvoANNError("Only a run keeps the weights of single genomes. Give its folder, or leave genome out.")
+    if confidence is not None:
+        notes.append("Class sets and intervals need a run, whose held-out rows calibrate them. Use evoann.run_search.")
+        warnings.warn(f"{notes[-1]} With confidence=None, this is not shown.", stacklevel=3)
+    return own, None
+
+
+def _named_like(model: Model, samples: Any) -> Any:
+    """An estimator takes an array, or a frame with numbered columns, by position."""
+    if isinstance(samples := as_pandas(samples), str | PathLike):
+        return samples
+    is_frame = isinstance(samples, pd.DataFrame)
+    if is_frame and any(isinstance(name, str) for name in samples.columns):
+        return samples
+    if np.ndim(samples) != 2 or np.shape(samples)[1] != len(names := model.schema.names):
+        raise EvoANNError(f"Expected rows of {len(model.schema.names)} inputs, got the shape {np.shape(samples)}.")
+    return pd.DataFrame(samples).set_axis(names, axis=1)
 
 
 def _calibration_rows(
@@ -84,13 +125,15 @@ def _calibration_rows(
     """The held-out predictions, if they can vouch for this model at this confidence."""
     grouped, classify = run.record.data.grouped, run.record.data.task == "classification"
     none = f"No {'class sets' if classify else 'intervals'}"
-    if genome is not None and not run.small_name(genome):
+    if genome is not None and not run.small_name(genome) and not run.record.settings.genome:
         notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
         return None
     if not run.finished:
         notes.append(f"{none}: the run has no held-out predictions yet. Finish it with: evoann resume {run.folder}")
         return None
     held = run.held_out(run.small_name(genome))
+    if not run.record.held_out:
+        notes.append("The genome was chosen on the rows that calibrate it, so sets and intervals may be too narrow.")
     if confidence <= (highest := conformal.highest_confidence(held.units)):
         return held
     units = counted(len(np.unique(held.units)), "held-out group" if grouped else "held-out sample")
@@ -123,12 +166,12 @@ def _predictions(outputs: Outputs, predicted: np.ndarray) -> dict[str, Any]:
 
 
 def _uncertainty(
-    run: Run, model: Model, values: np.ndarray, predicted: np.ndarray, held: HeldOutPredictions, confidence: float
+    basis: Basis, values: np.ndarray, predicted: np.ndarray, held: HeldOutPredictions, confidence: float
 ) -> dict[str, Any]:
-    outputs = model.outputs
+    model, outputs = basis.model, basis.model.outputs
     rows, guessed = np.zeros(0, int), np.zeros((0, 1, outputs.count))
     if np.isnan(values[:, model.support_]).any():
-        rows, guessed = guesses(model, values, run.sample().values)
+        rows, guessed = guesses(model, values, basis.sample.values)
     if outputs.classes is None:
         lower, upper = np.empty((2, *predicted.shape))
         for i, floor in enumerate(outputs.floor):
@@ -143,14 +186,8 @@ def _uncertainty(
     return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
 
 
-def stored_domain(run: Run, model: Model) -> domain.Domain:
-    """Of the run's own model. Where the run has none, it is worked out."""
-    return from_arrays(domain.Domain, stored) if (stored := run.domain()) else domain.Domain.of(model, run.sample())
-
-
-def _domain(
-    run: Run, model: Model, is_ensemble: bool, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]
-) -> dict[str, Any]:
+def _domain(basis: Basis, inputs: pd.DataFrame, values: np.ndarray, notes: list[str]) -> dict[str, Any]:
+    model = basis.model
     names, schema = model.inputs, model.schema
     unseen = np.zeros((len(values), len(names)), bool, order="F")
     if (categorical := np.flatnonzero(schema.categorical[model.support_])).size:
@@ -160,8 +197,7 @@ def _domain(
             unseen[:, i] = np.isnan(values[:, schema.names.index(names[i])]) & (cells.notna() & (cells != "")).to_numpy(
                 bool, na_value=False
             )
-    check = stored_domain(run, model) if is_ensemble else domain.Domain.of(model, run.sample())
-    blamed = check.blame(values if model.support_.all() else values[:, model.support_], unseen)
+    blamed = basis.domain.blame(values if model.support_.all() else values[:, model.support_], unseen)
     if (outside := blamed != domain.INSIDE).any():
         counts = np.bincount(blamed[outside])
         notes.append(

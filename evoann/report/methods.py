@@ -1,17 +1,21 @@
-"""What a paper needs to say of a run, and the command that repeats it."""
+"""What a paper needs to say of a run."""
+
+from collections.abc import Iterable
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from evoann.errors import EvoANNError
 from evoann.inspection import Findings
-from evoann.reading import Source, command_line
-from evoann.runs import Run
-from evoann.runs.records import FORMAT
-from evoann.scoring.metrics import DEFAULT_METRIC, metric_words
+from evoann.model.coding import QUADRATIC
+from evoann.model.ensemble import Model
+from evoann.model.members import Member, RadialMember
+from evoann.scoring.metrics import metric_words
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.selection import is_surface
-from evoann.search.space import load_space
-from evoann.wording import counted, in_prose, number, shell_words, with_interval
+from evoann.wording import counted, in_prose, number, with_interval
+
+MAX_LISTED_INPUTS, MAX_LISTED_GROUPS = 60, 12  # longer lists belong in a table
 
 _STRATEGIES = {
     "genetic": "a steady-state genetic algorithm (population {population})",
@@ -33,20 +37,30 @@ _TRAINERS = {
 
 
 def paragraph(findings: Findings) -> str:
-    parts = [_data, *([_teacher, _small] if findings.model.sparse else [_search, _model, _small]), _testing, _scores]
+    if findings.run.record.settings.genome:
+        parts = [_data, _given, _testing, _scores]
+    elif findings.model.sparse:
+        parts = [_data, _teacher, _small, _testing, _scores]
+    else:
+        parts = [_data, _search, _model, _testing, _scores, _small]
     return " ".join(sentence for part in parts for sentence in part(findings))
 
 
 def _data(findings: Findings) -> list[str]:
-    record, classes, values = findings.run.record, findings.model.classes_, findings.run.sample().values
+    record, classes, values = findings.run.record, findings.model.classes_, findings.sample.values
     data = record.data
-    aim = in_prose(data.targets) + ("" if classes is None else f" ({len(classes)} classes)")
+    aim = in_prose(data.targets) + ("" if classes is None else f" ({_named(classes.tolist(), 'classes')})")
     noun = "measurement" if data.replicates else "sample"
     samples = counted(data.rows, f"simulated {noun}" if data.simulated else noun)
     if data.grouped:
-        samples += f" in {data.units:,} groups"
-    categorical = findings.model.schema.categorical
-    steps = ["Inputs were coded using training rows only"]
+        groups = np.unique(findings.held.groups).tolist() if findings.summary.scored_on.rows == data.rows else []
+        named = f": {in_prose(groups)}" if 0 < len(groups) <= MAX_LISTED_GROUPS else ""
+        samples += f", grouped by {data.source.get('group')} ({len(groups) or data.units:,} groups{named})"
+    categorical, names = (
+        findings.model.schema.categorical,
+        findings.summary.inputs if record.settings.genome else data.names,
+    )
+    steps = ["Their scaling was learnt from training samples only"]
     if categorical.any():
         steps.append("categories were one-hot coded")
     if np.isnan(values[:, ~categorical]).any():
@@ -56,9 +70,83 @@ def _data(findings: Findings) -> list[str]:
             "non-detects were set to half the smallest detected value (to that value, where it was not positive)"
         )
     return [
-        f"Feed-forward neural networks were built with evoann {record.evoann} to predict {aim} from "
-        f"{counted(data.features, 'input')}, on {samples}.",
+        f"Neural networks were built with evoann {record.evoann} to predict {aim} from {samples}.",
+        f"The {'input was' if len(names) == 1 else 'inputs were'} {_input_words(findings, names)}.",
         "; ".join(steps) + ".",
+    ]
+
+
+def _named(names: list[Any], plural: str) -> str:
+    return f"{len(names):,} {plural}" + f": {in_prose(names, MAX_LISTED_GROUPS)}" * (len(names) <= MAX_LISTED_GROUPS)
+
+
+def _input_words(findings: Findings, names: list[str]) -> str:
+    """A whole spectrum is named by its ends, and so is a list that is too long for a paper."""
+    data, parts = findings.run.record.data, []
+    if data.spectrum and {*(points := data.names[data.spectrum.columns])} <= {*names}:
+        parts.append(f"a spectrum of {len(points):,} points ({points[0]} to {points[-1]})")
+        names = sorted({*names} - {*points}, key=data.names.index)
+    if len(names) > MAX_LISTED_INPUTS:
+        return in_prose([*parts, f"{len(names):,} variables ({names[0]} to {names[-1]})"])
+    return in_prose([*parts, *map(data.reading.with_unit, names)], MAX_LISTED_INPUTS + 1)
+
+
+def _members_words(model: Model) -> str:
+    """Each kind of network, with its share."""
+    kinds: dict[str, list[Any]] = {
+        "feed-forward network": [],
+        "radial basis network": [],
+        "linear model": [],
+        "quadratic response surface": [],
+    }
+    for each in model.members:
+        if isinstance(each, Member) and each.activations:
+            kinds["feed-forward network"].append(each)
+        else:
+            has_units = isinstance(each, RadialMember) and len(each.network.centres)
+            plain = "quadratic response surface" if each.coding.name == QUADRATIC else "linear model"
+            kinds["radial basis network" if has_units else plain].append(each)
+    said = []
+    for kind, own in filter(itemgetter(1), kinds.items()):
+        words = f"a {kind}" if len(own) == 1 else counted(len(own), kind)
+        if kind == "feed-forward network":
+            widths = [len(layer) for each in own for layer in each.weights.layers[:-1]]
+            words += (
+                f" with {_span([len(each.activations) for each in own], 'hidden layer')} of {_span(widths, 'unit')}"
+            )
+        elif kind == "radial basis network":
+            words += f" of {_span([len(each.network.centres) for each in own], 'unit')}"
+        said.append(words + f" ({sum(each.share for each in own):.0%})" * (len(own) < len(model.members)))
+    return ("a weighted mean of " if len(model.members) > 1 else "") + in_prose(said)
+
+
+def _span(counts: Iterable[int], noun: str) -> str:
+    low, high = min(counts := list(counts)), max(counts)
+    return f"{low:,} to " * (low < high) + counted(high, noun)
+
+
+def _given(findings: Findings) -> list[str]:
+    record, model = findings.run.record, findings.model
+    if model.sparse:
+        said = [
+            f"The final model is one sparse network of {counted(model.n_weights, 'weight')}, trained by "
+            "Levenberg–Marquardt with a penalty on the weights that was chosen by virtual leave-one-out loss."
+        ]
+    else:
+        genome = findings.summary.best.evaluation.genome
+        how = (
+            "marginal likelihood and ridge regression"
+            if genome.is_radial
+            else f"{_TRAINERS[genome.trainer]} for {counted(genome.epochs, 'epoch')}"
+        )
+        said = [f"The final model is {_members_words(model)}, trained by {how}."]
+    if words := next(iter(model.treatments)).words:
+        said.append(f"The pretreatment of the spectra was: {words}.")
+    if record.held_out:
+        return [*said, "Its inputs, structure and training settings were fixed in advance."]
+    return [
+        *said,
+        "Its inputs and structure had been chosen on the same samples, so the following estimate is optimistic.",
     ]
 
 
@@ -88,14 +176,13 @@ def _search(findings: Findings) -> list[str]:
         )
     outer = {each.evaluations for name, each in summary.work.items() if name != FINAL}
     if outer - {len(history)}:
-        counts = f"{min(outer):,} to {max(outer):,}" if len(outer) > 1 else f"{max(outer):,}"
-        said.append(f"Each outer search evaluated {counts}.")
+        said.append(f"Each outer search evaluated {_span(outer, 'candidate')}.")
     if space.weights == "evolved":
         said.append("Weights were evolved by mutation and selection, without gradients.")
     else:
         trainers = sorted({_TRAINERS[each.genome.trainer] for each in history if not each.genome.is_radial})
-        said += [f"Dense networks were trained by {in_prose(trainers)}."] * bool(trainers)
-        if any(each.genome.is_radial for each in history):
+        said += [f"Feed-forward networks were trained by {in_prose(trainers)}."] * bool(trainers)
+        if any(each.genome.is_radial and each.genome.hidden for each in history):
             said.append(
                 "Radial basis networks with a linear term competed with them; their input scales and width were fitted "
                 "by marginal likelihood, and their output weights by ridge regression."
@@ -125,30 +212,31 @@ def _validation(findings: Findings) -> str:
 def _model(findings: Findings) -> list[str]:
     settings, summary = findings.run.record.settings, findings.summary
     networks, refits = summary.networks, summary.work[FINAL].refits - summary.work[FINAL].failed_refits
-    genomes = len({member.genome for member in findings.model.members})
     if settings.objective == "size":  # as format 1 had it
         model = "the smallest surviving candidate whose validation loss was close to the best"
-    elif settings.space.ensemble == 1:
-        model = "the best candidate"
+    elif networks == 1 or settings.space.ensemble == 1:
+        model = _members_words(findings.model)
     else:
-        members = f"a weighted mean of {networks} networks" if networks > 1 else "1 network"
-        model = f"{members} from {counted(genomes, 'candidate')}, chosen by bagged greedy ensemble selection"
+        model = f"{_members_words(findings.model)}, chosen by bagged greedy ensemble selection"
     if refits:
         which = f"{refits} of them " if refits < networks else ""
-        model += f", {which}retrained on all the search's rows"
-    said = [f"The final model is {model}; it uses {counted(len(summary.inputs), 'input')}."]
+        model += f", {which}retrained on all the search's samples"
+    said = [f"The final model is {model}.", *_uses(findings, summary.inputs)]
     if any(each.words for each in findings.model.treatments):
         words, share = findings.pretreatments().iloc[0]
         said.append(f"The pretreatment with the largest share of it ({share:.0%}) was: {words}.")
-    if findings.run.record.data.has_surface:
-        share = sum(each.share for each in findings.model.members if is_surface(findings.genomes.history[each.genome]))
-        said += [
-            f"A full quadratic has {share:.0%} of its weight; networks took a share only as far as a lack-of-fit test "
-            "and validation both spoke against the quadratic."
-        ] * (share > 0)
+    if findings.run.record.data.has_surface and any(map(is_surface, findings.genomes.history)):
+        said.append(
+            "Networks could join the quadratic only as far as lack of fit and validation both spoke against it."
+        )
     if not np.isclose(findings.model.sharpness, 1):
         said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said
+
+
+def _uses(findings: Findings, inputs: list[str]) -> list[str]:
+    is_all = len(inputs) == findings.summary.features
+    return [] if is_all else [f"It uses {len(inputs):,} of the inputs: {_input_words(findings, inputs)}."]
 
 
 def _teacher(findings: Findings) -> list[str]:
@@ -171,20 +259,23 @@ def _small(findings: Findings) -> list[str]:
         "the ensemble's predictions of the training rows and of blends of them" if evolution.taught else "the labels"
     )
     network = f"one sparse network of {counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
-    opening = f"The final model is {network}," if settings.is_sparse else f"Besides it, {network} was"
-    said = (
-        f"{opening} found among "
-        f"{counted(small.evaluations, 'candidate')} by {how} (seed {settings.seed}). Candidates were trained by "
-        f"Levenberg–Marquardt on {lesson}, and judged by virtual leave-one-out loss and their number of weights."
+    opening = f"The final model is {network}," if settings.is_sparse else f"Besides the final model, {network} was"
+    opening += f" found among {counted(small.evaluations, 'candidate')} by {how} (seed {settings.seed})."
+    training = (
+        f"Those candidates were trained by Levenberg–Marquardt on {lesson}, and judged by virtual leave-one-out loss "
+        "and their number of weights."
     )
     own = f"Its held-out {metric_words(metric)} was {with_interval(small.test[metric], small.intervals[metric])}."
-    return [said] if settings.is_sparse else [said, own]
+    return [opening, *_uses(findings, small.inputs), *[own] * (not settings.is_sparse), training]
 
 
 def _testing(findings: Findings) -> list[str]:
     data, scored = findings.run.record.data, findings.summary.scored_on
     rows, folds = counted(scored.rows, "measurement" if data.replicates else "sample"), len(findings.summary.work) - 1
-    if data.has_test_rows:
+    if findings.run.record.settings.genome:
+        how = f"{folds}-fold cross-validation" if folds > 1 else f"prediction of {rows} that were left out of training"
+        said = [f"Performance was estimated by {how}."]
+    elif data.has_test_rows:
         which = f" (those where {data.test_where})" if data.test_where else ""
         said = [f"Performance was measured on a separate test set of {rows}{which} that took no part in the search."]
     elif scored.method == "hold-out":
@@ -215,10 +306,10 @@ def _scores(findings: Findings) -> list[str]:
     linear = summary.linear_name.replace("logistic", "L2-penalised logistic")
     if summary.linear_words:
         linear += f" with {summary.linear_words}"
-    name = summary.error_name if metric == "rmse" else metric_words(metric)
+    name = f"{record.score_kind.capitalize()} {summary.error_name if metric == 'rmse' else metric_words(metric)}"
     averaged = ", averaged over the targets," if len(summary.targets) > 1 else ""
     said = [
-        f"Held-out {name}{averaged} was {with_interval(summary.test[metric], summary.intervals[metric])}, against "
+        f"{name}{averaged} was {with_interval(summary.test[metric], summary.intervals[metric])}, against "
         f"{number(summary.baselines['linear'][metric])} for {linear} and "
         f"{number(summary.baselines[constant][metric])} for always predicting the {constant_words}."
     ]
@@ -230,36 +321,3 @@ def _scores(findings: Findings) -> list[str]:
             f"target, gave p = {test.p:.3g} for {metric_words(test.metric)}."
         )
     return said
-
-
-def command(run: Run) -> str:
-    """The search as it was typed, where that alone fixes the result; or else a replay of its recorded work."""
-    record, settings, budget = run.record, run.record.settings, run.record.budget
-    timed_or_extended = budget.planned_seconds or budget.round or budget.work
-    if record.format < FORMAT or timed_or_extended or settings.starts or not _has_named_space(run):
-        return shell_words("evoann", "replay", run.folder)
-    options = {
-        "test": (record.data.test, None),
-        "test-sheet": (record.data.test_sheet, None),
-        "test-where": (record.data.test_where, None),
-        "space": (record.space_name, None),
-        "metric": (settings.metric, DEFAULT_METRIC[record.data.task]),
-        "max-features": (settings.max_features, None),
-        "max-weights": (settings.max_weights, None),
-        "objective": (settings.objective, "loss"),
-        "strategy": (settings.strategy, "genetic"),
-        "evaluations": (budget.evaluations, None),
-        "seed": (settings.seed, None),
-    }
-    given = [word for name, (value, usual) in options.items() if value != usual for word in (f"--{name}", value)]
-    return shell_words("evoann", "search", *command_line(Source.from_dict(record.data.source)), *given)
-
-
-def _has_named_space(run: Run) -> bool:
-    """Not so when the space was given from Python, or its file has changed or gone."""
-    try:
-        return run.record.settings.space in map(
-            load_space, [name] if (name := run.record.space_name) else [None, "design"]
-        )
-    except EvoANNError:
-        return False

@@ -13,7 +13,9 @@ import pandas as pd
 from evoann import plots, wording
 from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
+from evoann.model.genome import EXACT
 from evoann.report import methods
+from evoann.report.command import command
 from evoann.runs import RunOrFolder
 from evoann.scoring.metrics import HIGHER_IS_BETTER, metric_words
 
@@ -23,7 +25,7 @@ MAX_GENOMES = 100  # listed, besides the front and the ensemble
 MAX_INPUTS = 2000
 WRITING_SECONDS = 0.06
 # Generous guesses, since a figure cannot be stopped once begun.
-DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4, "spectra": 0.2, "contours": 0.3}
+DRAWING_SECONDS = {"confusion": 0.2, "front": 0.15, "responses": 0.4, "spectra": 0.2, "contours": 0.3, "markers": 0.3}
 USUAL_SECONDS = 0.08
 
 
@@ -55,18 +57,21 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
+        "networks": genomes.networks(),
         "small": findings.small,
         "pretreatments": findings.pretreatments(),
+        "whole_spectrum": findings.whole_spectrum,
         "is_sparse": bool(findings.model.sparse),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),
         "methods": methods.paragraph(findings),
-        "command": methods.command(run),
+        "command": command(run),
         "optimize": wording.shell_words("evoann", "optimize", run.folder, "--maximize", run.record.data.targets[0]),
         "redraw": wording.shell_words("evoann", "report", run.folder),
     }
     if (ranked := _in_time(findings.bands)) is not None:
         facts["inputs"] = ranked
+    facts["selected"] = findings.inputs_were_selected
     facts["lead"] = findings.against_linear()
     facts["collinear"] = not findings.spectrum and _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
@@ -108,7 +113,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {"cell": _cell, "number": wording.number, "words": metric_words}
     environment.filters |= {"counted": wording.counted, "in_prose": wording.in_prose, "differences": _differences}
     environment.filters |= {"interval": wording.interval_words}
-    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES}
+    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES, "EXACT": EXACT}
     environment.globals |= {"MAX_GENOMES": MAX_GENOMES, "MAX_INPUTS": MAX_INPUTS, "MAX_TARGETS": MAX_TARGETS}
     for name in environment.list_templates():
         environment.get_template(name)

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict
@@ -22,6 +22,7 @@ from evoann import __version__
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
 from evoann.model.table import Outputs
+from evoann.reading.frames import FRAME_FILES
 from evoann.runs.journal import Journal
 from evoann.runs.record_file import as_plain, read_record, write_record
 from evoann.runs.records import (
@@ -41,15 +42,16 @@ from evoann.search.history import State, best_within, history_frame
 from evoann.search.settings import SpentBudget
 from evoann.storage.files import Arrays, read_archive, read_json, reading, write_archive, write_bytes, write_json
 from evoann.storage.tables import write_table
+from evoann.wording import facts_html, number
 
 if TYPE_CHECKING:
     from evoann.search.sparse.record import EvolutionRecord
 
-_BEFORE_THE_RECORD = ("units.npz.partial", "units.npz", "run.json.partial")  # all that a run killed at once leaves
+_BEFORE_THE_RECORD = ("units.npz", "run.json.partial", *FRAME_FILES.values())  # all that a run killed at once leaves
 RESULT_FILES = (
     *(f"{name}.npz" for name in ("model", "units", "folds", "baselines", "sample", "heldout", "domain")),
     *("heldout-small.npz", "genomes/*.npz", "small/*.npz", "searches/*/small.json"),
-    *("result.json", "validation.json", "heldout.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
+    *("result.json", "validation.json", "heldout.csv", "validation.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
 )
 _EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
 Record = TypeVar("Record", bound=BaseModel)
@@ -72,26 +74,48 @@ class Run:
         self._adopt(read_record(files))
 
     @classmethod
-    def create(cls, folder: str | PathLike[str] | None, units: StoredUnits, **request: Any) -> "Run":
-        """In `folder`, which must be new or empty; by default, a new one under runs/. `request` fills its record."""
+    def create(
+        cls, folder: str | PathLike[str] | None, units: StoredUnits, frames: Sequence[str] = (), **request: Any
+    ) -> "Run":
+        """In `folder`, which must be new or empty; by default, a new one under runs/. `request` fills its record.
+
+        `frames` are the roles of the data files that stand in for data frames. The run keeps a copy of those.
+        """
         created = datetime.now().astimezone().isoformat(timespec="seconds")
         stamp = {"format": FORMAT, "evoann": __version__, "created": created, "status": "unfinished"}
         record = RunRecord.model_validate(request | stamp)
         path = _new_folder(record.data.name) if folder is None else Path(folder)
         cls.refuse_used(path)
         write_archive(path / "units.npz", {}, units._asdict())
-        write_record(path, record)
+        copies = {role: path.resolve() / FRAME_FILES[role] for role in frames}
+        for role, place in copies.items():
+            write_bytes(place, record.data.files[role].read_bytes())
+        write_record(path, record.model_copy(update={"data": record.data.with_files(copies)}))
         return cls(path)
 
     @staticmethod
     def refuse_used(folder: Path) -> None:
         is_free = not folder.exists() or (
-            folder.is_dir() and all(each.name in _BEFORE_THE_RECORD for each in folder.iterdir())
+            folder.is_dir()
+            and all(
+                {each.name, each.name.removesuffix(".partial")} & {*_BEFORE_THE_RECORD} for each in folder.iterdir()
+            )
         )
         if not is_free:
             raise EvoANNError(
                 f"{folder} exists and is not empty. Choose another --out, or continue it with `evoann resume`."
             )
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Run({str(self.folder)!r})", *(f"  {name}: {text}" for name, text in self._facts().items())])
+
+    def _repr_html_(self) -> str:
+        scores = self.summary.scores_table().rename_axis(columns=self.record.score_kind) if self.finished else None
+        table = "" if scores is None else scores.to_html(float_format=number, na_rep="")
+        return facts_html(f"Run {self.folder}", self._facts()) + table
+
+    def _facts(self) -> dict[str, str]:
+        return self.record.facts(self.summary if self.finished else None)
 
     # Reading
 
@@ -126,11 +150,17 @@ class Run:
         if genome is None and not self.has_model:
             self._require_finished()
         if small := self.small_name(genome):
-            path = self._archive(f"small/{small}")
-        else:
-            path = self._archive("model" if genome is None else f"genomes/{self._kept_id(genome)}")
-        with reading(path):
-            return Model.from_arrays(*read_archive(path))
+            return self._model(f"small/{small}")
+        if genome is None:
+            return self._model("model")
+        id = self._kept_id(genome)
+        # A run of format 1 goes on predicting as it did, with the networks of the folds.
+        own = self.model().part(id) if self.record.format > 1 and not self.record.settings.is_sparse else None
+        return own or self.fold_networks(id)
+
+    def fold_networks(self, genome: int | str) -> Model:
+        """A genome as it was validated. Where the model has it, that has networks trained on all rows instead."""
+        return self._model(f"genomes/{self._kept_id(genome)}")
 
     def small_name(self, genome: int | str | None) -> str | None:
         """The name of the small network that `genome` stands for, if it stands for one."""
@@ -336,7 +366,7 @@ class Run:
 
     def finish(self, summary: Summary, held_out: HeldOutPredictions, baselines: Arrays, outputs: Outputs) -> None:
         write_archive(self._archive("baselines"), {}, baselines)
-        write_table(held_out.readable(outputs), self._files / "heldout.csv")
+        write_table(held_out.readable(outputs), self._files / self.record.predictions_file)
         write_archive(self._archive("heldout"), {}, vars(held_out))
         write_json(self._files / "result.json", as_plain(summary, exclude_defaults=True))
         self.update(status="finished")
@@ -362,6 +392,10 @@ class Run:
 
     def _archive(self, name: str) -> Path:
         return self._files / f"{name}.npz"
+
+    def _model(self, name: str) -> Model:
+        with reading(path := self._archive(name)):
+            return Model.from_arrays(*read_archive(path))
 
     def _arrays(self, name: str) -> Arrays:
         return read_archive(self._archive(name))[1]
@@ -413,9 +447,9 @@ def _mirror(source: Path, target: Path) -> None:
 
 def _new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:40] or "run"
-    for number in count(1):
+    for serial in count(1):
         try:
-            (path := Path("runs", f"{stem}-{number}")).mkdir(parents=True)
+            (path := Path("runs", f"{stem}-{serial}")).mkdir(parents=True)
             return path
         except FileExistsError:
             continue

@@ -10,16 +10,19 @@ from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from evoann.model.spectrum import Spectrum
 from evoann.model.surface import SURFACE
-from evoann.model.table import Outputs
+from evoann.model.table import Outputs, Table
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
-from evoann.scoring.metrics import fitness_name
+from evoann.scoring.metrics import fitness_name, metric_words
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings, SpentBudget
-from evoann.wording import counted
+from evoann.search.space import load_space
+from evoann.wording import counted, data_name, in_prose, with_interval
 
 FORMAT = 2
 SMALL = "small"  # names the small network; small-8 is the best of at most 8 weights
+# The training rows that are kept: enough for the domain check and the report, in a folder of modest size.
+MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200, 5000, 1_000_000
 
 Scores = dict[str, float]  # by metric
 
@@ -91,8 +94,36 @@ class RunRecord(BaseModel):
     data: DataRecord
     settings: Annotated[Settings, PlainValidator(_settings), PlainSerializer(Settings.to_dict)]
     budget: BudgetRecord
-    space_name: str | None
-    start_from: str | None
+    space_name: str | None = None
+    start_from: str | None = None
+    held_out: bool = True  # not if it trained a genome that was chosen on the rows that score it
+
+    @property
+    def score_kind(self) -> str:
+        """What its scores may be called."""
+        return "held-out" if self.held_out else "validation"
+
+    def score_sentence(self, of: str, value: float, interval: tuple[float, float] | None) -> str:
+        """Of the headline score."""
+        name = f"{self.score_kind.capitalize()} {metric_words(self.headline_metric)}"
+        return f"{name} of {of}: {with_interval(value, interval)}. {self.caution}".strip()
+
+    @property
+    def predictions_file(self) -> str:
+        return "heldout.csv" if self.held_out else "validation.csv"
+
+    @property
+    def caution(self) -> str:
+        """Why the scores are not held out, if they are not."""
+        origin = self.settings.genome and self.settings.genome.chosen_on
+        return (
+            (
+                "The genome may have been chosen on these same rows, so these scores flatter it. "
+                f"Quote those of {origin.run}, whose search chose it; or score it on new samples with --test FILE."
+            )
+            if origin and not self.held_out
+            else ""
+        )
 
     @property
     def metric(self) -> str:
@@ -103,6 +134,47 @@ class RunRecord(BaseModel):
     def fitness_words(self) -> str:
         """What the fitness of the genomes is, such as 'validation 1 − AUC'."""
         return f"validation {fitness_name(self.metric, len(self.data.targets))}"
+
+    @property
+    def strategy_words(self) -> str:
+        return f"{self.settings.genome.kind} genome, no search" if self.settings.genome else self.settings.strategy
+
+    @property
+    def space_words(self) -> str:
+        """The name of its search space, and any limits on the model."""
+        if (settings := self.settings).genome:
+            return ""
+        usual = "design" if settings.space == load_space("design") else "default"
+        name = self.space_name or (usual if self.format == 1 or settings.space == load_space(usual) else "own")
+        limits = {"input": settings.max_features, "weight": settings.max_weights}
+        capped = [f"≤ {counted(most, noun)}" for noun, most in limits.items() if most]
+        return ", ".join([name, *capped, *["by size"] * (settings.objective == "size")])
+
+    @property
+    def budget_words(self) -> str:
+        budget = self.budget
+        limits = [counted(budget.evaluations, "evaluation")] if budget.evaluations and not self.settings.genome else []
+        if seconds := budget.planned_seconds:
+            limits.append(f"{seconds:g} s" + ", extended" * bool(budget.round))
+        elif budget.seconds:
+            limits.append(f"extended by {budget.seconds:g} s")
+        return ", ".join(limits)
+
+    def facts(self, summary: "Summary | None") -> dict[str, str]:
+        """A run at a glance."""
+        data, metric = self.data, self.headline_metric
+        facts = {
+            "data": f"{data_name(data.name, data.simulated)}, {counted(data.rows, 'row')}",
+            "target": in_prose(data.targets),
+            "search": "; ".join(filter(None, [self.strategy_words, self.space_words, self.budget_words])),
+        }
+        if not summary:
+            return facts | {"status": self.status}
+        return facts | {
+            "model": f"{counted(summary.networks, 'network')}, {counted(summary.weights, 'weight')}",
+            "inputs": f"{len(summary.inputs):,} of {data.features:,}: {in_prose(summary.inputs, 8)}",
+            f"{self.score_kind} {metric_words(metric)}": with_interval(summary.test[metric], summary.intervals[metric]),
+        }
 
     @property
     def headline_metric(self) -> str:
@@ -172,6 +244,7 @@ class Summary(BaseModel):
     chosen_by_outer_folds: dict[str, int]
     work: dict[str, SpentBudget]  # by search
     notes: list[str]
+    held_out: bool = True  # as in the run's record
     interval_method: str = "bootstrap"  # as in format 1, which did not record it
     linear_model: str | None = None  # its name, where it is neither ridge nor logistic regression
     linear_inputs: int | None = None  # how many the linear baseline had, where that was fewer than all
@@ -179,6 +252,11 @@ class Summary(BaseModel):
     by_target: dict[str, Scores] | None = None
     small: SmallScore | None = None
     sizes: list[SizeScore] | None = None
+
+    def scores_table(self) -> pd.DataFrame:
+        """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
+        intervals = {metric: each or (np.nan, np.nan) for metric, each in self.intervals.items()}
+        return pd.DataFrame({"evoann": self.test, **pd.DataFrame(intervals, index=["low", "high"]).T, **self.baselines})
 
     @property
     def linear_name(self) -> str:
@@ -241,6 +319,13 @@ class TrainingSample(NamedTuple):
     values: np.ndarray
     y: np.ndarray
     units: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray | None = None) -> "TrainingSample":
+        rows = np.arange(len(table.y)) if rows is None else rows
+        size = min(len(rows), MAX_SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, MAX_SAMPLE_CELLS // table.values.shape[1]))
+        kept = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+        return cls(table.values[kept], table.y[kept], table.units[kept])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ influence on a score, and those give its standard error. Small samples need thre
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,9 +127,16 @@ def _wilson(loss: _Jackknife, span: float, samples: float) -> Interval:
     share = loss.value / span
     if loss.variance and 0 < share < 1:
         samples = min(samples, share * (1 - share) * span**2 / loss.variance * (Z / loss.t) ** 2)
+    return wilson(share, samples)
+
+
+def wilson(share: Any, samples: Any) -> tuple[Any, Any]:
+    """Of numbers or of arrays."""
     z2 = Z**2 / samples
     middle, half = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
-    return min(max(0, (middle - half) / (1 + z2)), share), max(min(1, (middle + half) / (1 + z2)), share)
+    return np.minimum(np.maximum(0, (middle - half) / (1 + z2)), share), np.maximum(
+        np.minimum(1, (middle + half) / (1 + z2)), share
+    )
 
 
 def _logarithmic(loss: _Jackknife, least_unseen: float) -> Interval:

@@ -6,45 +6,68 @@ import numpy as np
 
 from evoann.errors import EvoANNError, suggest
 
-ScoreFunction = Callable[[np.ndarray, np.ndarray], float]
+ScoreFunction = Callable[..., float]  # of y, the predictions, and perhaps the rows' weights
+RowWeights = np.ndarray | None
 
 
-def accuracy(y: np.ndarray, probabilities: np.ndarray) -> float:
-    return float(np.mean(probabilities.argmax(axis=1) == y))
+def _mean(values: np.ndarray, weights: RowWeights) -> np.ndarray:
+    return values.mean(axis=0) if weights is None else weights @ values / weights.sum()
 
 
-def balanced_accuracy(y: np.ndarray, probabilities: np.ndarray) -> float:
-    counts = np.bincount(y)
-    return float(np.mean(np.bincount(y, probabilities.argmax(axis=1) == y)[counts > 0] / counts[counts > 0]))
+def accuracy(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    return float(_mean(probabilities.argmax(axis=1) == y, weights))
 
 
-def log_loss(y: np.ndarray, probabilities: np.ndarray) -> float:
-    return float(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-12)).mean())
+def balanced_accuracy(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    counts, hits = np.bincount(y, weights), (probabilities.argmax(axis=1) == y) * (1 if weights is None else weights)
+    return float(np.mean(np.bincount(y, hits)[counts > 0] / counts[counts > 0]))
 
 
-def auc(y: np.ndarray, probabilities: np.ndarray) -> float:
-    """The area under the ROC curve; with more than two classes, the mean of each against the rest."""
-    areas = []
-    for label in [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1]):
-        inside, outside = probabilities[y == label, label], np.sort(probabilities[y != label, label])
-        if len(inside) and len(outside):
-            inside.sort()
-            beaten = np.searchsorted(outside, inside, "left") + np.searchsorted(outside, inside, "right")
-            areas.append(beaten.mean() / (2 * len(outside)))
+def log_loss(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    return float(_mean(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-12)), weights))
+
+
+def _positive_classes(y: np.ndarray, probabilities: np.ndarray) -> list[int]:
+    """The second of two; or else each against the rest. Those that no row has, or every row, cannot be scored."""
+    counts = np.bincount(y, minlength=probabilities.shape[1])
+    return [label for label in range(len(counts) == 2, len(counts)) if 0 < counts[label] < len(y)]
+
+
+def auc(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    """The area under the ROC curve."""
+    areas, weights = [], np.ones(len(y)) if weights is None else weights
+    for label in _positive_classes(y, probabilities):
+        level, inside = np.unique(probabilities[:, label], return_inverse=True)[1], y == label
+        hits, alarms = np.bincount(level, weights * inside), np.bincount(level, weights * ~inside)
+        areas.append(hits @ (alarms.cumsum() - alarms / 2) / (hits.sum() * alarms.sum()))
     return float(np.mean(areas)) if areas else 0.5
 
 
-def rmse(y: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((y - predicted) ** 2)))
+def f1(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    from sklearn.metrics import f1_score
+
+    labels, called = _positive_classes(y, probabilities), probabilities.argmax(axis=1)
+    return float(f1_score(y, called, labels=labels, average="macro", sample_weight=weights, zero_division=0))
 
 
-def mae(y: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.mean(np.abs(y - predicted)))
+def average_precision(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
+    from sklearn.metrics import average_precision_score as score
+
+    labels = _positive_classes(y, probabilities)
+    return float(np.mean([score(y == label, probabilities[:, label], sample_weight=weights) for label in labels]))
 
 
-def r2(y: np.ndarray, predicted: np.ndarray) -> float:
+def rmse(y: np.ndarray, predicted: np.ndarray, weights: RowWeights = None) -> float:
+    return float(np.sqrt(_mean((y - predicted) ** 2, weights).mean()))
+
+
+def mae(y: np.ndarray, predicted: np.ndarray, weights: RowWeights = None) -> float:
+    return float(_mean(np.abs(y - predicted), weights).mean())
+
+
+def r2(y: np.ndarray, predicted: np.ndarray, weights: RowWeights = None) -> float:
     """With several targets, the mean of theirs."""
-    variance, error = y.var(axis=0), ((y - predicted) ** 2).mean(axis=0)
+    variance, error = (_mean((y - each) ** 2, weights) for each in (_mean(y, weights), predicted))
     return float(np.mean(1 - np.divide(error, variance, out=np.ones_like(error), where=variance > 0)))
 
 
@@ -52,7 +75,9 @@ SCORES: dict[str, dict[str, ScoreFunction]] = {
     "classification": {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "log_loss": log_loss, "auc": auc},
     "regression": {"rmse": rmse, "mae": mae, "r2": r2},
 }
-HIGHER_IS_BETTER = {"accuracy", "balanced_accuracy", "auc", "r2"}
+# An estimator may search by these too. A run may not, since it has no intervals or baselines for them.
+ESTIMATOR_SCORES: dict[str, ScoreFunction] = {"f1": f1, "average_precision": average_precision}
+HIGHER_IS_BETTER = {"accuracy", "balanced_accuracy", "auc", "r2", *ESTIMATOR_SCORES}
 DEFAULT_METRIC = {"classification": "log_loss", "regression": "rmse"}
 
 
@@ -74,22 +99,27 @@ def constant_predictions(y: np.ndarray, outputs: int) -> np.ndarray:
     return np.tile(np.bincount(y, minlength=outputs) / len(y) if y.ndim == 1 else y.mean(axis=0), (len(y), 1))
 
 
-def metric_name(name: str | None, task: str) -> str:
+def metric_name(name: str | None, task: str, for_estimator: bool = False) -> str:
     """The metric's own spelling: 'Log loss' is 'log_loss'."""
     spelt = DEFAULT_METRIC[task] if name is None else str(name).strip().lower().replace("-", "_").replace(" ", "_")
-    if spelt not in SCORES[task]:
-        raise EvoANNError(f"{name!r} is no metric for {task}. {suggest(spelt, SCORES[task])}")
+    known = SCORES[task] | (ESTIMATOR_SCORES if task == "classification" else {})
+    if spelt not in known:
+        raise EvoANNError(
+            f"{name!r} is no metric for {task}. {suggest(spelt, known if for_estimator else SCORES[task])}"
+        )
+    if spelt in ESTIMATOR_SCORES and not for_estimator:
+        raise EvoANNError(f"Only EvoANNClassifier takes the metric {spelt}. For a rare class, use balanced_accuracy.")
     return spelt
 
 
-def as_loss(name: str, y: np.ndarray, predicted: np.ndarray) -> float:
+def as_loss(name: str, y: np.ndarray, predicted: np.ndarray, weights: RowWeights = None) -> float:
     """The score turned so that lower is better: one minus it, where higher was."""
-    value = SCORES[task_of(y)][name](y, predicted)
+    value = (SCORES[task_of(y)] | ESTIMATOR_SCORES)[name](y, predicted, weights)
     return 1 - value if name in HIGHER_IS_BETTER else value
 
 
 def metric_words(metric: str) -> str:
-    return {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}.get(metric, metric.replace("_", " "))
+    return {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}.get(metric, metric.replace("_", " "))
 
 
 def fitness_name(metric: str, targets: int = 1) -> str:

@@ -65,8 +65,7 @@ def choose_shares(population: Population, problem: Problem, tried: int, rng: np.
     y, count = problem.validation_y, len(population)
     truth = np.eye(problem.outputs.count, dtype=np.float32)[y] if problem.classify else y.astype(np.float32)
     errors = np.array([each.predictions for each in population]) - truth
-    if problem.classify:
-        errors *= np.sqrt(problem.class_weights[y])[:, None]
+    errors *= np.sqrt(problem.row_weights[problem.validation_rows])[:, None]
     units = problem.units[problem.validation_rows]
     samples = len(np.unique(units))
     errors = errors[:, np.argsort(units, kind="stable")]  # a sample's repeats are then resampled together
@@ -88,7 +87,7 @@ def choose_shares(population: Population, problem: Problem, tried: int, rng: np.
 def choose_sharpness(probabilities: np.ndarray, problem: Problem) -> float:
     """Temperature scaling: the power of the validation probabilities that gives the lowest Brier score."""
     y, probabilities = problem.validation_y[:MAX_CALIBRATION_ROWS], probabilities[:MAX_CALIBRATION_ROWS]
-    truth, weights = np.eye(problem.outputs.count)[y], problem.class_weights[y]
+    truth, weights = np.eye(problem.outputs.count)[y], problem.row_weights[problem.validation_rows[: len(y)]]
     losses = [weights @ ((sharpen(probabilities, power) - truth) ** 2).sum(axis=1) for power in SHARPNESSES]
     return float(SHARPNESSES[np.argmin(np.array(losses) + SHARPNESS_PRIOR * np.log(SHARPNESSES) ** 2)])
 
@@ -140,7 +139,7 @@ def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int
     """
     most, folds = np.array([most_places(each) for each in population]), len(population[0].networks)
     places = np.zeros(len(shares), int)
-    order = []
+    order: list[int] = []
     for _ in range(size):
         claims = np.where(places < most, shares / (2 * places + 1), 0)
         if order and claims.max() < MIN_CLAIM / size:

@@ -57,7 +57,7 @@ def fit_network(
     net = Net((len(coding.columns), *units), genome.activations, problem.loss)
     start = parents[0].aligned(coding.columns).flat() if parents else random_start(net.sizes, rng)
     gradient_free = weight_mode == "evolved"
-    targets = problem.targets(problem.target_coding(genome))
+    targets = problem.kernel_targets(problem.target_coding(genome))
     trained = train(net, genome, start.copy(), x, targets, rows, rng, check=check, gradient_free=gradient_free)
     _refuse_divergence(trained.weights)
     before, after = (Weights.from_flat(coding.columns, units, flat) for flat in (start, trained.weights))
@@ -95,7 +95,8 @@ class EvaluationTask:
             trained.append(fitted.trained)
             sizes.append(fitted.size)
             predictions.append(softmax(outputs) if problem.classify else outputs)
-            losses.append(round(fold_loss(problem.y[fold.validation], predictions[-1]), 6))
+            loss = fold_loss(problem.y[fold.validation], predictions[-1], problem.weights_of(fold.validation))
+            losses.append(round(loss, 6))
             if number < len(self.drop_thresholds) and sum(losses) > self.drop_thresholds[number]:
                 break
         n_inputs = len(genome.inputs(problem.n_inputs))

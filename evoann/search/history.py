@@ -10,6 +10,8 @@ import pandas as pd
 
 from evoann.model.genome import Genome, Weights
 
+PASSED_ON_GENOMES = 8  # enough to cover the population's niches, and few beside a new search's own starts
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -76,6 +78,10 @@ class State:
     @property
     def population(self) -> Population:
         return self.populations[-1] if self.populations else ()
+
+    def best_structures(self) -> tuple[Genome, ...]:
+        """To start another search from: without their weights, or their choice of inputs."""
+        return tuple(replace(each.genome, mask=None, weights=()) for each in self.population[:PASSED_ON_GENOMES])
 
     @property
     def began_with_fallback(self) -> bool:

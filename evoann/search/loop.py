@@ -48,7 +48,10 @@ class Loop:
         masks: Masks,
         seed: tuple[int, ...],
         state: State,
+        given: Genome | None = None,
     ) -> None:
+        """A `given` genome is the only candidate, and is trained just as it is."""
+        self.given = given
         self.problem, self.settings, self.space, self.seed, self.state = problem, settings, space, seed, state
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
@@ -97,7 +100,7 @@ class Loop:
         if (proposal := self._propose(number, population, rng)) is None:
             return None
         genome, operator, parents = proposal
-        if operator != "grid":
+        if operator not in ("grid", "given"):
             limit = effort.allowance(number, self.problem, self.space)
             genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
         inherited = bool(genome.weights)
@@ -130,6 +133,8 @@ class Loop:
         return state.populations[known - len(state.history) - 1] if known > 0 else ()
 
     def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
+        if self.given:
+            return None if number else Proposal(self.given, "given")
         if self.state.began_with_fallback:
             number -= 1
         if number < len(self.starts):

@@ -26,6 +26,7 @@ MAX_REPEATED_CELLS = 300_000  # a wide table is too costly to split again
 LARGE_ROWS = 2500  # from here on, training costs so much that a search affords few evaluations
 ENOUGH_SCORED_UNITS = 1200  # to rank candidates, so a large table skips its remaining folds
 MAX_FOLD_ROWS = 20_000  # more validation rows would be better spent on training
+BALANCING_POWERS = {"balanced_accuracy": 1, "f1": 0.5}  # F1 counts false alarms too, so it wants only half the shift
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Problem:
     metric: Metric
     spectrum: Spectrum | None = None
     is_design: bool = False  # one with a response surface
+    weights: np.ndarray | None = None  # the user's, for each row, with a mean of 1
     _codings: Cache = field(default_factory=Cache)
     _coded: Cache = field(default_factory=Cache)
 
@@ -81,7 +83,10 @@ class Problem:
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
         folds = inner_folds(units, y, table.values.shape[1], count, rng, is_design := has_surface(table))
-        return cls(table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, is_design)
+        weights = None if table.weights is None else table.weights[rows] / table.weights[rows].mean()
+        return cls(
+            table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, is_design, weights
+        )
 
     @property
     def classify(self) -> bool:
@@ -109,9 +114,19 @@ class Problem:
 
     @cached_property
     def class_weights(self) -> np.ndarray:
-        """For balanced accuracy each class counts equally, in training too."""
-        count = self.outputs.count
-        return metrics.balancing_weights(self.y, count) if self.metric == "balanced_accuracy" else np.ones(count)
+        """For a metric that a rare class can spoil, that class counts for more, in training too."""
+        power = 0 if callable(self.metric) else BALANCING_POWERS.get(self.metric, 0)
+        return metrics.balancing_weights(self.y, self.outputs.count) ** power
+
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        """How much each row counts, by the user's weights and by its class."""
+        by_class = self.class_weights[self.y] if self.classify else np.ones(len(self.y))
+        return by_class if self.weights is None else by_class * self.weights
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """The user's alone."""
+        return None if self.weights is None else self.weights[rows]
 
     @cached_property
     def logarithm(self) -> Logarithm | None:
@@ -122,14 +137,20 @@ class Problem:
         return self.logarithm if genome.target_coding == "log" else None
 
     def targets(self, logarithm: Logarithm | None = None) -> np.ndarray:
-        """What the kernel trains towards."""
+        """What a network trains towards."""
 
         def coded() -> np.ndarray:
             if self.classify:
-                return np.diag(self.class_weights).astype(np.float32)[self.y]
+                return (np.eye(self.outputs.count)[self.y] * self.row_weights[:, None]).astype(np.float32)
             return np.ascontiguousarray(logarithm.apply(self.y) if logarithm else self.y, np.float32)
 
         return self._codings.get(("targets", bool(logarithm)), coded)
+
+    def kernel_targets(self, logarithm: Logarithm | None) -> np.ndarray:
+        """With any weights that the `targets` do not hold."""
+        if self.classify or self.weights is None:
+            return self.targets(logarithm)
+        return np.column_stack([self.targets(logarithm), self.weights.astype(np.float32)])
 
     @cached_property
     def validation_rows(self) -> np.ndarray:
@@ -153,7 +174,7 @@ class Problem:
         if not self.classify and (callable(self.metric) or self.outputs.count == 1):
             y, predictions = self.outputs.restore(y), self.outputs.restore(predictions)
         if not callable(self.metric):
-            return metrics.as_loss(self.metric, y, predictions)
+            return metrics.as_loss(self.metric, y, predictions, self.weights_of(self.validation_rows))
         return float(self.metric(y[:, 0], predictions[:, 0]) if y.shape[1:] == (1,) else self.metric(y, predictions))
 
     @cached_property

@@ -31,7 +31,10 @@ def fit_radial(
     groups, usual_scales = _groups(coding.columns, problem.spectrum, genome.treatment.stride)
     x, shape = x[rows, : len(groups)], genome.activations[0] if genome.hidden else None
     y = np.sign(problem.targets()[rows]) if problem.classify else problem.targets(problem.target_coding(genome))[rows]
-    some = rng.permutation(len(rows))[: genome.batch_size]
+    some, weights = rng.permutation(len(rows)), problem.weights_of(rows)
+    if weights is not None:  # the evidence takes no weights, so a light row is left out of it by chance
+        some = some[rng.random(len(some)) * weights.mean() < weights[some]]
+    some = some[: genome.batch_size]
     centred, targets = (each[some] - each[some].mean(axis=0, dtype=np.float64) for each in (x, y))
     if genome.coding == QUADRATIC:  # the products of a composite design are small, and no less likely for that
         usual_scales /= np.maximum(centred.std(axis=0), MIN_TERM_SPREAD)
@@ -42,7 +45,7 @@ def fit_radial(
         found = found._replace(noise=min(found.noise, MAX_SURFACE_NOISE * found.linear))
     check()
     scales, class_weights = found.scales[groups], problem.class_weights if problem.classify else None
-    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.hidden), class_weights, rng)
+    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.hidden), class_weights, rng, weights)
     return network, Weights.from_flat(coding.columns, (1, 1), np.r_[scales, found[1:]].astype(np.float32))
 
 

@@ -94,6 +94,7 @@ class Search:
             table = replace(table, spectrum=None, designed=False)
         self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.space = narrow_space(settings.space, self.problem, self.max_inputs)
+        self.given = settings.genome.genome(table) if settings.genome else None
 
     @property
     def timed(self) -> bool:
@@ -164,7 +165,7 @@ class Search:
                 self.state.screening_rounds, self.state.rankings = done + 1, rankings
 
     def _evolve(self, submit: Submit, workers: int, end: float, on_result: Callable[[], object]) -> None:
-        loop = Loop(self.problem, self.settings, self.space, self.masks, self.seed, self.state)
+        loop = Loop(self.problem, self.settings, self.space, self.masks, self.seed, self.state, self.given)
 
         def deadline() -> float:
             return end - min(self._refit_seconds() / min(workers, loop.window), MAX_REFIT_SHARE * self.seconds)

@@ -14,6 +14,7 @@ from evoann.model.genome import Genome
 from evoann.model.surface import has_surface
 from evoann.model.table import Outputs, Table
 from evoann.scoring.metrics import metric_name
+from evoann.search.blueprint import Blueprint, as_blueprint
 from evoann.search.space import SearchSpace, load_space
 
 STRATEGIES = ("genetic", "optuna", "random", "grid")
@@ -50,6 +51,7 @@ class Settings:
     starts: tuple[Genome, ...] = ()  # tried before the space's own starting genomes
     max_weights: int | None = None
     with_small: bool = False  # whether a small network is evolved beside the ensemble
+    genome: Blueprint | None = None  # the one to train, in place of a search
 
     @property
     def is_sparse(self) -> bool:
@@ -87,13 +89,14 @@ class Settings:
         max_features: int | None = None,
         max_weights: int | None = None,
         seed: int = 0,
+        for_estimator: bool = False,
     ) -> "Settings":
         for name, value, known in (("strategy", strategy, STRATEGIES), ("objective", objective, OBJECTIVES)):
             if value not in known:
                 raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
         if max_features is not None:
             max_features = whole_number("max_features", max_features)
-        metric = metric if callable(metric) else metric_name(metric, task)
+        metric = metric if callable(metric) else metric_name(metric, task, for_estimator)
         if max_weights is not None:
             max_weights = whole_number("max_weights", max_weights)
         seed = whole_number("The seed", seed, 0)
@@ -103,12 +106,14 @@ class Settings:
         return settings
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"space": self.space.model_dump(), "starts": [genome.genes() for genome in self.starts]}
+        genome, starts = self.genome and self.genome.model_dump(), [genome.genes() for genome in self.starts]
+        return vars(self) | {"space": self.space.model_dump(), "starts": starts, "genome": genome}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Settings":
         space = load_space({"target_codings": ["standard"]} | saved["space"])  # format 1 had no other
-        return replace(cls(**saved), space=space, starts=tuple(map(Genome.from_genes, saved["starts"])))
+        genome = as_blueprint(saved["genome"]) if saved.get("genome") else None
+        return replace(cls(**saved), space=space, genome=genome, starts=tuple(map(Genome.from_genes, saved["starts"])))
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import CODING_NAME
-from evoann.model.genome import EXACT, Genome
+from evoann.model.genome import EXACT, NUMERIC_GENES, Genome
 from evoann.model.pretreatment import Treatment, odd_window
 
 # Inside the package in a wheel, beside it in a checkout.
 FOLDER = next(folder for up in Path(__file__).parents[1:3] if (folder := up / "search_spaces").is_dir())
-NUMERIC_GENES = ("epochs", "batch_size", "learning_rate", "weight_decay", "sparsity", "dropout", "noise")
 # A range that starts at zero has no log scale. Its first part means exactly zero, since "off" is often best.
 ZERO_SHARE = 0.3
 ZERO_POSITION = 0.8 * ZERO_SHARE  # where zero itself lies: near the edge, so that one mutation can turn the gene on
@@ -25,6 +24,7 @@ ZERO_POSITION = 0.8 * ZERO_SHARE  # where zero itself lies: near the edge, so th
 CURVATURE = {"weight_decay": 3, "sparsity": 3, "dropout": 1.5, "noise": 2}
 DENSE_KEYS = {"weights", "depth", "width", "activations", "trainers"}  # a space that sets one wants such networks
 LINEAR = "linear"  # among the radial shapes: no units at all
+MAX_DEPTH = 10
 MAX_CENTRES = 2000  # the solve takes their cube
 RADIAL_STEPS, RADIAL_ROWS = 10, 500  # in which, and on at most which, a fresh radial network learns its scales
 NEW_LAYER_WIDTH = 16  # for a linear starting genome, in a space that demands a hidden layer
@@ -60,15 +60,15 @@ def _not_empty(choices: tuple[str, ...]) -> tuple[str, ...]:
 _Range = BeforeValidator(lambda value: (value, value) if isinstance(value, int | float) else value)
 _Choices = BeforeValidator(lambda value: (value,) if isinstance(value, str | bool) else value)
 _Ordered, _NotEmpty = AfterValidator(_ordered), AfterValidator(_not_empty)
-_Count = Annotated[int, Field(ge=1)]
-_Depth = Annotated[int, Field(ge=0, le=10)]
-_Width = Annotated[int, Field(ge=1, le=4096)]
-_Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Share = Annotated[float, Field(ge=0, lt=1)]
-_Derivative = Annotated[int, Field(ge=0, le=2)]
+Count = Annotated[int, Field(ge=1)]
+_Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Derivative = Annotated[int, Field(ge=0, le=2)]
 _Window = Annotated[int, Field(ge=5)]
-_Coding = Annotated[str, AfterValidator(_known_coding)]
+CodingName = Annotated[str, AfterValidator(_known_coding)]
 
 
 class Start(BaseModel):
@@ -76,22 +76,22 @@ class Start(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    coding: _Coding = Genome.coding
+    coding: CodingName = Genome.coding
     target_coding: TargetCoding = "standard"
-    hidden: tuple[_Width, ...] = Genome.hidden
+    hidden: tuple[Width, ...] = Genome.hidden
     activation: Activation = "silu"
     trainer: Trainer = cast(Trainer, Genome.trainer)
-    epochs: _Count = Genome.epochs
-    batch_size: _Count = Genome.batch_size
-    learning_rate: _Rate = Genome.learning_rate
-    weight_decay: _Amount = Genome.weight_decay
-    sparsity: _Amount = Genome.sparsity
-    dropout: _Share = Genome.dropout
-    noise: _Amount = Genome.noise
+    epochs: Count = Genome.epochs
+    batch_size: Count = Genome.batch_size
+    learning_rate: Rate = Genome.learning_rate
+    weight_decay: Amount = Genome.weight_decay
+    sparsity: Amount = Genome.sparsity
+    dropout: Share = Genome.dropout
+    noise: Amount = Genome.noise
     radial: Shape | None = None
-    scale_spread: _Rate = 0.5
+    scale_spread: Rate = 0.5
     scatter: Scatter = "none"
-    derivative: _Derivative = 0
+    derivative: Derivative = 0
     window: _Window | None = None  # with a derivative, None is the usual one
     scaled: bool = True
     small_table: bool = False  # only for at most 100 rows and few inputs
@@ -125,26 +125,26 @@ class SearchSpace(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     weights: Literal["inherited", "initial", "evolved"]
-    codings: Annotated[tuple[_Coding, ...], _Choices, _NotEmpty]
+    codings: Annotated[tuple[CodingName, ...], _Choices, _NotEmpty]
     target_codings: Annotated[tuple[TargetCoding, ...], _Choices, _NotEmpty]
     select_inputs: bool
     depth: Annotated[tuple[_Depth, _Depth], _Range, _Ordered]
-    width: Annotated[tuple[_Width, _Width], _Range, _Ordered]
+    width: Annotated[tuple[Width, Width], _Range, _Ordered]
     same_width: bool
     activations: Annotated[tuple[Activation, ...], _Choices, _NotEmpty]
     trainers: Annotated[tuple[Trainer, ...], _Choices, _NotEmpty]
-    epochs: Annotated[tuple[_Count, _Count], _Range, _Ordered]
-    batch_size: Annotated[tuple[_Count, _Count], _Range, _Ordered]
-    learning_rate: Annotated[tuple[_Rate, _Rate], _Range, _Ordered]
-    weight_decay: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
-    sparsity: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
-    dropout: Annotated[tuple[_Share, _Share], _Range, _Ordered]
-    noise: Annotated[tuple[_Amount, _Amount], _Range, _Ordered]
+    epochs: Annotated[tuple[Count, Count], _Range, _Ordered]
+    batch_size: Annotated[tuple[Count, Count], _Range, _Ordered]
+    learning_rate: Annotated[tuple[Rate, Rate], _Range, _Ordered]
+    weight_decay: Annotated[tuple[Amount, Amount], _Range, _Ordered]
+    sparsity: Annotated[tuple[Amount, Amount], _Range, _Ordered]
+    dropout: Annotated[tuple[Share, Share], _Range, _Ordered]
+    noise: Annotated[tuple[Amount, Amount], _Range, _Ordered]
     radial: Annotated[tuple[Shape, ...], _Choices]
     centres: Annotated[int, Field(ge=1, le=MAX_CENTRES)]
-    scale_spread: Annotated[tuple[_Rate, _Rate], _Range, _Ordered]
+    scale_spread: Annotated[tuple[Rate, Rate], _Range, _Ordered]
     scatter: Annotated[tuple[Scatter, ...], _Choices, _NotEmpty]
-    derivative: Annotated[tuple[_Derivative, _Derivative], _Range, _Ordered]
+    derivative: Annotated[tuple[Derivative, Derivative], _Range, _Ordered]
     window: Annotated[tuple[_Window, _Window], _Range, _Ordered]
     scaled: Annotated[tuple[bool, ...], _Choices, _NotEmpty]
     select_bands: bool
@@ -153,7 +153,7 @@ class SearchSpace(BaseModel):
     population: Annotated[int, Field(ge=2, le=1000)]
     parallel: Annotated[int, Field(ge=1, le=1000)]
     ensemble: Annotated[int, Field(ge=1, le=200)]
-    effort: _Rate
+    effort: Rate
     drop_early: bool
     start: tuple[Start, ...]
 
@@ -207,8 +207,8 @@ class SearchSpace(BaseModel):
             spread = self.clamp("scale_spread", genome.scale_spread)
             return radial_genome(genome, _among(shape_of(genome), self.radial), self.centres, spread)
         depth = self.clamp("depth", len(genome.hidden))
-        hidden = [self.clamp("width", width) for width in _with_length(genome.hidden or (NEW_LAYER_WIDTH,), depth)]
-        activations = _with_length(genome.activations or self.activations[:1], depth)
+        hidden = [self.clamp("width", width) for width in with_length(genome.hidden or (NEW_LAYER_WIDTH,), depth)]
+        activations = with_length(genome.activations or self.activations[:1], depth)
         return replace(
             genome,
             coding=_among(genome.coding, self.codings),
@@ -224,7 +224,7 @@ def _among(choice: T, choices: tuple[T, ...]) -> T:
     return choice if choice in choices else choices[0]
 
 
-def _with_length(values: tuple[Any, ...], length: int) -> tuple[Any, ...]:
+def with_length(values: tuple[Any, ...], length: int) -> tuple[Any, ...]:
     """Cut short, or filled up with the last value."""
     return (values + values[-1:] * length)[:length]
 
@@ -240,10 +240,10 @@ def load_space(space: "str | PathLike[str] | dict[str, Any] | SearchSpace | None
     path = built_in.get(name, Path(name))
     if not path.is_file():
         raise EvoANNError(f"There is no search space {name!r}, as a name or a file. {suggest(name, sorted(built_in))}")
-    return _validated(_read(path), str(path))
+    return _validated(read_toml(path), str(path))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -252,7 +252,12 @@ def _read(path: Path) -> dict[str, Any]:
 
 @cache
 def _defaults() -> dict[str, Any]:
-    return _read(FOLDER / "default.toml")
+    return read_toml(FOLDER / "default.toml")
+
+
+def problem_words(message: str) -> str:
+    """pydantic's, to follow a key and its value."""
+    return message.removeprefix("Value error, ").replace("Input should", "it should")
 
 
 def _validated(keys: dict[str, Any], origin: str) -> SearchSpace:
@@ -265,7 +270,7 @@ def _validated(keys: dict[str, Any], origin: str) -> SearchSpace:
     if error["type"] == "extra_forbidden":
         known = (Start if "." in key else SearchSpace).model_fields
         raise EvoANNError(f"{origin}: unknown key {key!r}. {suggest(key.rpartition('.')[2], known)}")
-    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    problem = problem_words(error["msg"])
     if error["type"] in ("missing", "too_long", "tuple_type"):
         problem = f"write it as in the default space, such as {key} = {_defaults().get(key, '[32, 16]')}"
     raise EvoANNError(f"{origin}: {key} = {error['input']!r}: {problem}.")

@@ -8,11 +8,14 @@ import numpy as np
 
 from evoann.model.ensemble import Model
 from evoann.model.table import Table
+from evoann.scoring.metrics import fitness_name
 from evoann.search.blas import single_blas_thread
+from evoann.search.blueprint import SparseBlueprint
 from evoann.search.history import State
 from evoann.search.search import SMALL_TABLE_EVALUATIONS, Observer, Search, default_evaluations
 from evoann.search.settings import SMALL_WEIGHTS, Budget, Settings, SmallWork, SpentBudget, Stream
 from evoann.search.sparse.evolution import Evolution
+from evoann.search.sparse.given import Training
 from evoann.search.sparse.lesson import Syllabus
 from evoann.search.sparse.record import EvolutionRecord
 from evoann.search.workers import Workers
@@ -35,7 +38,7 @@ class WholeSearch(Search):
         number: int = 0,
         saved: EvolutionRecord | None = None,
     ) -> None:
-        self.whole_settings, self.whole_budget, self.saved = settings, budget, saved
+        self.whole_settings, self.whole_budget, self.saved, self.rows = settings, budget, saved, rows
         self.evolution: Evolution | None = None
         self.ensemble: Model | None = None
         self.teacher_work: SpentBudget | None = None
@@ -56,6 +59,17 @@ class WholeSearch(Search):
             return share * dense
         by_count = self.evolution.work.generations / max(self.plan.generations, 1)
         return min(max(share + (1 - share) * by_count, (time.monotonic() - self.began) / (self.end - self.began)), 1)
+
+    @property
+    def progress_words(self) -> str:
+        if self.evolution:
+            return f"{self.evolution.evaluations:,} small networks evaluated"
+        words = f"{len(self.state.history)} evaluated"
+        if not self.state.population:
+            return words
+        metric = self.settings.metric
+        fitness = "loss" if callable(metric) else fitness_name(metric, len(self.problem.outputs.names))
+        return f"{words}, best validation {fitness} {self.state.population[0].fitness:.4g}"
 
     @property
     def best_fitness(self) -> float | None:
@@ -87,7 +101,7 @@ class WholeSearch(Search):
             return self.ensemble or super().model_so_far()
         if not (self.evolution and self.evolution.population):  # the founders take only a moment
             self.teacher_work = None  # so that this stopgap is never saved as an evolution to go on with
-            self.evolution = Evolution(self._syllabus(super().model_so_far()), self.whole_settings)
+            self.evolution = self._new_evolution(super().model_so_far())
             self.evolution.run(self.evolution.plan(0), math.inf, lambda: None)
         return self.evolution.model()
 
@@ -108,14 +122,19 @@ class WholeSearch(Search):
             evolution.population,
         )
 
-    def _syllabus(self, teacher: Model) -> Syllabus:
+    def _new_evolution(self, teacher: Model) -> Evolution:
         settings, seed = self.whole_settings, (*self.seed, Stream.SMALL)
         may_pretreat = settings.objective != "size" and (settings.max_features or math.inf) >= self.problem.n_inputs
-        return Syllabus(self.problem, teacher, self.validation_predictions(), seed, may_pretreat)
+        syllabus = Syllabus(self.problem, teacher, self.validation_predictions(), seed, may_pretreat)
+        if isinstance(settings.genome, SparseBlueprint):
+            return Training(syllabus, settings, settings.genome)
+        return Evolution(syllabus, settings)
 
     def _begin_evolution(self, teacher: Model, teacher_work: SpentBudget) -> Evolution:
         settings, budget, saved = self.whole_settings, self.whole_budget, self.saved
-        evolution = Evolution(self._syllabus(teacher), settings)
+        self.evolution = evolution = self._new_evolution(teacher)
+        if settings.genome:
+            return evolution
         if isinstance(budget, SpentBudget) and budget.small:
             self.plan = budget.small
         else:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from evoann.plots import style
-from evoann.plots.scores import draw_cells
+from evoann.plots.grids import draw_table
 from evoann.plots.style import COLOURS, GUIDE, Figure, Margins, label, new_figure, styled
 
 SMALL = (1.9, 1.45)
@@ -66,20 +65,6 @@ def fitted_lines(X: pd.DataFrame, y: pd.Series, lines: pd.DataFrame) -> Figure:
 
 
 @styled()
-def heat_maps(panels: Mapping[str, pd.DataFrame], number_format: str = ".1f", low_is_good: bool = False) -> Figure:
-    """Tables side by side on one colour scale, the better cells darker. Empty cells stay white."""
-    cells = np.concatenate([table.to_numpy(float).ravel() for table in panels.values()])
-    rows, columns = next(iter(panels.values())).shape
-    figure, grid = new_figure(len(panels), size=(max(3, 0.45 * columns), max(1.5, 0.3 * rows)), margins=Margins())
-    low, high = np.nanquantile(cells, [0.02, 0.98])  # one failed cell must not take the whole scale
-    colours = {"cmap": "viridis" if low_is_good else "viridis_r", "vmin": low, "vmax": high}
-    for axes, (title, table) in zip(grid, panels.items(), strict=True):
-        _matrix(axes, table, number_format, **colours)
-        style.name_axes(axes, label(table.columns.name), label(table.index.name), title)
-    return figure
-
-
-@styled()
 def weights(matrices: Mapping[str, pd.DataFrame], title: str = "") -> Figure:
     """Each layer's matrix, blue above zero and red below. A row is a unit."""
     shapes = np.array([matrix.shape for matrix in matrices.values()])
@@ -93,20 +78,11 @@ def weights(matrices: Mapping[str, pd.DataFrame], title: str = "") -> Figure:
     grid = figure.subplots(len(matrices), height_ratios=heights, squeeze=False)[:, 0]
     for axes, (name, matrix) in zip(grid, matrices.items(), strict=True):
         limit = np.abs(matrix.to_numpy()).max()
-        _matrix(axes, matrix, ".2f" if matrix.shape[1] <= 26 else "", cmap="RdBu", vmin=-limit, vmax=limit)
+        draw_table(axes, matrix, ".2f" if matrix.shape[1] <= 26 else "", cmap="RdBu", vmin=-limit, vmax=limit)
         axes.set(title=name, ylabel="Unit")
     grid[0].tick_params(axis="x", labelrotation=90 if upright else 0)
     figure.suptitle(title)
     return figure
-
-
-def _matrix(axes: Axes, table: pd.DataFrame, number_format: str, **colours: Any) -> None:
-    values = table.to_numpy(float)
-    known = ((at, value) for at, value in np.ndenumerate(values) if number_format and not np.isnan(value))
-    draw_cells(axes, values, {at: format(value, number_format) for at, value in known}, 7.5, **colours)
-    for axis, names in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
-        step = 1 + len(names) // 60
-        axis.set_ticks(np.arange(0, len(names), step) + 0.5, [label(name) for name in names[::step]])
 
 
 @styled()

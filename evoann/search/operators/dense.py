@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from evoann.model.coding import PROJECTIONS
-from evoann.model.genome import Genome, Weights
+from evoann.model.genome import NUMERIC_GENES, Genome, Weights
 from evoann.search.operators import dense_weights
 from evoann.search.operators.inputs import InputVariation
 from evoann.search.selection import another, pick
-from evoann.search.space import NUMERIC_GENES
 
 GENE_MUTATION_CHANCE = 0.4  # for each training gene: about three move at once, since they act together
 GENE_STEP = 0.2  # the deviation of a move, as a share of the gene's range

@@ -66,13 +66,16 @@ class Syllabus:
         return usual._replace(scatter="snv") if usual.scatter == "msc" else usual
 
     @cached_property
-    def coding(self) -> Coding:
+    def full_coding(self) -> Coding:
         """Each number is standardised, a skewed one on logs."""
         problem, inputs = self.problem, np.arange(self.problem.n_inputs)
         categorical, spectrum = problem.schema.categorical, problem.spectrum
         coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, spectrum, self.treatment)
-        coding = replace(coding, soft=0.0, limit=LIMIT)
-        if len(coding.columns) <= MAX_COLUMNS:
+        return replace(coding, soft=0.0, limit=LIMIT)
+
+    @cached_property
+    def coding(self) -> Coding:
+        if len((coding := self.full_coding).columns) <= MAX_COLUMNS:
             return coding
         x, y = coding.apply(self.values()), self._ask_teacher(self.values())
         likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / (x.std(axis=0) + 1e-9)
@@ -88,8 +91,9 @@ class Syllabus:
         problem, predicted, y = self.problem, self.teacher_validation, self.problem.validation_y
         if problem.classify:
             losses = -2 * np.log(np.maximum(predicted[np.arange(len(y)), y], 1e-9))
-            return float(np.average(losses, weights=problem.class_weights[y]))
-        return float(np.mean((self._bent(predicted) - self._bent(y)) ** 2))
+        else:
+            losses = np.mean((self._bent(predicted) - self._bent(y)) ** 2, axis=1)
+        return float(np.average(losses, weights=problem.row_weights[problem.validation_rows]))
 
     def values(self, most: int = MAX_REAL_ROWS) -> np.ndarray:
         return self.problem.values[self.problem.rows[self._rows(most)]]
@@ -156,8 +160,7 @@ class Syllabus:
         return self._bent((predicted - outputs.center) / np.where(outputs.scale, outputs.scale, 1))
 
     def _examples(self, values: np.ndarray, y: np.ndarray, rows: np.ndarray, ridge: float) -> Examples:
-        problem = self.problem
-        weights = problem.class_weights[problem.y[rows]] if problem.classify else np.ones(len(rows))
+        problem, weights = self.problem, self.problem.row_weights[rows]
         return Examples.of(
             self.coding.apply(values), y, weights, problem.units[rows], problem.classify, ridge, self.input_of_column
         )

@@ -6,12 +6,12 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from evoann.model.genome import Genome
+from evoann.model.genome import NUMERIC_GENES, Genome
 from evoann.model.pretreatment import Treatment
 from evoann.search.history import Evaluation, Population
 from evoann.search.operators.variation import Variation
 from evoann.search.optuna_log import quiet_optuna
-from evoann.search.space import NUMERIC_GENES, radial_genome, shape_of
+from evoann.search.space import radial_genome, shape_of
 from evoann.search.strategies.base import Proposal
 
 DENSE = "dense"  # a kind of network, beside the radial shapes

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evoann.cli import search_options as searching
+from evoann.cli.output import Json
+from evoann.cli.table_options import Data, reads_table
+
+
+@reads_table()
+def train(
+    data: Data,
+    genome: Annotated[Path, typer.Option(metavar="FILE", help="A genome file, as `evoann inspect --save` writes it.")],
+    metric: searching.Metric = None,
+    seed: searching.Seed = 0,
+    jobs: searching.Jobs = -1,
+    test: searching.Test = None,
+    test_sheet: searching.TestSheet = None,
+    test_where: searching.TestWhere = None,
+    out: searching.Out = None,
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Train a saved genome on a table, with no search."""
+    from evoann import experiment
+    from evoann.cli.watching import watched
+
+    held_out = {"test": test, "test_sheet": test_sheet, "test_where": test_where}
+    watched(json, experiment.train, data, genome, out=out, metric=metric, seed=seed, n_jobs=jobs, **held_out, **reading)

@@ -1,0 +1,168 @@
+"""Finished runs side by side: their settings and, on the held-out rows that they share, their paired difference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.model.replicates.partitions import joined
+from evoann.runs import Run, RunOrFolder, open_run
+from evoann.runs.records import HeldOutPredictions
+from evoann.scoring.intervals import difference
+from evoann.scoring.metrics import metric_name, metric_words
+from evoann.wording import counted, data_name, in_prose, interval_words, with_interval
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SideBySide:
+    result: dict[str, Any]  # what `evoann compare RUN RUN --json` prints
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each run. `difference` is its score minus the first's, on the `shared_rows`."""
+        rows = []
+        for each in self.result["runs"]:
+            gap, (low, high) = each["difference"] or {}, each["interval"] or (np.nan, np.nan)
+            row = {name: value for name, value in each.items() if name not in ("interval", "difference")}
+            ends = dict(
+                zip(("difference_low", "difference_high"), gap.get("interval") or (np.nan, np.nan), strict=True)
+            )
+            rows.append(
+                row | {"low": low, "high": high, "difference": gap.get("value"), **ends, "verdict": gap.get("verdict")}
+            )
+        return pd.DataFrame(rows).set_index("run")
+
+    @property
+    def words(self) -> pd.DataFrame:
+        """A column for each run, for a reader."""
+        table = pd.DataFrame({each["run"]: _words(each) for each in self.result["runs"]}).fillna("")
+        return table[(table != "").any(axis=1)]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.words.to_string(), *self.result["verdicts"]])
+
+    def _repr_html_(self) -> str:
+        return self.words.to_html()
+
+
+def side_by_side(folders: Sequence[RunOrFolder], metric: str | None = None) -> SideBySide:
+    runs = [open_run(each) for each in folders]
+    if len({each.folder.resolve() for each in runs}) < max(len(runs), 2):
+        raise EvoANNError("Give two or more different runs to set side by side, or one table to compare methods on.")
+    first, rows, verdicts = runs[0], [], []
+    metric = metric_name(metric, first.record.data.task) if metric else first.record.headline_metric
+    for run in runs:
+        rows.append(row := _describe(run, metric if metric in run.summary.test else run.record.headline_metric))
+        if run is not first:
+            verdicts.append(_pair(row, run, first, metric))
+    return SideBySide({"metric": metric, "runs": rows, "verdicts": verdicts})
+
+
+def _describe(run: Run, metric: str) -> dict[str, Any]:
+    record, summary = run.record, run.summary
+    return {
+        "run": str(run.folder),
+        "data": data_name(summary.data, summary.simulated),
+        "target": in_prose(summary.targets),
+        "rows": summary.rows,
+        "strategy": record.strategy_words,
+        "space": record.space_words,
+        "budget": record.budget_words,
+        "fitness": metric_words(record.metric),
+        "seed": record.settings.seed,
+        "inputs": summary.features,
+        "inputs_used": len(summary.inputs),
+        "networks": summary.networks,
+        "weights": summary.weights,
+        "scored_on": summary.scored_on.method,
+        "held_out": record.held_out,
+        "metric": metric,
+        "score": summary.test[metric],
+        "interval": summary.intervals[metric],
+        "shared_rows": 0,
+        "difference": None,
+    }
+
+
+def _words(row: dict[str, Any]) -> dict[str, str]:
+    settings = (
+        "data",
+        "target",
+        "rows",
+        "strategy",
+        "space",
+        "budget",
+        "fitness",
+        "seed",
+        "networks",
+        "weights",
+        "scored_on",
+    )
+    words = {
+        name.replace("_", " "): f"{row[name]:,}" if type(row[name]) is int and name != "seed" else str(row[name])
+        for name in settings
+    }
+    words["inputs used"] = f"{row['inputs_used']:,} of {row['inputs']:,}"
+    score = f"{'held-out' if row['held_out'] else 'validation'} {metric_words(row['metric'])}"
+    words[score] = with_interval(row["score"], row["interval"])
+    if gap := row["difference"]:
+        words["minus the first"] = f"{gap['value']:+.3g} ({interval_words(gap['interval'], '{:+.3g}'.format)})"
+    return words
+
+
+def _pair(row: dict[str, Any], run: Run, first: Run, metric: str) -> str:
+    """Adds the paired difference to the row, and says what it shows; or why there is none."""
+    if flattered := [each.folder for each in (run, first) if not each.record.held_out]:
+        return f"The score of {flattered[0]} is not held out, so a difference would flatter it."
+    (mine, theirs), shared = (run.held_out(), first.held_out()), _shared_rows(run, first)
+    if shared is None:
+        return f"{run.folder} and {first.folder} share no held-out rows, so their scores cannot be paired."
+    own, other = shared
+    units = joined(*(np.unique(each, return_inverse=True)[1] for each in (mine.units[own], theirs.units[other])))
+    gap = difference(metric, mine.y[own], [mine.predictions[own]], [theirs.predictions[other]], units)
+    row |= {"shared_rows": len(own), "difference": gap._asdict()}
+    claims = {"better": "is better than", "worse": "is worse than", "within noise": "is within noise of"}
+    claim = claims.get(gap.verdict, "has too few samples to be told from")
+    return (
+        f"On {counted(len(own), 'shared held-out row')}, {run.folder} {claim} {first.folder} in {metric_words(metric)}."
+    )
+
+
+def _shared_rows(one: Run, other: Run) -> tuple[np.ndarray, np.ndarray] | None:
+    """Their places in each run's predictions. They are found by id or else by row, and must have the same targets."""
+    outputs, held = [run.model().outputs for run in (one, other)], [run.held_out() for run in (one, other)]
+    if outputs[0].labels != outputs[1].labels or outputs[0].task != outputs[1].task:
+        return None
+    by_id = all(len(each.ids) for each in held)
+    if not (by_id or held[0].y.ndim == 2 or _score_one_table(one, other)):  # a few classes may agree by their order
+        return None
+    pairs = _keys(held[0], by_id).merge(_keys(held[1], by_id), on=["key", "repeat"])
+    own, theirs = pairs["place_x"].to_numpy(), pairs["place_y"].to_numpy()
+    return (own, theirs) if len(own) and np.allclose(held[0].y[own], held[1].y[theirs], 1e-6, 0) else None
+
+
+def _keys(held: HeldOutPredictions, by_id: bool) -> pd.DataFrame:
+    """Replicates may share an id, and are then told apart by their order."""
+    keys = pd.DataFrame({"key": held.ids if by_id else held.rows, "place": np.arange(len(held.y))})
+    return keys.assign(repeat=keys.groupby("key").cumcount())
+
+
+def _score_one_table(one: Run, other: Run) -> bool:
+    """Whether the scored rows are from one file; or from two that have an input in common, row for row."""
+    records = [run.record.data for run in (one, other)]
+    files = [
+        (
+            each.file_fingerprints.get("test" if each.test else "path") or each.test or each.source["path"],
+            each.test_sheet or each.reading.sheet,
+        )
+        for each in records
+    ]
+    if files[0] == files[1]:
+        return True
+    if any(each.has_test_rows for each in records):
+        return False
+    mine, theirs = (pd.DataFrame(run.sample().values, columns=run.record.data.names) for run in (one, other))
+    return any(mine[name].equals(theirs[name]) for name in mine.columns.intersection(theirs.columns))

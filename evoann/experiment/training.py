@@ -1,0 +1,50 @@
+"""A run of one genome from a file, with no search."""
+
+from dataclasses import replace
+from typing import Any
+
+from evoann.experiment.data import RunData
+from evoann.experiment.launch import Folder, Request, refuse_function, start_run
+from evoann.experiment.stages import Progress
+from evoann.runs import Run
+from evoann.runs.records import BudgetRecord
+from evoann.search.blueprint import SparseBlueprint, read_blueprint
+from evoann.search.settings import Settings
+from evoann.search.sparse.given import check_links
+
+
+def train(
+    data: Any,
+    genome: Folder,
+    *,
+    out: Folder | None = None,
+    metric: str | None = None,
+    seed: int = 0,
+    n_jobs: int | None = -1,
+    test: Any = None,
+    test_sheet: str | None = None,
+    test_where: str | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Run:
+    """What `evoann train` does: a run of the genome in this file, with no search. The rest is as in `run_search`."""
+    blueprint = read_blueprint(genome)
+    if blueprint.spectrum and not reading.get("spectrum"):
+        reading["spectrum"] = f"{blueprint.spectrum.first}:{blueprint.spectrum.last}"
+
+    def plan(run_data: RunData) -> Request:
+        table, origin = run_data.table, blueprint.chosen_on
+        given, max_weights = blueprint.genome(table), None
+        if isinstance(blueprint, SparseBlueprint):
+            check_links(blueprint, table)
+            max_weights = max(sum(node.size for node in blueprint.nodes), table.outputs.needed + 1)
+        space = {"start": [], "centres": max(sum(given.hidden) * given.is_radial, 1)}
+        settings = Settings.checked(table.outputs.task, space=space, metric=metric, max_weights=max_weights, seed=seed)
+        return {
+            "settings": replace(settings, genome=blueprint),
+            "budget": BudgetRecord(evaluations=1, seconds=None, planned_seconds=None),
+            "held_out": not (origin and origin.may_be_in(run_data.test.table if run_data.test else table)),
+        }
+
+    refuse_function(metric)
+    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, None, progress)

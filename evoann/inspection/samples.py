@@ -1,0 +1,33 @@
+"""The training samples as a reader wants to see them: by the model's markers, and on principal components."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.model.coding import fit_coding
+from evoann.model.ensemble import Model
+from evoann.model.spectrum import Spectrum
+
+
+class TwoComponents(NamedTuple):
+    scores: np.ndarray  # [rows, 2]
+    explained: list[float]
+
+
+def principal_components(model: Model, values: np.ndarray, spectrum: Spectrum | None) -> TwoComponents | None:
+    """Of the model's numbers, standardised and skewed ones on logs; or of its spectrum, pretreated and centred."""
+    categorical, rows = model.schema.categorical, np.arange(len(values))
+    if spectrum := model.whole(spectrum):
+        treatment, inputs = next(iter(model.treatments))._replace(scaled=False), np.r_[spectrum.columns]
+        coding = fit_coding("standard", values, rows, inputs, categorical, None, spectrum, treatment)
+    elif len(inputs := np.flatnonzero(model.support_ & ~categorical)) > 1:
+        coding = fit_coding("asinh", values, rows, inputs, categorical)
+    else:
+        return None
+    x = coding.apply(values)[:, : len(coding.numeric)]
+    x, is_wide = x - x.mean(axis=0), x.shape[1] > len(x)
+    variances, axes = np.linalg.eigh(x @ x.T if is_wide else x.T @ x)
+    if len(variances) < 2 or not variances[-2] > 0:
+        return None
+    top, axes = variances[:-3:-1], axes[:, :-3:-1]
+    return TwoComponents(axes * np.sqrt(top) if is_wide else x @ axes, (top / variances.sum()).tolist())

@@ -1,0 +1,69 @@
+"""A model with what it was trained on: all that the domain check and the reasons for a prediction rest on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from evoann.model.ensemble import Model
+from evoann.model.spectrum import Spectrum
+from evoann.prediction.domain import Domain
+from evoann.reading.conventions import Conventions
+from evoann.runs import Run
+from evoann.runs.records import TrainingSample
+from evoann.storage.flat import from_arrays
+
+
+class Basis:
+    """An estimator keeps one in place of a run folder."""
+
+    def __init__(self, model: Model, sample: TrainingSample, spectrum: Spectrum | None) -> None:
+        self.model, self.sample, self.spectrum = model, sample, spectrum
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain.of(self.model, self.sample)
+
+    @cached_property
+    def importances(self) -> np.ndarray:
+        """For each input of the table, its share of the sensitivity."""
+        from evoann.inspection.sensitivities import input_sensitivity  # predicting need not wait for DEAP
+
+        shares = input_sensitivity(self.model, self.sample.values, self.spectrum).set_index("input")["share"]
+        return shares.reindex(self.model.schema.names, fill_value=0.0).to_numpy()
+
+    @property
+    def conventions(self) -> Conventions:
+        """How a file of samples is read."""
+        schema = self.model.schema
+        levels = {name: list(each) for name, each in zip(schema.names, schema.levels, strict=True) if each is not None}
+        return Conventions(
+            source={},
+            sheet=None,
+            comma=False,
+            id=None,
+            target=[],
+            names=list(schema.names),
+            has_header=True,
+            levels=levels,
+            percent=[],
+        )
+
+
+class RunBasis(Basis):
+    """Of a run's model, or of one of its genomes. Each part is read when it is first needed."""
+
+    def __init__(self, run: Run, genome: int | str | None = None) -> None:
+        self.run, self.genome, self.model, self.spectrum = run, genome, run.model(genome), run.record.data.spectrum
+
+    @cached_property
+    def sample(self) -> TrainingSample:  # type: ignore[override]
+        return self.run.sample()
+
+    @cached_property
+    def domain(self) -> Domain:
+        stored = self.run.domain() if self.genome is None else None
+        return from_arrays(Domain, stored) if stored else Domain.of(self.model, self.sample)
+
+    @property
+    def conventions(self) -> Conventions:
+        return self.run.record.data.reading

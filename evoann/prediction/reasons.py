@@ -1,0 +1,151 @@
+"""The inputs that most drove each prediction.
+
+An input's effect is how far the prediction moves when it alone takes a typical value: for a class, one of the other
+classes. A spectrum is taken band by band.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.inspection.spectral import bumps, treated_spectra, unlike
+from evoann.model.coding import filled
+from evoann.model.pretreatment import UNTREATED
+from evoann.prediction.basis import Basis
+
+REASONS = 3
+USUAL_QUANTILES = (0.05, 0.95)
+MAX_TRIED = 48  # of more inputs, a sample tries those that a straight line through its class would blame most
+BLOCK_CELLS = 2**21
+
+
+def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+    """For each reason: the input, the sample's value, and the usual range. One target has the effect on it too."""
+    outputs, parts, sample = basis.model.outputs, _Parts(basis), basis.sample
+    classify, count = outputs.classes is not None, min(REASONS, len(parts.names))
+    verdicts = predicted.argmax(axis=1) if classify else np.zeros(len(values), int)
+    chosen, effects = np.zeros((len(values), count), int), np.zeros((len(values), count))
+    usual, training = np.empty(chosen.shape, object), parts.values(sample.values)
+    for verdict in np.unique(verdicts).tolist():
+        rows, is_own = np.flatnonzero(verdicts == verdict), sample.y == verdict if classify else slice(None)
+        others = sample.values[sample.y != verdict] if classify else sample.values
+        swap = _Swap(parts, parts.typical(others if len(others) else sample.values), verdict)
+        tried = swap.shortlist(values[rows], sample.values)
+        found = swap.effects(values[rows], tried)
+        best = np.argsort(-found if classify else -np.abs(found), axis=1, kind="stable")[:, :count]
+        chosen[rows], effects[rows] = (np.take_along_axis(each, best, axis=1) for each in (tried, found))
+        words = np.empty(len(parts.names), object)
+        for part in np.unique(chosen[rows]):
+            words[part] = parts.usual(part, training[is_own, part])
+        usual[rows] = words[chosen[rows]]
+    own, columns = np.take_along_axis(parts.values(values), chosen, axis=1), dict[str, Any]()
+    for place in range(count):
+        part, effect = chosen[:, place], effects[:, place]
+        cells = {"reason": parts.names[part], "value": parts.shown(part, own[:, place]), "usual": usual[:, place]}
+        if outputs.count == 1:
+            cells["effect"] = np.array([float(f"{each:.3g}") for each in effect * outputs.scale[0]])
+        is_reason = effect > 0 if classify else effect != 0  # an input that speaks against the class is none
+        columns |= {f"{name}_{place + 1}": pd.Series(each).where(is_reason).array for name, each in cells.items()}
+    return columns
+
+
+class _Parts:
+    """What can be a reason: the bands of a whole spectrum, and then the model's other inputs."""
+
+    def __init__(self, basis: Basis) -> None:
+        self.model, self.spectrum = model, spectrum = basis.model, basis.model.whole(basis.spectrum)
+        self.inputs, names = np.flatnonzero(model.support_), model.schema.names
+        bands = []
+        if spectrum:
+            self.inputs = self.inputs[~spectrum.holds(self.inputs)]
+            bands = [spectrum.band_words([band], names)[0] for band in range(spectrum.n_bands)]
+        self.n_bands, self.names = len(bands), np.array([*bands, *(names[i] for i in self.inputs)], object)
+        self.levels = [*[None] * len(bands), *(model.schema.levels[i] for i in self.inputs)]
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        """[rows, parts]. A band has the mean of its points."""
+        if not (spectrum := self.spectrum):
+            return rows[:, self.inputs]
+        members = spectrum.band_of_point[:, None] == np.arange(self.n_bands)
+        return np.c_[treated_spectra(rows, spectrum, UNTREATED) @ (members / members.sum(axis=0)), rows[:, self.inputs]]
+
+    def typical(self, rows: np.ndarray) -> np.ndarray:
+        """A row of medians, and of the commonest levels."""
+        row = np.median(filled(rows), axis=0)
+        for i in np.flatnonzero(self.model.schema.categorical):
+            row[i] = pd.Series(rows[:, i]).mode(dropna=False).iloc[0]
+        return row
+
+    def usual(self, part: int, values: np.ndarray) -> str | None:
+        if not len(values := values[~np.isnan(values)]):
+            return None
+        if levels := self.levels[part]:
+            counts = np.bincount(values.astype(int))
+            return f"{levels[counts.argmax()]} in {counts.max() / len(values):.0%}"
+        ends = np.quantile(values, USUAL_QUANTILES, method="inverted_cdf")
+        words = " to ".join(dict.fromkeys(str(_shown(float(f"{end:.4g}"))).removesuffix(".0") for end in ends))
+        return re.sub(r"(?<!e)-", "−", words)  # a spreadsheet would take a leading hyphen for a formula
+
+    def shown(self, parts: np.ndarray, values: np.ndarray) -> np.ndarray:
+        cells = zip(parts.tolist(), values.tolist(), strict=True)
+        return np.array([_shown(value, self.levels[part]) for part, value in cells], object)
+
+
+def _shown(value: float, levels: tuple[str, ...] | None = None) -> float | str:
+    if value != value:
+        return "blank or new" if levels else "blank"
+    if levels:
+        return levels[int(value)]
+    return "not detected" if value == -np.inf else float(f"{value:.6g}")
+
+
+class _Swap:
+    """Puts the `reference` row's value in place of a part, for the rows of one verdict."""
+
+    def __init__(self, parts: _Parts, reference: np.ndarray, verdict: int) -> None:
+        self.parts, self.model, self.reference, self.verdict = parts, parts.model, reference, verdict
+
+    def shortlist(self, rows: np.ndarray, training: np.ndarray) -> np.ndarray:
+        """[rows, the parts that are worth trying on each]."""
+        parts, every = self.parts, np.arange(len(self.parts.names))
+        if len(every) <= MAX_TRIED:
+            return np.tile(every, (len(rows), 1))
+        inputs, start = parts.inputs, parts.typical(training)
+        steps = np.maximum(filled(training).std(axis=0), 1e-300) * ~self.model.schema.categorical
+        moved = _Swap(parts, start + steps, self.verdict).effects(start[None], every[None, parts.n_bands :])
+        with np.errstate(all="ignore"):
+            promise = -moved / steps[inputs] * (rows[:, inputs] - self.reference[inputs])
+        promise = np.nan_to_num(np.abs(promise), nan=np.inf, posinf=np.inf)  # a category or a blank has no slope
+        promise = np.c_[np.full((len(rows), parts.n_bands), np.inf), promise]
+        return np.argpartition(-promise, MAX_TRIED, axis=1)[:, :MAX_TRIED]
+
+    def effects(self, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
+        """Like `tried`: the gain in the class's log odds, or in deviations of the target, that each part brings."""
+        before, found, step = self._score(rows), np.empty(tried.size), max(1, BLOCK_CELLS // rows.shape[1])
+        for start in range(0, tried.size, step):
+            pairs = np.arange(start, min(start + step, tried.size))
+            at = pairs // tried.shape[1]
+            gains = before[at] - self._score(self._swapped(rows[at], tried.flat[pairs]))
+            found[pairs] = gains[:, 0] if gains.shape[1] == 1 else np.abs(gains).mean(axis=1)
+        return found.reshape(tried.shape)
+
+    def _swapped(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """A band is blended in smoothly, since a step would look like a peak."""
+        n_bands, spectrum = self.parts.n_bands, self.parts.spectrum
+        is_band = parts < n_bands
+        inputs = self.parts.inputs[parts[~is_band] - n_bands]
+        rows[~is_band, inputs] = self.reference[inputs]
+        if spectrum and is_band.any():
+            own, width = treated_spectra(rows[is_band], spectrum, UNTREATED), len(spectrum) / n_bands
+            windows = bumps(len(spectrum), (np.arange(n_bands) + 0.5) * width - 0.5, width)[parts[is_band]]
+            rows[is_band, spectrum.columns] = own + windows * unlike(own, self.reference[None, spectrum.columns])
+        return rows
+
+    def _score(self, rows: np.ndarray) -> np.ndarray:
+        predicted, outputs = self.model.evaluate(rows), self.model.outputs
+        if outputs.classes is None:
+            return predicted / np.where(outputs.scale, outputs.scale, 1)
+        rest = np.delete(predicted, self.verdict, axis=1).sum(axis=1, keepdims=True)
+        return np.log(predicted[:, [self.verdict]] + 1e-300) - np.log(rest + 1e-300)

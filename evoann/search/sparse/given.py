@@ -1,0 +1,109 @@
+"""Training a sparse network whose links the user gave."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from evoann.errors import EvoANNError, suggest
+from evoann.model.coding import Coding
+from evoann.model.sparse import BIAS, LINEAR, PRODUCT, SparseNetwork
+from evoann.model.spelling import Spellings
+from evoann.model.table import Outputs, Table
+from evoann.search.blueprint import Links, SparseBlueprint, Unit
+from evoann.search.settings import Settings, SmallWork
+from evoann.search.sparse import draft
+from evoann.search.sparse.evolution import Evolution
+from evoann.search.sparse.lesson import Syllabus
+from evoann.wording import listed
+
+# With no teacher to smooth the labels, the penalty on the weights matters. Leaving out each sample in turn chooses it.
+RIDGES = (0.001, 0.01, 0.1, 0.3, 1.0, 3.0)
+STEPS = 40  # of Levenberg-Marquardt, which has settled by then
+ALL_ROWS = 20  # times the rows that an evolution affords
+ZERO_JITTER = 0.1  # for weights that were typed as 0: a unit with nothing but those would never learn
+
+
+class _Unabridged(Syllabus):
+    @cached_property
+    def coding(self) -> Coding:
+        return self.full_coding
+
+
+class Training(Evolution):
+    """An evolution with one founder, and no generations."""
+
+    def __init__(self, syllabus: Syllabus, settings: Settings, blueprint: SparseBlueprint) -> None:
+        super().__init__(
+            _Unabridged(syllabus.problem, syllabus.teacher, syllabus.teacher_validation, syllabus.seed, True), settings
+        )
+        self.blueprint = blueprint
+
+    @np.errstate(all="ignore")
+    def run(self, plan: SmallWork, end: float, on_generation: Callable[[], object]) -> None:
+        syllabus, schema = self.syllabus, self.syllabus.problem.schema
+        start = _network(self.blueprint, syllabus.coding.labels(schema.names, schema.levels), syllabus.problem.outputs)
+        jitter = np.random.default_rng(syllabus.seed).normal(0, ZERO_JITTER, start.size)
+        start, lesson = start.with_weights(np.where(start.weights, start.weights, jitter)), syllabus.labelled(ALL_ROWS)
+        noise, trained = 1 if lesson.classify else min(syllabus.teacher_loss, 1) + 1e-3, []
+        for ridge in RIDGES:
+            examples = replace(lesson.examples, ridge=ridge * noise)
+            judge = self._judge(replace(lesson, examples=examples))
+            trained.append(judge.validated(0, (), "given", *examples.train(start, STEPS)))
+        self.finalists, self.work = [min(trained, key=lambda each: each.loss)], SmallWork(founders=1)
+        self.population.admit(self.finalists)
+        self.population.log(self.evaluations)
+
+
+def check_links(blueprint: SparseBlueprint, table: Table) -> None:
+    """Before a run begins. Some rows may lack a level or a gap, but the table must have every input and output."""
+    names, spectrum = table.schema.names, table.spectrum
+    read = blueprint.genome(table).treatment.inputs_read(spectrum, np.arange(len(names)))
+    numbers = [names[i] for i in read if table.schema.levels[i] is None]
+    levels = zip(names, table.schema.levels, strict=True)
+    labels = [
+        *numbers,
+        *(f"{name} is missing" for name in names),
+        *(f"{name} = {each}" for name, own in levels for each in own or ()),
+    ]
+    known = Spellings(labels)
+    for label in blueprint.columns:
+        if known.find(label) is None:
+            raise EvoANNError(f"The genome reads {label!r}, which this table does not give. {suggest(label, labels)}")
+    _network(blueprint, labels, table.outputs)
+
+
+def _network(blueprint: SparseBlueprint, labels: list[str], outputs: Outputs) -> SparseNetwork:
+    """Without the links from columns that these rows lack."""
+    known, units = Spellings(labels), dict[str, draft.Node]()
+
+    def node(given: Links) -> draft.Node:
+        links: dict[draft.Source, float] = {} if given.bias is None else {BIAS: given.bias}
+        links |= {column: weight for label, weight in given.inputs.items() if (column := known.find(label)) is not None}
+        links |= {units[name]: weight for name, weight in given.units.items()}
+        activation = given.activation if isinstance(given, Unit) else LINEAR
+        if not links or (activation == PRODUCT and len(links) < 2):
+            return draft.Node("tanh" if activation == PRODUCT else activation, links | {BIAS: 0.0})
+        return draft.Node(activation, links)
+
+    for unit in blueprint.unit:
+        units[unit.name] = node(unit)
+    network = draft.finish([*units.values(), *map(node, _in_order(blueprint.output, outputs))])
+    if not network.columns:
+        raise EvoANNError("No input of the genome varies in these rows, or leads to an output. Link one.")
+    return network
+
+
+def _in_order(given: tuple[Links, ...], outputs: Outputs) -> list[Links]:
+    """A lone output may have any name."""
+    wanted = outputs.labels[outputs.count - outputs.needed :]
+    if len(given) == len(wanted) == 1:
+        return list(given)
+    places = list(map(Spellings(each.name for each in given).find, wanted))
+    if len(given) != len(wanted) or None in places:
+        raise EvoANNError(
+            f"The genome has outputs for {listed([each.name for each in given])}, and this table needs them for "
+            f"{listed(wanted)}. Give it one [[output]] for each of those."
+        )
+    return [given[place] for place in places if place is not None]
