@@ -1,61 +1,108 @@
-"""What a Dask cluster costs for each evaluation, on simulated tables, with two worker processes on 127.0.0.1.
+"""How busy a Dask cluster is kept, and what it costs, with workers on 127.0.0.1 and simulated tables.
 
-python benchmarks/cluster.py
+python benchmarks/cluster.py [busy] [overhead]
 """
 
+import logging
+import sys
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from distributed import Client, LocalCluster
 
-from evoann.model.table import Table
-from evoann.search.search import Search
-from evoann.search.settings import Budget, Settings
-from evoann.search.warmup import warm_up
-from evoann.search.workers import make_workers
+import evoann
+from evoann.comparison import permutation
+from evoann.search.ensemble import RefitTask
+from evoann.search.fitness import EvaluationTask
 
-CASES = [(100, 20, 300), (1_500, 20, 150), (20_000, 30, 24)]  # rows, inputs, evaluations
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+EVALUATION_SECONDS, SEARCH_SECONDS = 2.0, 10.0  # of the stand-ins: long enough that two real cores can feed them
 
 
 def simulated(rows, inputs):
     x = np.random.default_rng(0).normal(size=(rows, inputs + 1))
-    return Table.build(x[:, 1:], x[:, 1] * x[:, 2] + np.sin(x[:, 3]) + 0.3 * x[:, 0], "regression")
+    return pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=x[:, 1] * x[:, 2] + np.sin(x[:, 3]) + 0.3 * x[:, 0])
 
 
-def measure(table, evaluations, jobs, client=None):
-    """Seconds by the clock; CPU seconds of this process; CPU seconds of the workers; the history."""
-
-    def clocks():
-        return np.array(
-            [time.monotonic(), time.process_time(), sum(client.run(time.process_time).values()) if client else 0]
-        )
-
-    with make_workers(jobs, client) as workers:
-        before = clocks()
-        search = Search(table, np.arange(len(table.y)), Settings.checked("regression"), Budget(evaluations))
-        search.run(workers)
-        return *(clocks() - before), search.state.history
+@contextmanager
+def cluster_of(workers, processes):
+    options = LOCAL | {"processes": processes, "protocol": "tcp://", "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=None, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
-def main():
-    warm_up()
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
-        measure(simulated(100, 5), 16, 1, client)
-        print("Milliseconds an evaluation. The scheduler runs in the client's process.")
-        print("table        CPU: local  client+scheduler  workers  overhead   clock: 1 core  2 threads  2 workers")
-        for rows, inputs, evaluations in CASES:
-            table, scale = simulated(rows, inputs), 1000 / evaluations
-            alone, cpu, _, history = measure(table, evaluations, 1)
-            threads = measure(table, evaluations, 2)[0]
-            spread, own, theirs, remote_history = measure(table, evaluations, 1, client)
-            assert remote_history == history
-            figures = cpu, own, theirs, own + theirs - cpu, alone, threads, spread
-            cells = (
-                f"{each * scale:{width}.1f}" for each, width in zip(figures, (10, 18, 9, 10, 16, 11, 11), strict=True)
+def busy(folder):
+    """Real workers, in this process. Each task sleeps, and does only as much real work as it needs for a result."""
+    slept, table, cheap = [], simulated(200, 5), {"effort": 0.02}
+
+    def sleeping(real, seconds):
+        def stand_in(*arguments):
+            slept.append(seconds(*arguments))
+            time.sleep(seconds(*arguments))
+            return real(*arguments)
+
+        return stand_in
+
+    def share(workers, job):
+        with cluster_of(workers, processes=False) as client:
+            slept.clear()
+            began = time.monotonic()
+            job(client)
+            return f"{sum(slept) / workers / (time.monotonic() - began):.0%} of {workers} workers' time"
+
+    spreads = {
+        "equal": lambda _: 1,
+        "from half to 1.5 times": lambda task: np.random.default_rng(task.seed).uniform(0.5, 1.5),
+    }
+    for name, spread in spreads.items():
+        evaluate = sleeping(EvaluationTask.__call__, lambda task, *_, spread=spread: EVALUATION_SECONDS * spread(task))
+        refit = sleeping(RefitTask.__call__, lambda *_: EVALUATION_SECONDS / 5)
+        with patch.object(EvaluationTask, "__call__", evaluate), patch.object(RefitTask, "__call__", refit):
+            options = {"target": "y", "search_space": cheap, "out": folder / name}
+            print(
+                f"a run, evaluations {name}:",
+                share(40, lambda client, options=options: evoann.run_search(table, client=client, **options)),
             )
-            print(f"{rows:>6} x {inputs:<4}" + "".join(cells), flush=True)
+    found = evoann.open_run(folder / "equal").held_out()
+    search = sleeping(
+        lambda _, fold, *__: type("Found", (), {"predictions": found.y[fold.test]}), lambda *_: SEARCH_SECONDS
+    )
+    with patch.object(permutation, "search_fold", search):
+        print("validate:", share(200, lambda client: evoann.validate(folder / "equal", client=client)))
+
+
+def overhead(folder):
+    """All the CPU time of client, scheduler and two worker processes, beside that of one local core."""
+    run = evoann.run_search(simulated(100, 20), target="y", out=folder / "run")
+
+    def measure(client=None, jobs=1):
+        def clocks():
+            theirs = sum(client.run(time.process_time).values()) if client else 0
+            return np.array([time.monotonic(), time.process_time() + theirs])
+
+        (run.folder / "shuffles.json").unlink(missing_ok=True)
+        before, found = clocks(), evoann.validate(run, 7, n_jobs=jobs, client=client)
+        return *(clocks() - before), found
+
+    (alone, cpu, expected), (local, *_) = measure(), measure(jobs=2)
+    with cluster_of(2, processes=True) as client:
+        evoann.EvoANNRegressor(n_evaluations=16, client=client).fit(simulated(50, 4), np.arange(50))
+        spread, spent, found = measure(client)
+    assert found == expected
+    print(f"validate, 100 × 20, 7 shuffles: one core {alone:.1f} s, two {local:.1f} s, two workers {spread:.1f} s")
+    print(f"CPU: {cpu:.1f} s alone, {spent:.1f} s on the cluster, an overhead of {spent / cpu - 1:.1%}")
 
 
 if __name__ == "__main__":
-    main()
+    for part in (busy, overhead):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as folder:
+                part(Path(folder))

@@ -15,6 +15,7 @@ from evoann import EvoANNError, EvoANNRegressor
 from evoann.model.table import Table
 from evoann.search.deadline import Stopped
 from evoann.search.problem import Problem
+from evoann.search.workers import Spread
 
 distributed = pytest.importorskip("distributed")
 cluster, connection, dispatch = (
@@ -86,6 +87,29 @@ def test_command_line_gives_the_local_result(dask, cli, tmp_path, no_reports):
     search = ("search", tmp_path / "t.csv", "--target", "y", "--evaluations", 2, "--json", "--out")
     remote = cli(*search, tmp_path / "remote", "--cluster", dask.scheduler.address).json
     assert remote["test"] == cli(*search, tmp_path / "local", "--jobs", 1).json["test"]
+    assert (
+        cli("resume", tmp_path / "remote", "--evaluations", 3).code
+        == cli("resume", tmp_path / "local", "--evaluations", 3).code
+        == 0
+    )
+    test = ("--permutations", 1, "--json")
+    assert (
+        cli("validate", tmp_path / "remote", *test, "--cluster", dask.scheduler.address).json
+        == cli("validate", tmp_path / "local", *test).json
+    )
+    assert not plugins(dask)
+
+
+def test_a_small_tables_search_is_one_task_and_a_large_ones_are_many(dask, problem):
+    def job(shared, item, workers):
+        with workers.on(problem) as submit:
+            return shared + item, os.getpid(), submit(lambda *_: os.getpid(), 1, np.inf)()
+
+    with cluster.connected(dask) as workers:
+        for cells, is_whole in ((1000, True), (1_000_000, False)):
+            with Spread.of(workers, 4, cells, 8, seconds=1).results(job, 10, range(4)) as results:
+                sums, searched, evaluated = zip(*results, strict=True)
+            assert sums == (10, 11, 12, 13) and (searched == evaluated) == is_whole and os.getpid() not in evaluated
 
 
 def test_each_worker_gets_the_table_once_and_small_tasks_share_a_trip(dask, problem):

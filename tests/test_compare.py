@@ -79,7 +79,8 @@ def test_ordinary_models_learn_from_awkward_training_rows_alone(task, model):
     table = Table.build(frame, labels if task == "classification" else np.c_[y, 1000 * y], task)
     learner, train, test = list(ordinary_models(task).values())[model], np.arange(70), np.arange(70, 90)
     settings = Settings.checked(task, max_features=2)
-    predictions, inputs, size = fit_predict(learner, table, train, table.values[test], settings, 1)
+    fit = fit_predict(learner, table, train, table.values[test], settings, 1)
+    predictions, inputs, size = fit.predictions, fit.inputs, fit.size
     assert (accuracy if task == "classification" else r2)(table.y[test], predictions) > 0.7
     assert inputs == 2 and size > 0
     if task == "classification":
@@ -88,7 +89,7 @@ def test_ordinary_models_learn_from_awkward_training_rows_alone(task, model):
     table = replace(table, y=table.y.copy(), values=table.values.copy())
     table.y[test], table.values[test[1:]] = 0, 0
     np.testing.assert_allclose(
-        fit_predict(learner, table, train, table.values[test], settings, 1)[0][0], predictions[0]
+        fit_predict(learner, table, train, table.values[test], settings, 1).predictions[0], predictions[0]
     )
 
 
@@ -96,7 +97,9 @@ def test_ordinary_models_learn_from_awkward_training_rows_alone(task, model):
 def test_ordinary_models_cope_with_one_class_and_constant_inputs(model):
     table = Table.build(np.ones((6, 2)), list("aaaaab"), "classification")
     learner = list(ordinary_models("classification").values())[model]
-    predictions = fit_predict(learner, table, np.arange(5), table.values[5:], Settings.checked("classification"), 1)[0]
+    predictions = fit_predict(
+        learner, table, np.arange(5), table.values[5:], Settings.checked("classification"), 1
+    ).predictions
     assert predictions[0, 0] > 0.8
 
 

@@ -82,8 +82,8 @@ def test_the_baseline_of_a_design_is_the_plain_quadratic(tmp_path):
 
 
 def test_compare_sets_the_quadratic_beside_the_searches(tmp_path, monkeypatch):
-    monkeypatch.setattr("evoann.comparison.ordinary.learners.forest", lambda data: (0 * data.test[:, :1], 1))
-    monkeypatch.setattr("evoann.comparison.ordinary.learners.boosting", lambda data: (0 * data.test[:, :1], 1))
+    monkeypatch.setattr("evoann.comparison.ordinary.learners.forest", lambda data, _: (0 * data.test[:, :1], 1))
+    monkeypatch.setattr("evoann.comparison.ordinary.learners.boosting", lambda data, _: (0 * data.test[:, :1], 1))
     pd.DataFrame(x := box_behnken(4)).add_prefix("x").assign(y=measured(bowl, x)).to_csv(
         tmp_path / "d.csv", index=False
     )

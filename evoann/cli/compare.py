@@ -1,4 +1,3 @@
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,9 +42,8 @@ def compare(
 
     if len(data) > 1 or Path(data[0], "run.json").is_file():
         return _compare_runs(context, data, metric, json)
-    out = out or next(path for n in count(1) if not (path := Path("comparisons", f"{Path(data[0]).stem}-{n}")).exists())
     with countdown("comparison") as progress:
-        result = comparison.compare(
+        found = comparison.compare(
             data[0],
             time_budget=time,
             seeds=seeds,
@@ -56,10 +54,11 @@ def compare(
             max_weights=max_weights,
             n_jobs=jobs,
             client=cluster,
-            out=out,
+            out=out or True,
             progress=progress,
             **reading,
-        ).result
+        )
+    out, result = found.folder, found.result
     if json:
         print_json({"folder": str(out), **result})
     else:

@@ -50,5 +50,5 @@ def countdown(title: str) -> Iterator[Callable[[float], None]]:
         with progress_bar(title, lines=5) as show:
             yield show_time_left
     except KeyboardInterrupt:
-        note("Stopped before the end, so there is no result.")
+        note("Stopped. What was finished is saved, and the same command goes on from there.")
         raise typer.Exit(INTERRUPTED) from None

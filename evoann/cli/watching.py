@@ -19,8 +19,8 @@ from evoann.wording import counted, in_prose, interval_words, number, shell_word
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
-    def show_search(name: str, done: float, search: WholeSearch) -> None:
-        show(done, f"{name} training" if search.given else f"{name} search: {search.progress_words}")
+    def show_search(name: str, done: float, search: WholeSearch | None) -> None:
+        show(done, f"{name} search: {search.progress_words}" if search and not search.given else name)
 
     try:
         with progress_bar("starting", lines=6) as show:

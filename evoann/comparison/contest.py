@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import count, product
 from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
+from evoann import __version__
+from evoann.comparison.ledger import Ledger, holds
 from evoann.comparison.ordinary import fit_predict, ordinary_models
-from evoann.comparison.outcome import Comparison, claim_folder
+from evoann.comparison.outcome import Comparison
 from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import RunData, describe
@@ -23,11 +26,14 @@ from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_nam
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch
-from evoann.search.workers import Workers, make_workers
+from evoann.search.workers import Spread, Threads, Workers, make_workers
+from evoann.search.workers.spread import MAX_WHOLE_CELLS
 
 SECONDS = 45.0
-SCORING_SHARE = 0.05  # of the time, set aside for the intervals and the figures
-MIN_SEARCHING_SHARE = 0.5  # slow ordinary models make the comparison late, rather than starve the searches
+ORDINARY_SHARE = 0.5  # of the time, at most
+MIN_SEARCHING_SHARE = 0.2  # a time that is too short for the table makes the comparison late, and not empty
+# Set aside for the figures and the intervals, and for starting other processes.
+SCORING_SECONDS, SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE, STARTING_SECONDS = 1.2, 15_000, 0.3, 2.5
 
 
 def contest(
@@ -42,13 +48,14 @@ def contest(
     max_weights: int | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
-    out: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | Literal[True] | None = None,
     progress: Callable[[float], None] | None = None,
     **reading: Any,
 ) -> Comparison:
     """What `evoann compare DATA` does. `data` and `reading` are as for `run_search`. Only `out` makes it write files.
 
     `time_budget` is for the whole comparison: every search gets an equal share of what the ordinary models leave.
+    `out` is a folder, or True for one under comparisons/. With the same `out`, a comparison that was stopped goes on.
     """
     Budget(seconds=time_budget)
     if callable(metric):
@@ -62,28 +69,12 @@ def contest(
     )
     settings = settings.suited_to(table := dataset.table)
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
+    request = repr((__version__, table.fingerprint(), settings.to_dict(), seeds, time_budget))
     with make_workers(n_jobs, client) as workers:
-        if out is not None:
-            claim_folder(out)
+        out = _usual_folder(dataset.name, request) if out is True else out
+        ledger = Ledger(out, request)
         warm_up("optuna", settings.is_sparse)
-        began, show = time.monotonic(), progress or (lambda _: None)
-        fits: dict[str, list[list[Fit]]] = {name: [[] for _ in range(seeds)] for name in STRATEGIES}  # [seed][fold]
-        for name, learner in ordinary_models(dataset.task, has_surface(table, settings.max_features)).items():
-            fits[name] = [[]]
-            for fold in folds:
-                started = time.monotonic()
-                fitted = fit_predict(learner, table, fold.train, fold.test_values, settings, workers.count)
-                fits[name][0].append(Fit(*fitted, time.monotonic() - started))
-                show(min((time.monotonic() - began) / time_budget, 1 - MIN_SEARCHING_SHARE))
-        left = (1 - SCORING_SHARE) * time_budget - (time.monotonic() - began)
-        left, searches = max(left, MIN_SEARCHING_SHARE * time_budget), seeds * len(folds) * len(STRATEGIES)
-        seconds, waiting = left / searches, searches
-        for turn, (repeat, fold) in enumerate(product(range(seeds), folds)):
-            for strategy in np.roll(STRATEGIES, turn).tolist():  # in turns, so that a busy computer slows all alike
-                own = replace(settings, strategy=strategy, seed=settings.seed + repeat)
-                fits[strategy][repeat].append(_search(table, fold, own, seconds, workers))
-                waiting -= 1
-                show(1 - waiting * seconds / time_budget)
+        fits, seconds = _Contest(table, folds, settings, seeds, time_budget, workers, ledger, progress).fits()
     rows = tested_rows(folds)
     # RMSE and MAE over several targets would heed only the one with the largest numbers.
     judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
@@ -105,13 +96,104 @@ def contest(
         "methods": methods,
         "verdicts": verdicts(methods, judge, settings.max_weights or len(settings.space.start)),
     }
-    comparison = Comparison(result, curves(fits, seconds))
-    if out is not None:
-        comparison.save(out)
+    comparison = Comparison(result, curves(fits, seconds), None if out is None else Path(out))
+    if comparison.folder:
+        comparison.write(comparison.folder)
+        ledger.close()
     return comparison
 
 
-def _search(table: Table, fold: OuterFold, settings: Settings, seconds: float, workers: Workers) -> Fit:
+def _usual_folder(name: str, request: str) -> Path:
+    """A new one, unless the same comparison was stopped."""
+    folders = (Path("comparisons", f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists() or holds(folder, request))
+
+
+@dataclass
+class _Contest:
+    table: Table
+    folds: list[OuterFold]
+    settings: Settings
+    seeds: int
+    seconds: float
+    workers: Workers
+    ledger: Ledger
+    progress: Callable[[float], None] | None
+
+    def __post_init__(self) -> None:
+        self.models = ordinary_models(self.table.outputs.task, has_surface(self.table, self.settings.max_features))
+        self.began = time.monotonic() - sum(fit.seconds for fit in self.ledger.fits.values() if not fit.evaluations)
+
+    def fits(self) -> tuple[dict[str, list[list[Fit]]], float]:
+        """By method, seed and fold; and the seconds that each search had."""
+        self._fit_ordinary_models()
+        self._search()
+        repeats = dict.fromkeys(STRATEGIES, self.seeds) | dict.fromkeys(self.models, 1)
+        return {
+            name: [[self.ledger.fits[_key(name, repeat, fold)] for fold in self.folds] for repeat in range(times)]
+            for name, times in repeats.items()
+        }, self.ledger.facts["seconds"]
+
+    def _fit_ordinary_models(self) -> None:
+        """Each may have an equal part of what is left. The slow ones come last, and so get what the others leave."""
+        turns = list(product(self.models, self.folds))
+        for done, (name, fold) in enumerate(turns):
+            if (key := _key(name, 0, fold)) not in self.ledger.fits:
+                left = self.began + ORDINARY_SHARE * self.seconds - time.monotonic()
+                deadline = time.monotonic() + left / (len(turns) - done)
+                self.ledger.add(
+                    key,
+                    fit_predict(
+                        self.models[name],
+                        self.table,
+                        fold.train,
+                        fold.test_values,
+                        self.settings,
+                        self.workers.count,
+                        deadline,
+                    ),
+                )
+                self._show(min((time.monotonic() - self.began) / self.seconds, ORDINARY_SHARE))
+
+    def _search(self) -> None:
+        """In turns, so that a busy computer slows all strategies alike."""
+        turns = [
+            (strategy, repeat, fold)
+            for turn, (repeat, fold) in enumerate(product(range(self.seeds), self.folds))
+            for strategy in np.roll(STRATEGIES, turn).tolist()
+        ]
+        rows, cells = len(tested_rows(self.folds)), self.table.values.size
+        scoring = min(SCORING_SECONDS + rows * self.seeds / SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE * self.seconds)
+        left = max(self.began + self.seconds - scoring - time.monotonic(), MIN_SEARCHING_SHARE * self.seconds)
+        spread = Spread.of(self.workers, len(turns), cells, self.settings.space.parallel, left * self.workers.count)
+        if spread.whole:
+            left -= min(STARTING_SECONDS, left / 4)
+        elif cells <= MAX_WHOLE_CELLS and isinstance(self.workers, Threads):
+            spread = Spread(self.workers, 1)  # one thread's Python would slow another's search, and Optuna has the most
+        self.ledger.note(seconds=self.ledger.facts.get("seconds", left / spread.waves(len(turns))))
+        waiting = [turn for turn in turns if _key(*turn) not in self.ledger.fits]
+        items = [(strategy, repeat, self.folds.index(fold)) for strategy, repeat, fold in waiting]
+        shared = self.table, self.folds, self.settings, self.ledger.facts["seconds"]
+        with spread.results(_search, shared, items) as results:
+            for done, (turn, fit) in enumerate(zip(waiting, results, strict=True), 1):
+                self.ledger.add(_key(*turn), fit)
+                self._show(1 - (len(waiting) - done) / len(turns) * left / self.seconds)
+
+    def _show(self, done: float) -> None:
+        if self.progress:
+            self.progress(done)
+
+
+def _key(method: str, repeat: int, fold: OuterFold) -> str:
+    return f"{method} {repeat} {fold.name}"
+
+
+def _search(
+    shared: tuple[Table, list[OuterFold], Settings, float], item: tuple[str, int, int], workers: Workers
+) -> Fit:
+    (table, folds, settings, seconds), (strategy, repeat, place) = shared, item
+    fold, settings = folds[place], replace(settings, strategy=strategy, seed=settings.seed + repeat)
+    warm_up(strategy, settings.is_sparse)
     best_so_far: list[tuple[float, float]] = []
 
     def on_result(search: WholeSearch) -> None:

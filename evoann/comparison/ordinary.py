@@ -1,5 +1,7 @@
 """The ordinary models, given the same rows, metric and cap on inputs as a search."""
 
+import math
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
+from evoann.comparison.standings import Fit
 from evoann.model.coding import SLOTS
 from evoann.model.schema import Schema
 from evoann.model.surface import SURFACE
@@ -17,7 +20,7 @@ from evoann.scoring.pls import pls, pls_name
 from evoann.scoring.tuning import Fitted, FoldData
 from evoann.search.settings import Settings
 
-Learner = Callable[[FoldData], Fitted]
+Learner = Callable[..., Fitted]  # of the FoldData; and for trees, of a Clock too
 
 
 def ordinary_models(task: str, with_surface: bool = False) -> dict[str, Learner]:
@@ -31,21 +34,29 @@ def ordinary_models(task: str, with_surface: bool = False) -> dict[str, Learner]
 
 
 def fit_predict(
-    learner: Learner, table: Table, train: np.ndarray, test: np.ndarray, settings: Settings, jobs: int
-) -> tuple[np.ndarray, int, int]:
-    """Predictions of the `test` matrix, learnt from the `train` rows alone; the inputs used; the model's size."""
+    learner: Learner,
+    table: Table,
+    train: np.ndarray,
+    test: np.ndarray,
+    settings: Settings,
+    jobs: int,
+    deadline: float = math.inf,
+) -> Fit:
+    """Of the `test` matrix, from the `train` rows alone. Trees stop growing at the `deadline`, by time.monotonic()."""
+    began, clock = time.monotonic(), learners.Clock(deadline)
     data = FoldData.of(table, train, test, str(settings.metric), settings.seed, jobs)
+    grows_trees = learner in (learners.forest, learners.boosting)
     training = data.table
     threads = {"blas": 1, "openmp": jobs if training.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # about rare classes, constant targets and convergence
         if settings.max_features and settings.max_features < test.shape[1]:
-            if learner in (learners.forest, learners.boosting):
-                data = _narrowed(data, np.sort(_by_importance(data, settings.max_features)))
+            if grows_trees:
+                data = _narrowed(data, np.sort(_by_importance(data, settings.max_features, clock)))
             else:
                 data = _narrowed(data, by_elimination(training, np.arange(len(train)), settings.max_features))
-        predictions, size = learner(data)
-    return data.restored(predictions), data.test.shape[1], size
+        predictions, size = learner(data, clock) if grows_trees else learner(data)
+    return Fit(data.restored(predictions), data.test.shape[1], size, time.monotonic() - began, cut_short=clock.ran_out)
 
 
 def _linear(data: FoldData) -> Fitted:
@@ -67,7 +78,9 @@ def _standardised(data: FoldData) -> tuple[np.ndarray, np.ndarray]:
     return coding.apply(data.table.values), coding.columns // SLOTS
 
 
-def _by_importance(data: FoldData, count: int) -> np.ndarray:
+def _by_importance(data: FoldData, count: int, clock: learners.Clock) -> np.ndarray:
     x, sources = _standardised(data)
-    forest = learners.grow_forest(data, x, np.arange(len(x)), 100, max_features="sqrt")
+    forest = learners.grow_forest(
+        data, x, np.arange(len(x)), 100, clock.allow(learners.SELECTION_SHARE), max_features="sqrt"
+    )
     return np.argsort(-np.bincount(sources, forest.feature_importances_, data.test.shape[1]), kind="stable")[:count]

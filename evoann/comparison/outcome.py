@@ -21,6 +21,7 @@ from evoann.wording import TOO_FEW, data_name
 class Comparison:
     result: dict[str, Any]  # what `evoann compare --json` prints
     curves: pd.DataFrame  # each strategy's best validation fitness, by seconds into a search
+    folder: Path | None = None  # where it was saved
 
     @property
     def table(self) -> pd.DataFrame:
@@ -76,7 +77,9 @@ class Comparison:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Into a new or empty folder."""
-        path = claim_folder(folder)
+        return self.write(claim_folder(folder))
+
+    def write(self, path: Path) -> Path:
         write_json(path / "comparison.json", self.result)
         write_table(self.table.reset_index(), path / "scores.csv")
         write_table(self.curves, path / "curves.csv")

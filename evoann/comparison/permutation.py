@@ -1,12 +1,13 @@
 """The permutation test: could the whole search have scored this well on labels that mean nothing?"""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from evoann import __version__
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import reload_data
 from evoann.experiment.fold_search import search_fold
@@ -15,10 +16,10 @@ from evoann.report import write_report
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import PermutationTest
 from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES
-from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds, tested_rows
+from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Workers, make_workers
+from evoann.search.workers import Spread, Workers, make_workers
 from evoann.wording import counted
 
 MIN_EXCHANGING_UNITS = 5  # among fewer, many shuffles would leave the labels where they were
@@ -39,7 +40,7 @@ def validate(
 
     `n_evaluations` replaces the run's own number, for real and shuffled labels alike. `progress` gets the share done.
     A saved test with more shuffles or evaluations is replaced only with `overwrite`. `data` is the run's table, if it
-    has moved.
+    has moved. A test that was stopped goes on where it was.
     """
     permutations = whole_number("The number of permutations", permutations)
     Budget(n_evaluations)
@@ -56,25 +57,10 @@ def validate(
         evaluations = max(each.evaluations for each in budgets.values())
         if not overwrite:
             _protect_larger_test(run, permutations, evaluations)
-        settings = replace(
-            run.record.settings, starts=(), with_small=False
-        )  # the starts were chosen on the real labels
-        warm_up(settings.strategy, settings.is_sparse)
-        searched, total = 0, (permutations + 1) * len(budgets)
-
-        def on_search() -> None:
-            nonlocal searched
-            searched += 1
-            if progress:
-                progress(searched / total)
-
+        settings = replace(run.record.settings, starts=(), with_small=False)  # starts were chosen on the real labels
         # The real labels are searched again, so that both sides come from one procedure on one computer.
-        observed = _held_out_score(table, test, settings, budgets, workers, on_search)
-        permuted = []
-        for number in range(permutations):
-            rng = np.random.default_rng((settings.seed, number, Stream.LABEL_SHUFFLES))
-            tables = shuffled(table, rng), shuffled(test, rng) if test else None
-            permuted.append(_held_out_score(*tables, settings, budgets, workers, on_search))
+        shuffles = _Shuffles(table, test, settings, budgets)
+        observed, *permuted = _scores(run, shuffles, permutations + 1, workers, progress or (lambda _: None))
         outcome = PermutationTest(
             metric=run.record.metric,
             observed=observed,
@@ -159,18 +145,49 @@ def _scored_folds(table: Table, test: Table | None, seed: int, count: int) -> li
     return outer_folds(table, assign_outer_folds(table, seed, count if count > 1 else None))
 
 
-def _held_out_score(
-    table: Table,
-    test: Table | None,
-    settings: Settings,
-    budgets: dict[str, SpentBudget],
-    workers: Workers,
-    on_search: Callable[[], None],
-) -> float:
-    folds = _scored_folds(table, test, settings.seed, len(budgets))
-    predictions = []
-    for fold in folds:
-        predictions.append(search_fold(table, fold, settings, budgets[fold.name], workers).predictions)
-        on_search()
-    y = (test or table).y[tested_rows(folds)]
-    return SCORES[table.outputs.task][str(settings.metric)](y, np.concatenate(predictions))
+@dataclass(frozen=True, eq=False)
+class _Shuffles:
+    """The searches of a permutation test. Shuffle 0 has the real labels."""
+
+    table: Table
+    test: Table | None
+    settings: Settings
+    budgets: dict[str, SpentBudget]
+
+    def search(self, item: tuple[int, int], workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+        """Of one shuffle's fold, by their numbers: the labels of its test rows, and their predictions."""
+        (number, place), table, test = item, self.table, self.test
+        if number:
+            rng = np.random.default_rng((self.settings.seed, number - 1, Stream.LABEL_SHUFFLES))
+            table, test = shuffled(table, rng), shuffled(test, rng) if test else None
+        fold = _scored_folds(table, test, self.settings.seed, len(self.budgets))[place]
+        warm_up(self.settings.strategy, self.settings.is_sparse)
+        found = search_fold(table, fold, self.settings, self.budgets[fold.name], workers)
+        return fold.tested.y[fold.test], found.predictions
+
+
+def _scores(
+    run: Run, shuffles: _Shuffles, count: int, workers: Workers, progress: Callable[[float], None]
+) -> list[float]:
+    """Of the first `count` shuffles. The run keeps each as it comes, and does none of the same work twice."""
+    work, folds = f"{__version__} {run.record.budget.round} {shuffles.budgets}", len(shuffles.budgets)
+    scores, score = run.shuffle_scores(work), SCORES[run.record.data.task][run.record.metric]
+    items = [(number, place) for number in range(len(scores), count) for place in range(folds)]
+    seconds = len(items) * _search_seconds(run, shuffles.budgets)
+    spread = Spread.of(workers, len(items), shuffles.table.values.size, shuffles.settings.space.parallel, seconds)
+    with spread.results(_Shuffles.search, shuffles, items) as results:
+        found = []
+        for done, result in enumerate(results, count * folds - len(items) + 1):
+            found.append(result)
+            if len(found) == folds:
+                scores.append(score(*map(np.concatenate, zip(*found, strict=True))))
+                run.write_shuffle_scores(work, scores)
+                found.clear()
+            progress(done / (count * folds))
+    return scores[:count]
+
+
+def _search_seconds(run: Run, budgets: dict[str, SpentBudget]) -> float:
+    """About what one search takes on one core, by the run's own evaluations."""
+    name, budget = next(iter(budgets.items()))
+    return budget.evaluations * float(np.mean([each.seconds for each in run.state(name).history]))

@@ -25,6 +25,7 @@ class Fit:
     seconds: float
     evaluations: int | None = None
     best_so_far: Sequence[tuple[float, float]] = ()  # seconds, and validation fitness
+    cut_short: bool = False  # whether an ordinary model ran out of time
 
 
 def standings(fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray, metric: str) -> dict[str, Any]:
@@ -43,6 +44,7 @@ def standings(fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray
             "by_seed": points[metric].tolist(),
             "difference": gap and gap | {"interval": gap["interval"] and list(gap["interval"])},
         }
+        methods[name]["cut_short"] = any(fit.cut_short for fit in every)
         for key in ("seconds", "evaluations", "inputs", "size"):
             values = [getattr(fit, key) for fit in every]
             methods[name][key] = None if values[0] is None else float(np.mean(values))
@@ -70,6 +72,8 @@ def verdicts(methods: dict[str, Any], metric: str, starts: int) -> list[str]:
         sentences.append(f"The genetic search beat {_listed(those('worse'))} by more than noise.")
     if those("within noise"):
         sentences.append(f"The difference from {_listed(those('within noise'))} is within noise.")
+    if hurried := [name for name, each in methods.items() if each["cut_short"]]:
+        sentences.append(f"Time ran out for {_listed(hurried)}, which may do better with more. Give more --time.")
     if methods[REFERENCE]["evaluations"] < 2 * starts:
         sentences.append(
             f"The searches hardly got past the {starts} starting genomes that they share, "

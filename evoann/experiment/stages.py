@@ -1,36 +1,41 @@
 """The stages of a run. Each leaves its outcome in the folder, so a run can stop and go on between or inside them."""
 
 import math
+import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from evoann.experiment.data import RunData
-from evoann.experiment.fold_search import FoldResult, search_fold
+from evoann.experiment.fold_search import search_fold
+from evoann.experiment.outcomes import outcome_of, small_models
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
+from evoann.model.table import Table
 from evoann.runs import Run
-from evoann.runs.records import SMALL, SearchOutcome, TrainingSample
-from evoann.scoring.baselines import linear_predictions
+from evoann.runs.records import TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.blas import single_blas_thread
 from evoann.search.history import Population, best_within
 from evoann.search.search import should_begin_again
-from evoann.search.settings import Budget, SpentBudget
+from evoann.search.settings import Budget, Settings, SpentBudget
+from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch
-from evoann.search.workers import Workers
+from evoann.search.workers import Spread, Workers
 
 CHECKPOINT_SECONDS = 2.0  # the most work that a kill loses; saving takes a few percent of it
-SIZES = (2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100, 200)  # round numbers of weights, for the size objective's table
+MAX_SENT_EVALUATIONS = 300  # of a small table, they take a few seconds
 
 # How a timed run divides its time.
 BASELINE_SHARE = 0.1  # of each search's time is set aside for its linear baseline, or more if the last took more
 SUMMARY_SECONDS = 0.15  # set aside for the scores and their intervals
 MIN_SEARCH_SECONDS = 1e-3  # a run that is late still makes a fallback model for each fold
 
-Progress = Callable[[str, float, WholeSearch], None]  # the search's name, and the share of the whole run that is done
+# Given a search's name, the share of the whole run that is done, and the search, unless that ran elsewhere.
+Progress = Callable[[str, float, WholeSearch | None], None]
 
 
 class Stages:
@@ -43,12 +48,45 @@ class Stages:
         final = final_fold(self.table, data.test.table if data.test else None)
         self.folds = [final, *outer_folds(self.table, self._assigned())]
         self.seconds_after_search = 0.0  # expected: for its baseline, and for saving
+        self._done, self._lock = dict.fromkeys((fold.name for fold in self.folds), 1.0), threading.Lock()
 
     def complete(self) -> None:
         waiting = [fold for fold in self.folds if not self.run.outcome(fold.name)]
-        for done, fold in enumerate(waiting):
-            self._search(fold, self._budget(fold, searches_left=len(waiting) - done))
+        self._done |= {fold.name: 0.0 for fold in waiting}
+        sent = [fold for fold in waiting if self._may_travel(fold)]
+        if not (away := self._spread(sent, 0.0)).whole:
+            sent = []
+        kept = [fold for fold in waiting if fold not in sent]
+        here = self._spread(kept)
+        with here.results(self._search, here, [(fold, len(kept) - at) for at, fold in enumerate(kept)]) as searches:
+            deque(searches, maxlen=0)
+        if sent:
+            self._send(sent, away)
         summarise(self.run, self.data, self.folds)
+
+    def _spread(self, folds: list[OuterFold], seconds: float | None = None) -> Spread:
+        window = self.run.record.settings.space.parallel
+        return Spread.of(self.workers, len(folds), self.table.values.size, window, seconds)
+
+    def _may_travel(self, fold: OuterFold) -> bool:
+        """A search that is sent whole has no checkpoints, so it must be new and short. A cluster alone takes those."""
+        evaluations, is_new = self.run.record.budget.evaluations, fold.name not in self.run.searches()
+        return fold.name != FINAL and is_new and self.end is None and (evaluations or math.inf) <= MAX_SENT_EVALUATIONS
+
+    def _send(self, folds: list[OuterFold], spread: Spread) -> None:
+        items = [(fold, self._budget(fold, 1)) for fold in folds]
+        with spread.results(_sent_search, (self.table, self.run.record.settings), items) as results:
+            for fold, (state, inner_folds, evolution, outcome) in zip(folds, results, strict=True):
+                self.run.write_state(fold.name, state, inner_folds)
+                if evolution:
+                    self.run.write_evolution(fold.name, evolution)
+                self.run.write_outcome(fold.name, outcome)
+                self._report(fold, 1, None)
+
+    def _report(self, fold: OuterFold, done: float, search: WholeSearch | None) -> None:
+        with self._lock:
+            self._done[fold.name] = done
+            self.progress(fold.name, sum(self._done.values()) / len(self._done), search)
 
     def _assigned(self) -> np.ndarray:
         if (assigned := self.run.outer_folds()) is None:
@@ -59,18 +97,20 @@ class Stages:
             self.run.write_outer_folds(assigned, TrainingSample.of(self.table))
         return assigned
 
-    def _budget(self, fold: OuterFold, searches_left: int) -> Budget | SpentBudget:
+    def _budget(self, fold: OuterFold, waves_left: int) -> Budget | SpentBudget:
         budget = self.run.record.budget
         if budget.work:
             return budget.work[fold.name]
         if self.end is None:
             return Budget(budget.evaluations)
-        seconds = (self.end - time.monotonic() - SUMMARY_SECONDS) / searches_left
+        seconds = (self.end - time.monotonic() - SUMMARY_SECONDS) / waves_left
         after = max(self.seconds_after_search, BASELINE_SHARE * seconds if len(fold.test) else 0)
         return Budget(budget.evaluations, max(seconds - after, MIN_SEARCH_SECONDS))
 
-    def _search(self, fold: OuterFold, budget: Budget | SpentBudget) -> None:
-        run, saved_at = self.run, time.monotonic()
+    def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> None:
+        """`turn` is its fold, and how many searches have yet to begin, itself included."""
+        (fold, left), run, saved_at = turn, self.run, time.monotonic()
+        budget = self._budget(fold, spread.waves(left))
 
         def save_dense(search: WholeSearch) -> None:
             run.write_state(fold.name, search.state, search.problem.fold_of_each_row())
@@ -83,7 +123,7 @@ class Stages:
             saved_at = time.monotonic()
 
         def on_result(search: WholeSearch) -> None:
-            self.progress(fold.name, (fold.number + search.progress) / len(self.folds), search)
+            self._report(fold, search.progress, search)
             if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 checkpoint(search)
 
@@ -100,42 +140,26 @@ class Stages:
             run.discard_search(fold.name)
             state = run.state(fold.name)
         saved = run.evolution(fold.name)
-        found = search_fold(self.table, fold, settings, budget, self.workers, state, on_result, on_interrupt, saved)
-        search, small = found.search, _small_models(found.search)
+        found = search_fold(self.table, fold, settings, budget, workers, state, on_result, on_interrupt, saved)
+        search, small = found.search, small_models(found.search)
         checkpoint(search)
         if fold.name == FINAL:
             self._write_models(search, found.model, search.state.population)
             run.write_small_models(small)
-        run.write_outcome(fold.name, self._outcome(fold, found, small))
+        run.write_outcome(fold.name, outcome_of(self.table, fold, found, small))
         if fold.name != FINAL:  # which saves models, and has no baseline unless there is no other search
             self.seconds_after_search = time.monotonic() - search.began - found.seconds
-        self.progress(fold.name, (fold.number + 1) / len(self.folds), search)
+        self._report(fold, 1, search)
 
     def _write_models(self, search: WholeSearch, model: Model, genomes: Population) -> None:
         with single_blas_thread():
             self.run.write_models(model, {each.id: search.genome_model(each) for each in genomes})
 
-    def _outcome(self, fold: OuterFold, found: FoldResult, small: dict[str, Model]) -> SearchOutcome:
-        outcome = SearchOutcome(found.spent, found.seconds, found.model.support_)
-        if not len(fold.test):
-            return outcome
-        record, rows, values = self.run.record, found.search.problem.rows, fold.test_values
-        with single_blas_thread():
-            return replace(
-                outcome,
-                predictions=found.predictions,
-                linear=linear_predictions(self.table, rows, values, record.metric, record.settings.max_features),
-                small_predictions={name: model.evaluate(values) for name, model in small.items()},
-                small_supports={name: model.support_ for name, model in small.items()},
-            )
 
-
-def _small_models(search: WholeSearch) -> dict[str, Model]:
-    """By name: the small network and, under the size objective, the best within each round number of weights."""
-    if not (evolution := search.evolution):
-        return {}
-    settings, outputs = search.whole_settings, search.problem.outputs
-    limits = sorted({*(outputs.needed - 1 + size for size in SIZES), most := settings.weight_limit(outputs)})
-    sizes = {f"{SMALL}-{limit}": limit for limit in limits if limit <= most and settings.objective == "size"}
-    with single_blas_thread():
-        return {name: evolution.model(limit) for name, limit in ({SMALL: math.inf} | sizes).items()}
+def _sent_search(shared: tuple[Table, Settings], item: tuple[OuterFold, Budget | SpentBudget], workers: Workers) -> Any:
+    """All that the run saves of it."""
+    (table, settings), (fold, budget) = shared, item
+    warm_up(settings.strategy, settings.evolves_small)
+    search = (found := search_fold(table, fold, settings, budget, workers)).search
+    outcome = outcome_of(table, fold, found, small_models(search))
+    return search.state, search.problem.fold_of_each_row(), search.evolution_record(), outcome

@@ -270,6 +270,11 @@ class Run:
         test = self._read_json("validation.json", PermutationTest)
         return test if test.round == self.record.budget.round else None
 
+    def shuffle_scores(self, work: str) -> list[float]:
+        """Those that a permutation test of this `work` has finished: of the real labels, and then of each shuffle."""
+        saved = read_json(path) if (path := self.folder / "shuffles.json").exists() else {}
+        return saved["scores"] if saved.get("work") == work else []
+
     def verify(self) -> None:
         """Read everything, so that damage is named before anything is written."""
         for path in sorted(self._files.rglob("*.npz")):
@@ -373,6 +378,9 @@ class Run:
 
     def write_permutation_test(self, test: PermutationTest) -> None:
         write_json(self._files / "validation.json", as_plain(test))
+
+    def write_shuffle_scores(self, work: str, scores: list[float]) -> None:
+        write_json(self.folder / "shuffles.json", {"work": work, "scores": scores})
 
     def write_figure(self, name: str, svg: str | None) -> None:
         """None removes the figure."""

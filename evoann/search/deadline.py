@@ -11,15 +11,16 @@ class Stopped(Exception):
     """The deadline has passed, or nobody wants the result any more."""
 
 
-def until(deadline: float, abandoned: threading.Event | None = None) -> Check:
+def never_stop() -> None:
+    """The check for work that has no deadline."""
+
+
+def until(deadline: float, abandoned: threading.Event | None = None, also: Check = never_stop) -> Check:
     """A check that stops once `time.monotonic()` passes the deadline, or once `abandoned` is set."""
 
     def check() -> None:
+        also()
         if time.monotonic() > deadline or (abandoned and abandoned.is_set()):
             raise Stopped
 
     return check
-
-
-def never_stop() -> None:
-    """The check for work that has no deadline."""

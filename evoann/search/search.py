@@ -18,7 +18,7 @@ from evoann.model.members import AnyMember
 from evoann.model.table import Table
 from evoann.search import effort, ensemble
 from evoann.search.blas import single_blas_thread
-from evoann.search.deadline import Stopped, until
+from evoann.search.deadline import Check, Stopped, until
 from evoann.search.departure import towards_surface
 from evoann.search.ensemble import PlannedMember
 from evoann.search.history import Evaluation, Population, State
@@ -117,7 +117,7 @@ class Search:
         state, end = self.state, self._end()
         try:
             with single_blas_thread():
-                self._screen()
+                self._screen(workers.check)
                 with workers.on(self.problem) as submit:
                     self._evolve(submit, workers.count, end, lambda: on_result(self) if on_result else None)
                     planned, sharpness = self._plan_ensemble()
@@ -154,11 +154,11 @@ class Search:
         assembly = min(ASSEMBLY_SECONDS + ASSEMBLY_SHARE * self.seconds, MAX_ASSEMBLY_SHARE * self.seconds)
         return self.began + self.seconds - assembly
 
-    def _screen(self) -> None:
+    def _screen(self, is_wanted: Check) -> None:
         """Rank the inputs where the search must choose among them, unless it did so before it was stopped."""
         if self.state.history or self.max_inputs == self.problem.n_inputs:
             return
-        check = until(self.began + MAX_SCREENING_SHARE * self.seconds)
+        check = until(self.began + MAX_SCREENING_SHARE * self.seconds, also=is_wanted)
         rounds = screen(self.problem, (*self.seed, Stream.SCREENING), check)
         with suppress(Stopped):
             for done, rankings in enumerate(islice(rounds, self.replayed.screening_rounds if self.replayed else None)):

@@ -85,10 +85,16 @@ class WholeSearch(Search):
         self.ensemble, self.teacher_work = ensemble, spent
         if not self.whole_settings.evolves_small:
             return ensemble, spent
+
+        def on_generation() -> None:
+            workers.check()
+            if on_result:
+                on_result(self)
+
         try:
             with single_blas_thread():
                 evolution = self._begin_evolution(ensemble, spent)
-                evolution.run(self.plan, self.end, lambda: on_result(self) if on_result else None)
+                evolution.run(self.plan, self.end, on_generation)
                 model = evolution.model() if self.whole_settings.is_sparse else ensemble
         except KeyboardInterrupt:
             if on_interrupt:

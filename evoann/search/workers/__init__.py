@@ -7,9 +7,10 @@ from typing import Any
 
 from evoann.errors import missing_extra
 from evoann.search.workers.base import Submit, Workers
+from evoann.search.workers.spread import Spread
 from evoann.search.workers.threads import Threads
 
-__all__ = ["Submit", "Threads", "Workers", "make_workers"]
+__all__ = ["Spread", "Submit", "Threads", "Workers", "make_workers"]
 
 
 @contextmanager

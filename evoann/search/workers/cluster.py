@@ -1,9 +1,14 @@
 """Workers on a Dask cluster: making them ready, and giving them each search's data."""
 
 import asyncio
-from collections.abc import Iterator
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 from uuid import uuid4
@@ -13,11 +18,15 @@ import numpy as np
 
 from evoann import __version__
 from evoann.errors import EvoANNError
+from evoann.search.deadline import Check, never_stop
 from evoann.search.problem import Problem
-from evoann.search.workers.base import Submit
+from evoann.search.workers.base import Job, Submit
 from evoann.search.workers.connection import Connection, open_client
 from evoann.search.workers.dispatch import Dispatcher
 from evoann.search.workers.plugins import SearchPlugin, TablePlugin, require_version
+from evoann.search.workers.threads import Threads
+
+QUEUED_SEARCHES = 4  # for each worker, so that one slow search holds none of them up
 
 
 @contextmanager
@@ -28,28 +37,53 @@ def connected(client: Any) -> Iterator["Cluster"]:
 
 
 class Cluster:
+    check: Check = staticmethod(never_stop)
+
     def __init__(self, connection: Connection, table_lifetime: ExitStack) -> None:
         self.connection, self.client = connection, connection.client
-        self._table_lifetime = table_lifetime  # closing it takes the table off the workers
-        self._table_values: np.ndarray | None = None
-        self._table_plugin = ""
+        self._table_lifetime = table_lifetime  # closing it takes the tables off the workers
+        self._tables: list[tuple[np.ndarray, str]] = []  # with their plugins. Shares of the cluster have the same list
+        self._lock, self._share = threading.Lock(), 0
         with connection.explaining_errors():
             self._prepare_workers()
             self._remove_orphans()
 
     @property
     def count(self) -> int:
-        return self.connection.threads
+        return self._share or self.connection.threads
 
     @contextmanager
     def on(self, problem: Problem) -> Iterator[Submit]:
-        if problem.values is not self._table_values:  # the searches of a run share one table
-            self._table_lifetime.close()
-            self._table_plugin = self._table_lifetime.enter_context(self._installed(TablePlugin(problem.values)))
-            self._table_values = problem.values
         without_values = replace(problem, values=np.zeros((0, 0)))
-        with self._installed(SearchPlugin(without_values, self._table_plugin)) as plugin:
-            yield Dispatcher(self.connection, plugin).submit
+        with self._installed(SearchPlugin(without_values, self._table_plugin(problem.values))) as plugin:
+            yield Dispatcher(self.connection, plugin, self.check).submit
+
+    def share(self, count: int, check: Check) -> "Cluster":
+        """Its tasks still go to any worker. With a count of at least 2, a search keeps its window in flight."""
+        shared = copy(self)
+        shared._share, shared.check = max(count, 2), check
+        return shared
+
+    def takes_whole(self, searches: int, seconds: float) -> bool:
+        """With more workers than searches, single evaluations keep more of them busy."""
+        return searches >= self.count
+
+    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Iterator[Any]:
+        with self._installed(SearchPlugin(shared)) as plugin:
+            submit, waits = Dispatcher(self.connection, plugin, self.check).submit, deque[Callable[[], Any]]()
+            for item in items:
+                waits.append(submit(partial(_whole_search, job, item), math.inf, math.inf))
+                if len(waits) > QUEUED_SEARCHES * self.count:
+                    yield waits.popleft()()
+            yield from (wait() for wait in waits)
+
+    def _table_plugin(self, values: np.ndarray) -> str:
+        """The searches of a run share one table."""
+        with self._lock:
+            if not (found := next((name for table, name in self._tables if table is values), None)):
+                found = self._table_lifetime.enter_context(self._installed(TablePlugin(values)))
+                self._tables.append((values, found))
+            return found
 
     def _prepare_workers(self) -> None:
         """Check their versions, and have them compile before any budget starts."""
@@ -96,3 +130,9 @@ class Cluster:
         if self.client.status == "running":
             with suppress(Exception):  # tidying up must not hide the result, or the error that led here
                 self.client.unregister_worker_plugin(name)
+
+
+def _whole_search(job: Job, item: Any, shared: Any, check: Check) -> Any:
+    result = job(shared, item, Threads(1, check))
+    check()  # a search that is abandoned ends early, and must not pass for a whole one
+    return result

@@ -12,7 +12,7 @@ import distributed
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.search.deadline import Stopped, until
+from evoann.search.deadline import Check, Stopped, until
 from evoann.search.workers.base import POLL_SECONDS, Task
 from evoann.search.workers.connection import Connection
 
@@ -34,8 +34,8 @@ class _PendingTask:
 class Dispatcher:
     """Sends a large task at once. Small ones gather until a worker is idle, and then go together."""
 
-    def __init__(self, connection: Connection, plugin: str) -> None:
-        self.connection, self.plugin = connection, plugin
+    def __init__(self, connection: Connection, plugin: str, check: Check) -> None:
+        self.connection, self.plugin, self.check = connection, plugin, check
         self.unsent: list[_PendingTask] = []
         self.running: set[futures.Future] = set()
 
@@ -57,7 +57,7 @@ class Dispatcher:
         raise EvoANNError("The Dask workers keep giving up their tasks. Look in their logs, and restart them.")
 
     def _wait(self, pending: _PendingTask) -> bytes | None:
-        check, counted_at = until(pending.deadline), time.monotonic()
+        check, counted_at = until(pending.deadline, also=self.check), time.monotonic()
         while not (pending.batch and pending.batch.done()):
             check()
             self.running = {batch for batch in self.running if not batch.done()}

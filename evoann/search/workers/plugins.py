@@ -17,7 +17,6 @@ from evoann import __version__
 from evoann.errors import EvoANNError
 from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Stopped, until
-from evoann.search.problem import Problem
 from evoann.search.warmup import warm_up
 
 
@@ -29,9 +28,12 @@ class TablePlugin(distributed.WorkerPlugin):
 
 
 class SearchPlugin(distributed.WorkerPlugin):
-    """One search's problem, with its cache of coded inputs. `table` is the name of its TablePlugin."""
+    """One search's problem, with its cache of coded inputs, and the name of its TablePlugin.
 
-    def __init__(self, problem: Problem, table: str) -> None:
+    Or, with no such name, what whole searches share.
+    """
+
+    def __init__(self, problem: Any, table: str = "") -> None:
         self.problem, self.table, self.version = problem, table, __version__
 
     async def setup(self, worker: distributed.Worker) -> None:
@@ -44,9 +46,10 @@ class SearchPlugin(distributed.WorkerPlugin):
     def run(self, worker: Any, tasks: bytes) -> list[bytes | None]:
         """Each task's result, or None where it was stopped."""
         require_version(worker.address, __version__, self.version)
-        if not (table := worker.plugins.get(self.table)):
-            return []
-        self.problem.values = table.values
+        if self.table:
+            if not (table := worker.plugins.get(self.table)):
+                return []
+            self.problem.values = table.values
         offset = time.time() + worker.scheduler_delay - time.monotonic()
         results: list[bytes | None] = []
         with single_blas_thread():

@@ -1,0 +1,104 @@
+"""Independent searches at once, and work that outlasts Ctrl-C. All the data here is simulated."""
+
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evoann
+from evoann.comparison import learners, permutation
+from evoann.comparison.ordinary import fit_predict
+from evoann.experiment.launch import Interrupted
+from evoann.model.table import Table
+from evoann.search.settings import Settings
+from evoann.search.workers import Spread, Threads, threads
+
+pytestmark = pytest.mark.usefixtures("no_reports")
+TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcy")).eval("y = a + y / 5")
+QUICK = {"target": "y", "search_space": {"folds": 2, "ensemble": 2, "epochs": [1, 20], "radial": []}}
+
+
+def search(folder, **options):
+    return evoann.run_search(TABLE, out=folder, **QUICK | {"n_evaluations": 4} | options)
+
+
+def stop_at(share):
+    def progress(done):
+        if done >= share:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.mark.parametrize(
+    ("cores", "searches", "cells", "lanes"),
+    [(1, 6, 1e3, 1), (2, 6, 1e3, 2), (64, 6, 1e3, 6), (64, 500, 1e3, 63), (8, 6, 5e7, 1), (4, 0, 1e3, 1)],
+)
+def test_how_many_run_at_once(cores, searches, cells, lanes):
+    assert Spread.of(Threads(cores), searches, int(cells), 8).lanes == lanes
+
+
+def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
+    meeting, seen = threading.Barrier(6, timeout=60), set()
+    real = evoann.experiment.stages.search_fold
+
+    def together(table, fold, *arguments):
+        seen.add(meeting.wait())
+        return real(table, fold, *arguments)
+
+    alone = search(tmp_path / "alone", n_jobs=1).result
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("evoann.experiment.stages.search_fold", together)
+        spread = search(tmp_path / "spread", n_jobs=12).result
+    assert len(seen) == 6 and (spread["test"], spread["small"]) == (alone["test"], alone["small"])
+
+
+def test_ctrl_c_in_one_search_leaves_a_model_of_all_rows(tmp_path):
+    heard = set()
+
+    def progress(name, *_):
+        if "final" in heard and name != "final":
+            raise KeyboardInterrupt
+        heard.add(name)
+
+    with pytest.raises(Interrupted) as stop:
+        search(tmp_path / "run", n_jobs=3, n_evaluations=12, progress=progress)
+    assert stop.value.run.has_model and stop.value.run.state().rows == 40
+    assert evoann.resume(tmp_path / "run").result["test"] == search(tmp_path / "whole", n_evaluations=12).result["test"]
+
+
+def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monkeypatch):
+    run, searched, real = search(tmp_path / "run", n_jobs=1), [], permutation.search_fold
+    with pytest.raises(KeyboardInterrupt):
+        evoann.validate(run, 3, n_jobs=2, progress=stop_at(0.55))
+    with monkeypatch.context() as patch:
+        patch.setattr(permutation, "search_fold", lambda *given: searched.append(1) or real(*given))
+        found = evoann.validate(run, 3, n_jobs=1)
+    assert len(searched) == 10
+    (run.folder / "shuffles.json").unlink()
+    monkeypatch.setattr(threads, "PROCESS_WORTH_SECONDS", 0)
+    assert evoann.validate(run, 3, n_jobs=2) == found
+
+
+def test_a_stopped_comparison_goes_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(learners, "TREES", 10)
+    options = QUICK | {"time_budget": 1, "seeds": 1, "n_jobs": 1, "out": True}
+    with pytest.raises(KeyboardInterrupt):
+        evoann.compare(TABLE, progress=stop_at(0.95), **options)
+    kept, shown = len(list(tmp_path.glob("comparisons/table-1/unfinished/*.npz"))), []
+    with pytest.raises(evoann.EvoANNError, match="not empty"):
+        evoann.compare(TABLE, **options | {"seed": 1, "out": "comparisons/table-1"})
+    found = evoann.compare(TABLE, progress=shown.append, **options)
+    assert 20 < kept == 35 - len(shown) and found.folder.name == "table-1"
+    assert (found.folder / "scores.csv").exists() and not (found.folder / "unfinished").exists()
+
+
+@pytest.mark.parametrize("learner", [learners.forest, learners.boosting])
+def test_trees_stop_growing_when_their_time_is_over(learner):
+    table, settings = Table.build(TABLE[list("abc")], TABLE["y"], "regression"), Settings.checked("regression")
+    late, whole = (
+        fit_predict(learner, table, np.arange(30), table.values[30:], settings, 1, end) for end in (0, np.inf)
+    )
+    assert late.cut_short and not whole.cut_short and late.size < whole.size and np.isfinite(late.predictions).all()
