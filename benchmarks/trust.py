@@ -15,7 +15,7 @@ from suites import Table, add_data_argument, load_tables
 import evoann
 from evoann.model.folds import assign_folds
 from evoann.model.table import Table as NumericTable
-from evoann.prediction.frame import SET_SEPARATOR
+from evoann.prediction.calibration import SET_SEPARATOR
 from evoann.runs import Run
 
 FOLDS = 4

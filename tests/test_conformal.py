@@ -39,13 +39,15 @@ def test_sets_cover_each_class_although_one_is_rare_and_the_probabilities_are_ov
     rng = np.random.default_rng(0)
     true = rng.dirichlet([6, 6, 1], 12_000)
     y, stated = rng.multinomial(1, true).argmax(axis=1), true**3 / (true**3).sum(axis=1, keepdims=True)
-    sets = conformal.class_sets(stated[6000:], held_out(y[:6000], stated[:6000]), 0.9)
+    sets = conformal.class_sets(stated[6000:], conformal.class_thresholds(held_out(y[:6000], stated[:6000]), 0.9), 0.9)
     assert [sets[y[6000:] == label, label].mean() for label in range(3)] == pytest.approx([0.9] * 3, abs=0.035)
 
 
 def test_a_close_rival_and_a_class_of_few_rows_are_never_ruled_out():
     y = np.repeat([0, 1, 2], [50, 50, 8])
-    sets = conformal.class_sets(np.array([[0.51, 0.49, 0], [0.99, 0.01, 0]]), held_out(y, np.eye(3)[y]), 0.9)
+    sets = conformal.class_sets(
+        np.array([[0.51, 0.49, 0], [0.99, 0.01, 0]]), conformal.class_thresholds(held_out(y, np.eye(3)[y]), 0.9), 0.9
+    )
     assert sets.tolist() == [[True, True, True], [True, False, True]]
 
 

@@ -102,3 +102,16 @@ def test_trees_stop_growing_when_their_time_is_over(learner):
         fit_predict(learner, table, np.arange(30), table.values[30:], settings, 1, end) for end in (0, np.inf)
     )
     assert late.cut_short and not whole.cut_short and late.size < whole.size and np.isfinite(late.predictions).all()
+
+
+def test_a_run_too_large_to_keep_its_weights_extends_to_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("evoann.runs.journal.MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr("evoann.runs.folder.MAX_GENOME_BYTES", 0)
+    run = search(tmp_path / "run", n_evaluations=10)
+    assert not run.state(weights=True).population[0].networks and len(list(run.folder.glob("genomes/*"))) == 1
+    assert all(len(run.model(id).predict(TABLE)) == 40 for id in run.kept_genomes())
+    assert (
+        evoann.resume(run.folder, n_evaluations=14).result["test"]
+        == search(tmp_path / "long", n_evaluations=14).result["test"]
+    )
+    assert evoann.resume(run.folder, time_budget=0.01).result["evaluations"] >= 14

@@ -20,6 +20,8 @@ from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train
 from evoann.search.space import Activation, Trainer
 
+CHOICES = {"activation": get_args(Activation), "trainer": get_args(Trainer), "start": ("random", "nguyen-widrow")}
+
 
 class _BP(ModelEstimator):
     def __init__(
@@ -78,7 +80,9 @@ class _BP(ModelEstimator):
             outputs, targets = outputs.standardise(y)
         else:
             targets = np.eye(outputs.count, dtype=np.float32).take(y, axis=0)
-        coding = fit_coding(self.coding, values, rows, np.arange(values.shape[1]), schema.categorical, targets[rows])
+        coding = fit_coding(
+            self.coding, values, rows, np.arange(values.shape[1]), schema.categorical, targets.take(rows, 0)
+        )
         units = (*genome.hidden, outputs.count)
         compile_kernel()
         net = Net(
@@ -99,12 +103,7 @@ class _BP(ModelEstimator):
         return self
 
     def _genome(self) -> Genome:
-        choices = {
-            "activation": get_args(Activation),
-            "trainer": get_args(Trainer),
-            "start": ("random", "nguyen-widrow"),
-        }
-        for name, known in choices.items():
+        for name, known in CHOICES.items():
             if (value := getattr(self, name)) not in known:
                 raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
         if not CODING_NAME.fullmatch(str(self.coding)):

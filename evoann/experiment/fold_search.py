@@ -26,6 +26,11 @@ class FoldResult:
     predictions: np.ndarray  # of the fold's test rows
 
 
+def settings_for(fold: OuterFold, settings: Settings) -> Settings:
+    """An earlier run's structures were chosen on an outer fold's test rows."""
+    return settings if fold.name == FINAL else replace(settings, starts=())
+
+
 def search_fold(
     table: Table,
     fold: OuterFold,
@@ -37,9 +42,7 @@ def search_fold(
     on_interrupt: Observer | None = None,
     saved: EvolutionRecord | None = None,
 ) -> FoldResult:
-    if fold.name != FINAL:  # an earlier run's structures were chosen on this fold's test rows
-        settings = replace(settings, starts=())
-    search = WholeSearch(table, fold.train, settings, budget, state, fold.number, saved)
+    search = WholeSearch(table, fold.train, settings_for(fold, settings), budget, state, fold.number, saved)
     model, spent = search.run(workers, on_result, on_interrupt)
     seconds = time.monotonic() - search.began
     with single_blas_thread():

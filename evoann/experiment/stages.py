@@ -5,12 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoann.experiment.data import RunData
-from evoann.experiment.fold_search import search_fold
+from evoann.experiment.fold_search import search_fold, settings_for
 from evoann.experiment.outcomes import outcome_of, small_models
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
@@ -19,14 +20,15 @@ from evoann.runs import Run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.blas import single_blas_thread
-from evoann.search.history import Population, best_within
-from evoann.search.search import should_begin_again
+from evoann.search.history import Population, State, best_within
+from evoann.search.search import Search, should_begin_again
 from evoann.search.settings import Budget, Settings, SpentBudget
 from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch
 from evoann.search.workers import Spread, Workers
 
-CHECKPOINT_SECONDS = 2.0  # the most work that a kill loses; saving takes a few percent of it
+CHECKPOINT_SECONDS = 2.0  # the work that a kill loses,
+MAX_SAVING_SHARE = 0.05  # or more where saving would otherwise take over this share of the time
 MAX_SENT_EVALUATIONS = 300  # of a small table, they take a few seconds
 
 # How a timed run divides its time.
@@ -77,7 +79,7 @@ class Stages:
         items = [(fold, self._budget(fold, 1)) for fold in folds]
         with spread.results(_sent_search, (self.table, self.run.record.settings), items) as results:
             for fold, (state, inner_folds, evolution, outcome) in zip(folds, results, strict=True):
-                self.run.write_state(fold.name, state, inner_folds)
+                self.run.write_state(fold.name, state, inner_folds, is_finished=True)
                 if evolution:
                     self.run.write_evolution(fold.name, evolution)
                 self.run.write_outcome(fold.name, outcome)
@@ -110,21 +112,24 @@ class Stages:
     def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> None:
         """`turn` is its fold, and how many searches have yet to begin, itself included."""
         (fold, left), run, saved_at = turn, self.run, time.monotonic()
-        budget = self._budget(fold, spread.waves(left))
+        state, settings = self._with_weights(fold, workers, spread.lanes), run.record.settings
+        budget, pause = self._budget(fold, spread.waves(left)), CHECKPOINT_SECONDS
 
-        def save_dense(search: WholeSearch) -> None:
-            run.write_state(fold.name, search.state, search.problem.fold_of_each_row())
+        def save_dense(search: WholeSearch, is_finished: bool = False) -> None:
+            run.write_state(fold.name, search.state, search.problem.fold_of_each_row(), is_finished)
 
-        def checkpoint(search: WholeSearch) -> None:
-            nonlocal saved_at
-            save_dense(search)
+        def checkpoint(search: WholeSearch, is_finished: bool = False) -> None:
+            nonlocal saved_at, pause
+            began = time.monotonic()
+            save_dense(search, is_finished)
             if record := search.evolution_record():
                 run.write_evolution(fold.name, record)
             saved_at = time.monotonic()
+            pause = max(CHECKPOINT_SECONDS, (saved_at - began) / MAX_SAVING_SHARE)
 
         def on_result(search: WholeSearch) -> None:
             self._report(fold, search.progress, search)
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            if time.monotonic() - saved_at > pause:
                 checkpoint(search)
 
         def on_interrupt(search: WholeSearch) -> None:
@@ -133,7 +138,6 @@ class Stages:
                 model = search.model_so_far()
                 self._write_models(search, model, (best_within(search.state.population, model.support_),))
 
-        state, settings = run.state(fold.name, weights=True), run.record.settings
         if isinstance(budget, Budget) and should_begin_again(
             state, budget, len(fold.train), self.table.values.shape[1]
         ):
@@ -142,7 +146,7 @@ class Stages:
         saved = run.evolution(fold.name)
         found = search_fold(self.table, fold, settings, budget, workers, state, on_result, on_interrupt, saved)
         search, small = found.search, small_models(found.search)
-        checkpoint(search)
+        checkpoint(search, is_finished=True)
         if fold.name == FINAL:
             self._write_models(search, found.model, search.state.population)
             run.write_small_models(small)
@@ -152,8 +156,23 @@ class Stages:
         self._report(fold, 1, search)
 
     def _write_models(self, search: WholeSearch, model: Model, genomes: Population) -> None:
+        best = best_within(genomes, model.support_)
+        order = [best, *(each for each in genomes if each is not best)]
         with single_blas_thread():
-            self.run.write_models(model, {each.id: search.genome_model(each) for each in genomes})
+            self.run.write_models(model, [(each.id, partial(search.genome_model, each)) for each in order])
+
+    def _with_weights(self, fold: OuterFold, workers: Workers, lanes: int) -> State:
+        """Its state. Weights that were too many to keep are made again by the same work, outside any time budget."""
+        state = self.run.state(fold.name, weights=True)
+        if not state.population or state.population[0].networks:
+            return state
+        began, settings = time.monotonic(), settings_for(fold, self.run.record.settings)
+        work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
+        search = WholeSearch(self.table, fold.train, settings, work, None, fold.number)
+        Search.run(search, workers)
+        self.run.discard_search(fold.name)
+        self.end = self.end and self.end + (time.monotonic() - began) / lanes
+        return search.state
 
 
 def _sent_search(shared: tuple[Table, Settings], item: tuple[OuterFold, Budget | SpentBudget], workers: Workers) -> Any:

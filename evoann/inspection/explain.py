@@ -16,27 +16,29 @@ MAX_CURVES = 12
 CURVE_COLUMNS = ("input", "value", "output", "response")
 
 
-def sensitivity(model: Any, X: Any, *, draws: int | None = None, seed: int = 0) -> pd.DataFrame:
+def sensitivity(model: Any, X: Any, *, inputs: Any = None, draws: int | None = None, seed: int = 0) -> pd.DataFrame:
     """Ranks the inputs by how far the prediction moves, on average, when one takes its value from another row.
 
     The move is in probability for classes, and in standard deviations of the prediction for regression. `draws` is
     the number of swaps tried for each input: by default 256, and fewer on wide tables. No labels are needed.
+    `inputs` limits it to those of these names or positions.
     Returns the columns `input`, `sensitivity`, `share` and `rank`, the most sensitive input first.
     """
     random = np.random.default_rng(seed)
     probe = Probe(model, X, random)
-    count, width = probe.values.shape
-    draws = _count("draws", draws, default=int(np.clip(WORK_CELLS // width**2, 2, 256)))
+    tried = np.arange(len(probe.names)) if inputs is None else np.array([*map(probe.position, _as_list(inputs))], int)
+    count, width = len(probe.values), _count("The number of inputs", len(tried))
+    draws = _count("draws", draws, default=int(np.clip(WORK_CELLS // (width * len(probe.names)), 2, 256)))
     order = random.permutation(count)
     pairs = np.arange(max(PAIRS, draws))
     # Each lap over a short table pairs its rows at another offset.
     offsets = 1 + random.permutation(count - 1)[pairs // count % (count - 1)]
     rows, donors = order[pairs % count], order[(pairs + offsets) % count]
-    chosen, weights = _draw(_gaps(probe, rows, donors), draws, random)
+    chosen, weights = _draw(_gaps(probe, tried, rows, donors), draws, random)
 
     used, position = np.unique(rows[chosen], return_inverse=True)
     before = probe.predict(used)
-    columns = np.repeat(np.arange(width), draws)[:, None]
+    columns = np.repeat(tried, draws)[:, None]
     after = probe.predict(rows[chosen].ravel(), columns, probe.values[donors[chosen].reshape(-1, 1), columns])
     moves = np.abs(after - before[position.ravel()])
     if probe.classifies:
@@ -45,19 +47,21 @@ def sensitivity(model: Any, X: Any, *, draws: int | None = None, seed: int = 0) 
         spread = before.std(axis=0)
         moved = (moves / np.where(spread > 0, spread, 1)).mean(axis=1)
     scores = (moved.reshape(width, draws) * weights).mean(axis=1)
-    ranking = pd.DataFrame({"input": probe.names, "sensitivity": scores, "share": scores / (scores.sum() or 1)})
+    ranking = pd.DataFrame(
+        {"input": [probe.names[at] for at in tried], "sensitivity": scores, "share": scores / (scores.sum() or 1)}
+    )
     ranking = ranking.sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
     return ranking.assign(rank=np.arange(1, width + 1))
 
 
-def _gaps(probe: Probe, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
+def _gaps(probe: Probe, tried: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
     """How much each swap changes its input, (inputs, pairs), as a multiple of that input's typical change."""
-    first, second = probe.values.T[:, rows], probe.values.T[:, donors]
+    first, second = (probe.values.T[tried][:, each] for each in (rows, donors))
     differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
     with np.errstate(invalid="ignore"):
         gaps = np.abs(first - second)
     measurable = differ & np.isfinite(gaps)
-    measurable[list(probe.levels)] = False
+    measurable[np.isin(tried, list(probe.levels))] = False
     gaps[~measurable] = np.inf
     # The median of the measurable gaps, and the cap below, keep an outlier from taking every draw.
     typical = np.sort(gaps, axis=1)[np.arange(len(gaps)), measurable.sum(axis=1) // 2]

@@ -18,6 +18,7 @@ from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import r2
 
 COLLINEAR_R2 = 0.98
+CURVE_POINTS, CURVE_ROWS, CURVE_CELLS = 17, (6, 24), 50_000  # enough for a smooth mean; fewer rows of a wide table
 
 
 class Findings:
@@ -147,7 +148,8 @@ class Findings:
             raise EvoANNError("The inputs move together, so none has a response curve. Read their sensitivity instead.")
         targets = self.model.outputs.names if self.model.classes_ is None else None
         timed = ModelWithDeadline(self.model, self.deadline)
-        return explain.response_curves(timed, self._sample, names, points=17, rows=24, outputs=targets)
+        rows = int(np.clip(CURVE_CELLS // len(self.model.inputs), *CURVE_ROWS))
+        return explain.response_curves(timed, self._sample, names, points=CURVE_POINTS, rows=rows, outputs=targets)
 
     @cached_property
     def free_inputs(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Puts altered rows to any fitted model, in the form that it was fitted on."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Probe:
         table = _sample(X, getattr(model, "feature_names_in_", None), random)
         self.columns = table.columns
         self.names = list(table.columns)
+        self._positions = {name: at for at, name in reversed(list(enumerate(self.names)))}
         self.outputs: list[Any] = []  # known after the first prediction
         kinds = np.array([dtype.kind for dtype in table.dtypes])
         numeric = np.isin(kinds, list("iuf"))
@@ -40,8 +42,8 @@ class Probe:
 
     def position(self, name: Any) -> int:
         """An input's column, from its name or its number."""
-        if name in self.names:
-            return self.names.index(name)
+        if isinstance(name, Hashable) and name in self._positions:
+            return self._positions[name]
         if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
             return int(name)
         raise EvoANNError(f"There is no input {name!r}. {suggest(name, self.names)}")

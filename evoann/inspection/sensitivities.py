@@ -9,8 +9,12 @@ import pandas as pd
 
 from evoann.inspection.explain import sensitivity
 from evoann.inspection.spectral import spectral_sensitivity
+from evoann.model.coding import filled
 from evoann.model.ensemble import Model
 from evoann.model.spectrum import Spectrum
+
+# Trying an input takes a pass over all of them, so trying each would take the square of their number.
+MAX_SWAPPED_CELLS, MIN_TRIED, STAND_INS = 3_000_000, 200, 40
 
 
 def input_sensitivity(
@@ -21,7 +25,25 @@ def input_sensitivity(
     timed = ModelWithDeadline(model, deadline)
     if whole := model.whole(spectrum):
         return spectral_sensitivity(timed.evaluate, model, values, whole)
-    return sensitivity(timed, model.schema.frame(values)[model.inputs])
+    used = values[:, model.support_]
+    likeliest, some_others = _worth_trying(used, timed)
+    scores, tried = np.full(used.shape[1], np.nan), np.r_[likeliest, some_others]
+    found = sensitivity(timed, used, inputs=tried)
+    scores[found["input"].str.removeprefix("x").astype(int)] = found["sensitivity"]
+    if len(some_others):
+        scores[np.isnan(scores)] = scores[some_others].mean()
+    table = pd.DataFrame({"input": model.inputs, "sensitivity": scores, "share": scores / (scores.sum() or 1)})
+    return table.sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
+
+
+def _worth_trying(used: np.ndarray, model: "ModelWithDeadline") -> tuple[np.ndarray, np.ndarray]:
+    """Of very many inputs: those that go with the predictions most closely, and a few to stand for the rest."""
+    if (width := used.shape[1]) <= (most := max(MAX_SWAPPED_CELLS // width, MIN_TRIED)):
+        return np.arange(width), np.arange(0)
+    x, predicted = filled(used), model.predict(used)
+    likeness = np.abs((predicted - predicted.mean(axis=0)).T @ x).max(axis=0) / (x.std(axis=0) + 1e-300)
+    order = np.argsort(-likeness, kind="stable")
+    return order[:most], order[most :: max((width - most) // STAND_INS, 1)]
 
 
 @dataclass
@@ -35,8 +57,15 @@ class ModelWithDeadline:
     def classes_(self) -> np.ndarray | None:
         return self.model.classes_
 
-    def predict(self, table: pd.DataFrame) -> np.ndarray:
-        return self.evaluate(self.model.matrix(table))
+    def predict(self, table: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """An array has the columns of the model's own inputs, as its schema reads them."""
+        if isinstance(table, pd.DataFrame):
+            return self.evaluate(self.model.matrix(table))
+        if self.model.support_.all():
+            return self.evaluate(table)
+        values = np.zeros((len(table), len(self.model.support_)))
+        values[:, self.model.support_] = table
+        return self.evaluate(values)
 
     def evaluate(self, values: np.ndarray) -> np.ndarray:
         parts = []

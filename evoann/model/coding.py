@@ -70,7 +70,7 @@ class Coding:
     @cached_property
     def pairs(self) -> tuple[np.ndarray, ...]:
         """The positions in `numeric` of each product's two factors."""
-        return np.triu_indices(len(self.numeric) if self.name == QUADRATIC else 0)
+        return np.triu_indices(len(self.numeric)) if self.name == QUADRATIC else (self.numeric[:0],) * 2
 
     def only(self, columns: np.ndarray) -> "Coding":
         """With no components, bins or products: the coding that gives just these of its columns, which ascend."""
@@ -231,8 +231,10 @@ def _columns(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 def _fills(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     finite = np.isfinite(values)
     if finite.all():  # the usual case, in which one sort gives both
-        ordered = np.sort(values, axis=0)
-        return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2, np.minimum(ordered[0] / 2, ordered[0])
+        ordered = values.T.copy()  # columns that lie together sort far sooner
+        ordered.sort()
+        lowest, middles = ordered[:, 0], ordered[:, (len(values) - 1) // 2] + ordered[:, len(values) // 2]
+        return middles / 2, np.minimum(lowest / 2, lowest)
     lowest = np.where(finite, values, np.inf).min(axis=0)
     floor = np.where(lowest == np.inf, 0, np.minimum(lowest / 2, lowest))
     median = _quantiles(np.maximum(values, floor), [0.5], (~np.isnan(values)).sum(axis=0))[0]
@@ -284,7 +286,7 @@ def _center_and_gain(kind: str, values: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _scale(values: np.ndarray, center: np.ndarray, gain: np.ndarray, soft: float, limit: float) -> np.ndarray:
     z = values - center
     z *= gain
-    np.clip(z, -limit, limit, out=z)
+    z.clip(-limit, limit, out=z)
     if soft:
         z /= np.sqrt(1 + z * z / soft**2)
     return z

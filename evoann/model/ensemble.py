@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from evoann.model.spectrum import Spectrum
 from evoann.model.table import Outputs
 
 BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
+MIN_BLOCK_ROWS = 16  # with fewer, reading the weights again for each block costs more than the cache saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,11 @@ class Model:
     @property
     def inputs(self) -> list[str]:
         """The names of the inputs that the model needs."""
-        return [self.schema.names[i] for i in np.flatnonzero(self.support_)]
+        return list(self._inputs)
+
+    @cached_property
+    def _inputs(self) -> tuple[str, ...]:
+        return tuple(compress(self.schema.names, self.support_))
 
     def whole(self, spectrum: Spectrum | None) -> Spectrum | None:
         """The spectrum, if the model reads all of it."""
@@ -92,19 +98,21 @@ class Model:
         return self.evaluate(self.matrix(X))
 
     def matrix(self, X: Any) -> np.ndarray:
-        return self.schema.matrix(X, np.flatnonzero(self.support_).tolist())
+        return self.schema.matrix(X, np.flatnonzero(self.support_))
 
     def evaluate(self, values: np.ndarray) -> np.ndarray:
         """From the schema's matrix to probabilities or target values, [rows, outputs]."""
         out = np.empty((len(values), self.outputs.count))
-        for start in range(0, len(values), step := self._block_rows):
-            out[start : start + step] = self._evaluate_block(np.asfortranarray(values[start : start + step]))
+        step = self._block_rows
+        order: Literal["F", "C"] = "F" if step > values.shape[1] else "C"  # NumPy is quick along the longer side
+        for start in range(0, len(values), step):
+            out[start : start + step] = self._evaluate_block(np.asarray(values[start : start + step], order=order))
         return out
 
     @cached_property
     def _block_rows(self) -> int:
         widest = max(member.width for member in self.members)
-        return max(64, BLOCK_CELLS // max(widest, len(self.schema.names)))
+        return max(MIN_BLOCK_ROWS, BLOCK_CELLS // max(widest, len(self.schema.names)))
 
     def _evaluate_block(self, values: np.ndarray) -> np.ndarray:
         lasts = np.empty((self.outputs.count, len(self.members), len(values)))

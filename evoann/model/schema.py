@@ -1,8 +1,8 @@
 """What each input is, and how a table becomes a matrix with one column for each."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,17 @@ class Schema:
         kinds = enumerate(table.dtypes)
         return cls(names, tuple(None if kind.kind in "biuf" else _levels(table.iloc[:, i]) for i, kind in kinds))
 
-    @property
+    @cached_property
     def categorical(self) -> np.ndarray:
         return np.array([levels is not None for levels in self.levels])
 
-    def matrix(self, table: Any, needed: Sequence[int] | None = None) -> np.ndarray:
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.names, dtype=object)
+
+    def matrix(self, table: Any, needed: np.ndarray | None = None) -> np.ndarray:
         """The table as float64 [rows, inputs]. A data frame is matched by name, and only `needed` inputs are read."""
-        needed = list(range(len(self.names)) if needed is None else needed)
+        needed = np.arange(len(self.names)) if needed is None else np.asarray(needed, int)
         if not isinstance(table := as_pandas(table), pd.DataFrame):
             table = np.asarray(table, dtype=object if self.categorical.any() else None)
             if table.ndim != 2 or table.shape[1] != len(self.names):
@@ -47,22 +51,33 @@ class Schema:
             if table.dtype.kind in "biuf":
                 return self._finite(np.asarray(table, np.float64), needed)
             table = pd.DataFrame(table, columns=self.names)
-        names = [str(name) for name in table.columns]
-        position = match_columns((self.names[i] for i in needed), names, set(self.names))
-        if len(set(names)) < len(names) and (repeated := [name for name in position if names.count(name) > 1]):
-            raise EvoANNError(f"The column name {repeated[0]!r} is repeated. Rename one of them.")
-        if absent := [self.names[i] for i in needed if self.names[i] not in position]:
-            raise EvoANNError(f"The table lacks the input {', '.join(map(repr, absent[:8]))}. Add it, under that name.")
-        kinds = table.dtypes.tolist()
-        plain = [i for i in needed if self.levels[i] is None and kinds[position[self.names[i]]].kind in "biuf"]
-        numbers = table.iloc[:, [position[self.names[i]] for i in plain]].to_numpy(np.float64, na_value=np.nan)
-        if len(plain) == len(self.names):
+        places = self.places(table, needed)
+        is_plain = np.array([kind.kind in "biuf" for kind in table.dtypes.tolist()])[places] & ~self.categorical[needed]
+        is_whole = np.array_equal(places[is_plain], np.arange(table.shape[1]))
+        numbers = (table if is_whole else table.take(places[is_plain], axis=1)).to_numpy(np.float64, na_value=np.nan)
+        if is_plain.sum() == len(self.names):
             return self._finite(numbers, needed)
         values = np.full((len(table), len(self.names)), np.nan, order="F")
-        values[:, plain] = numbers
-        for i in set(needed).difference(plain):
-            values[:, i] = _column(table.iloc[:, position[self.names[i]]], self.levels[i])
+        values[:, needed[is_plain]] = numbers
+        for i, place in zip(needed[~is_plain], places[~is_plain], strict=True):
+            values[:, i] = _column(table.iloc[:, place], self.levels[i])
         return self._finite(values, needed)
+
+    def places(self, table: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
+        """Of these inputs among the table's columns. Names are nearly always spelt exactly, which is quick to find."""
+        columns = pd.Index(table.columns.to_numpy(object), dtype=object)
+        inputs = self._index.get_indexer(columns)
+        places, known = np.full(len(self.names), -1), np.flatnonzero(inputs >= 0)
+        places[inputs[known]] = known
+        if (places[needed] >= 0).all() and np.count_nonzero(places >= 0) == len(known):
+            return places[needed]
+        names, wanted = [str(name) for name in columns], [self.names[i] for i in needed]
+        position, counts = match_columns(wanted, names, set(self.names)), Counter(names)
+        if repeated := [name for name in position if counts[name] > 1]:
+            raise EvoANNError(f"The column name {repeated[0]!r} is repeated. Rename one of them.")
+        if absent := [name for name in wanted if name not in position]:
+            raise EvoANNError(f"The table lacks the input {', '.join(map(repr, absent[:8]))}. Add it, under that name.")
+        return np.array([position[name] for name in wanted], int)
 
     def frame(self, values: np.ndarray) -> pd.DataFrame:
         """The table that `matrix` would turn into these values."""
@@ -74,7 +89,7 @@ class Schema:
                 )
         return table
 
-    def _finite(self, values: np.ndarray, needed: list[int]) -> np.ndarray:
+    def _finite(self, values: np.ndarray, needed: np.ndarray) -> np.ndarray:
         infinite = values == np.inf
         if infinite.any() and len(cells := np.argwhere(infinite[:, needed])):
             row, name = cells[0, 0], self.names[needed[cells[0, 1]]]

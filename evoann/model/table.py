@@ -46,6 +46,10 @@ class Outputs:
         """The heading of a result's column, which names its target only where there are several."""
         return f"{prefix}_{target}" if len(self.names) > 1 else prefix
 
+    def columns(self, prefix: str, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Of [rows, targets], under those headings."""
+        return {self.column(prefix, name): values[:, i] for i, name in enumerate(self.names)}
+
     @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
@@ -154,7 +158,7 @@ def encode_target(target: Any, task: str) -> tuple[Outputs, np.ndarray]:
         if not np.all(np.abs(y) < 1e150):
             raise EvoANNError("The target contains infinity or a value too large to square. Correct or rescale it.")
         return Outputs(names), y
-    y, classes = pd.factorize(values[:, 0], sort=True)
+    y, classes = _numbered(values[:, 0])
     if any(isinstance(label, str) and not label.strip() for label in classes):
         raise EvoANNError("The target contains empty text. Leave out the rows that have no target.")
     if len(classes) < 2:
@@ -162,3 +166,11 @@ def encode_target(target: Any, task: str) -> tuple[Outputs, np.ndarray]:
     if len(classes) > MAX_CLASSES:
         raise EvoANNError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Is it a regression?")
     return Outputs(names, classes), y.astype(np.int64)
+
+
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's place among the sorted classes, and those. Counting is far quicker than pandas, where it serves."""
+    if labels.dtype.kind != "i" or not len(labels) or labels.min() < 0 or labels.max() > MAX_CLASSES:
+        return pd.factorize(labels, sort=True)
+    is_class = np.bincount(labels) > 0
+    return (is_class.cumsum() - 1)[labels], np.flatnonzero(is_class).astype(labels.dtype)

@@ -46,6 +46,9 @@ def routine(function: Callable[..., Any]) -> Any:
 def load_kernel(module: ModuleType, name: str, call: Callable[[], object], words: str = "") -> None:
     """Load a module's kernel from its cache, or compile it and say so in `words`. A bad cache costs only time."""
 
+    if getattr(module, name).overloads:
+        return
+
     def attempt() -> None:
         with install_listener("numba:compile", _Announcer(getattr(module, name), words)):
             call()

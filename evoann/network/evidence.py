@@ -12,11 +12,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 from scipy.optimize import minimize
 
 from evoann.model.radial import UNIT_SHAPES
-from evoann.network.ridge import cholesky_factor
+from evoann.network.lapack import invert
+from evoann.network.ridge import cholesky_factor, solve
 
 # The prior of the logs of the sharpness, the linear term and the noise: middles, deviations and bounds.
 PRIOR_MIDDLES, PRIOR_DEVIATIONS = np.array([-1.0, -1.0, -3.0]), np.array([1.5, 2.5, 4.0])
@@ -105,12 +106,12 @@ class Evidence:
             covariance += 1
         factor = cholesky_factor(covariance.copy, noise)
         log_determinant = 2 * np.log(np.diagonal(factor)).sum() + self.spare_rows * logs[-1]
-        duals = lapack.dpotrs(factor, self.y, lower=True)[0]
+        duals = solve(factor, self.y)
         misfits = (duals * self.y).sum(axis=0) + self.unexplained / noise + 1e-12
         misfits[:] = misfits.mean() if self.same_noise else misfits
         precisions = (rows + self.spare_rows) / misfits
         # The loss's derivative by each cell of the covariance. Its mirror image is folded into one triangle.
-        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        inverse = invert(factor)
         pull = blas.dsyrk(-1, duals * np.sqrt(precisions), outputs, inverse, lower=True, overwrite_c=True).T
         pull.flat[:: rows + 1] /= 2
         gradient = np.zeros(len(logs))

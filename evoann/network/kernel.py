@@ -15,6 +15,8 @@ UNITS, STRIDE, ACTIVATION, WEIGHTS, BIAS, VALUES, SLOPES = range(7)
 RATE, DECAY, SPARSITY, DROPOUT, NOISE, MOMENTUM = range(6)
 PREDICT, LOSS, GRADIENT, ADAM, SGD = range(5)
 CHUNK = 64  # rows in flight: their activations stay in the first-level cache
+_STEPS = np.arange(1, 600)  # after so many, Adam's correction for its moments' start at zero is 1
+_UNBIAS = np.sqrt(1 - 0.99**_STEPS) / (1 - 0.9**_STEPS)
 
 
 @routine
@@ -77,7 +79,7 @@ def _update(plan: np.ndarray, memory: Pointer, size: int, mode: int, genes: np.n
     if mode == ADAM:  # a short warm-up, then straight down to zero: there is no need to stop early
         rate *= min(progress / 0.1, (1 - progress) / 0.9)
     keep = 1 - rate * genes[DECAY]
-    unbias = np.sqrt(1 - 0.99 ** (step + 1.0)) / (1 - 0.9 ** (step + 1.0)) if step < 600 else 1.0
+    unbias = _UNBIAS[step] if step < len(_UNBIAS) else 1.0
     for layer in range(1, len(plan)):
         weights = at(memory, plan[layer, WEIGHTS])
         count = plan[layer, BIAS] - plan[layer, WEIGHTS]
@@ -136,7 +138,8 @@ def sweep(
     _exchange(plan, memory, address(weights), np.bool_(True))
     batches = (len(rows) + batch - 1) // batch
     for step in range(first, last):
-        begin = step % batches * batch
+        epoch = step // batches
+        begin = (step - epoch * batches) * batch
         end = min(begin + batch, len(rows))
         if begin == 0 and mode >= ADAM:
             _shuffle(order, len(rows), address(seed))
@@ -164,7 +167,7 @@ def sweep(
                 store(shares, i, if_above(count - i, lane_numbers(), 1, 0))
             for i in range(count if columns > outputs else 0):
                 shares[i] = targets[order[start + i] * columns + outputs]
-            losses[step // batches] += layers.compare(predicted, errors, shares, outputs, width, loss_kind, 1 / batch)
+            losses[epoch] += layers.compare(predicted, errors, shares, outputs, width, loss_kind, 1 / batch)
             if mode != LOSS:
                 _backward(plan, memory, at(memory, size), errors, width, count)
         if mode >= ADAM:

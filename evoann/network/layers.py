@@ -16,6 +16,7 @@ from evoann.network.simd import (
     load,
     log,
     product,
+    rough_inverse_root,
     splat,
     sqrt,
     store,
@@ -149,7 +150,7 @@ def adam(weights: Pointer, size: int, count: int, rate: float, keep: float) -> N
         gradient = load(weights, size + i) + 1e-18  # a dead unit's moments would sink into slow denormals
         mean = 0.9 * load(weights, 2 * size + i) + 0.1 * gradient
         square = 0.99 * load(weights, 3 * size + i) + (0.01 * gradient * gradient + 1e-16)
-        store(weights, i, load(weights, i) * keep - rate * mean / sqrt(square))
+        store(weights, i, load(weights, i) * keep - rate * mean * rough_inverse_root(square))
         store(weights, size + i, 0)
         store(weights, 2 * size + i, mean)
         store(weights, 3 * size + i, square)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
 from evoann.errors import EvoANNError
+from evoann.network.lapack import factorise, solve_lower
 
 RIDGE_RAISES, RIDGE_RAISE = 9, 100  # from rounding error to more than any unit's answer
 
@@ -18,14 +18,14 @@ def cholesky_factor(make: Callable[[], np.ndarray], ridge: float) -> np.ndarray:
     for raises in range(RIDGE_RAISES):
         matrix = make()
         matrix.flat[:: len(matrix) + 1] += ridge * RIDGE_RAISE**raises
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if not failed:
+        if factorise(factor := np.asfortranarray(matrix.T, np.float64)):
             return factor
     raise EvoANNError("the units' answers overflowed. Scale the inputs")
 
 
-def solve_lower(factor: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-    return solve_triangular(factor, right, trans=transposed, lower=True, check_finite=False)
+def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """By the matrix whose factor this is."""
+    return solve_lower(factor, solve_lower(factor, right), transposed=True)
 
 
 def ridge(features: np.ndarray, y: np.ndarray, penalty: float, left_out: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -33,10 +33,10 @@ def ridge(features: np.ndarray, y: np.ndarray, penalty: float, left_out: int = 0
     some = slice(left_out)
     if len(features) > features.shape[1]:
         factor = cholesky_factor(lambda: features.T @ features, penalty)
-        weights = solve_lower(factor, solve_lower(factor, features.T @ y), transposed=True)
+        weights = solve(factor, features.T @ y)
         leverages = np.square(solve_lower(factor, features[some].T)).sum(axis=0)
         return weights, y[some] - (y[some] - features[some] @ weights) / np.maximum(1 - leverages, 1e-12)[:, None]
     factor = cholesky_factor(lambda: features @ features.T, penalty)
-    duals = solve_lower(factor, solve_lower(factor, y), transposed=True)
+    duals = solve(factor, y)
     precisions = np.square(solve_lower(factor, np.eye(len(y), left_out))).sum(axis=0)
     return features.T @ duals, y[some] - duals[some] / precisions[:, None]

@@ -9,6 +9,8 @@ to learn which instructions it will compile for. tests/test_network.py checks th
 
 import operator
 from collections.abc import Callable
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 from llvmlite import ir
@@ -145,6 +147,14 @@ def log(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
 
 
 @_operation(_VECTOR, _VECTOR)
+def rough_inverse_root(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """1 / √x within 0.2%, several times sooner than exactly: halve the exponent, then take one step of Newton's."""
+    halved = b.lshr(b.bitcast(x, _INTS), _each(1, _INTS))
+    guess = b.bitcast(b.sub(_each(0x5F3759DF, _INTS), halved), _FLOATS)
+    return b.fmul(guess, _llvm(b, "fmuladd", b.fmul(b.fmul(x, guess), guess), _each(-0.5), _each(1.5)))
+
+
+@_operation(_VECTOR, _VECTOR)
 def advance(b: ir.IRBuilder, state: ir.Value) -> ir.Value:
     """One step of Marsaglia's xorshift32 in each lane; the vector only carries the bits."""
     bits = b.bitcast(state, _INTS)
@@ -170,8 +180,11 @@ def transpose_block(b: ir.IRBuilder, source: ir.Value, source_step: ir.Value, ta
         _store(b, target, b.mul(step, _INDEX(row)), value)
 
 
-# Blocks of (vectors, rows) that fit the registers: 32 of them with 16 lanes, 16 with 8.
-_BLOCKS = {4: (4, 1), 2: (8, 1), 1: (8, 1)} if LANES == 16 else {2: (6, 4, 1), 1: (8, 1)}
+# For each width in vectors, the heights of the blocks that fit the registers: 32 of them with 16 lanes, 16 with 8.
+_BLOCKS = (
+    {4: (6, 4, 2, 1), 3: (8, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)} if LANES == 16 else {2: (6, 4, 2, 1), 1: (8, 2, 1)}
+)
+_BUSY_SUMS = 8  # independent ones keep two multipliers busy, since each takes four cycles
 
 
 @_operation(types.none, _POINTER, _POINTER, *[types.int64] * 2, _POINTER, *[types.int64] * 3, types.boolean)
@@ -181,26 +194,42 @@ def product(b: ir.IRBuilder, *arguments: ir.Value) -> None:
     `left` has any strides, so this one product serves the forward pass and both gradients.
     """
     out, left, row_step, depth_step, right, rows, depth, width, accumulate = arguments
-    sums = [cgutils.alloca_once(b, _FLOATS) for _ in range(16)]
+    sums = [cgutils.alloca_once(b, _FLOATS) for _ in range(24)]
+
+    def cover(start: ir.Value, stop: ir.Value, step: int) -> tuple[Any, ir.Value]:
+        end = b.sub(stop, b.urem(b.sub(stop, start), _INDEX(step)))
+        return cgutils.for_range_slice(b, start, end, _INDEX(step)), end
 
     def block(first_row: ir.Value, column: ir.Value, height: int, vectors: int) -> None:
+        """A small block splits its depth among several sets of sums."""
         row_numbers = [b.add(first_row, _INDEX(row)) for row in range(height)]
         columns = [b.add(column, _INDEX(vector * LANES)) for vector in range(vectors)]
         cells = [b.add(b.mul(row, width), start) for row in row_numbers for start in columns]
-        for slot, cell in zip(sums, cells, strict=False):
-            b.store(b.select(accumulate, _load(b, out, cell), _each(0.0)), slot)
-        with cgutils.for_range(b, depth) as loop:
-            factors = [_load(b, right, b.add(b.mul(loop.index, width), start)) for start in columns]
-            for number, row in enumerate(row_numbers):
-                scalar = _splat(b, b.load(b.gep(left, [b.add(b.mul(row, row_step), b.mul(loop.index, depth_step))])))
-                for slot, factor in zip(sums[number * vectors :], factors, strict=False):
-                    b.store(_llvm(b, "fmuladd", scalar, factor, b.load(slot)), slot)
-        for slot, cell in zip(sums, cells, strict=False):
-            _store(b, out, cell, b.load(slot))
+        sets = [sums[start : start + len(cells)] for start in range(0, min(_BUSY_SUMS, 4 * len(cells)), len(cells))]
 
-    def cover(start: ir.Value, stop: ir.Value, step: int) -> tuple[Any, ir.Value]:
-        end = b.sub(stop, b.srem(b.sub(stop, start), _INDEX(step)))
-        return cgutils.for_range_slice(b, start, end, _INDEX(step)), end
+        def add_level(level: ir.Value, slots: list[ir.Value]) -> None:
+            factors = [_load(b, right, b.add(b.mul(level, width), start)) for start in columns]
+            for number, row in enumerate(row_numbers):
+                scalar = _splat(b, b.load(b.gep(left, [b.add(b.mul(row, row_step), b.mul(level, depth_step))])))
+                for slot, factor in zip(slots[number * vectors :], factors, strict=False):
+                    b.store(_llvm(b, "fmuladd", scalar, factor, b.load(slot)), slot)
+
+        for slot in chain.from_iterable(sets):
+            b.store(_each(0.0), slot)
+        next_level = _INDEX(0)
+        for step in dict.fromkeys((len(sets), 1)):
+            level_loop, next_level = cover(next_level, depth, step)
+            with level_loop as (level, _):
+                for offset, slots in enumerate(sets[:step]):
+                    add_level(b.add(level, _INDEX(offset)), slots)
+        totals = [reduce(b.fadd, map(b.load, slots)) for slots in zip(*sets, strict=True)]
+        with b.if_else(accumulate) as (adding, replacing):
+            with adding:
+                for cell, value in zip(cells, totals, strict=True):
+                    _store(b, out, cell, b.fadd(_load(b, out, cell), value))
+            with replacing:
+                for cell, value in zip(cells, totals, strict=True):
+                    _store(b, out, cell, value)
 
     next_column = _INDEX(0)
     for vectors, heights in _BLOCKS.items():

@@ -46,12 +46,17 @@ def bound(scores: np.ndarray, units: np.ndarray, confidence: float) -> float:
     return float(scores[order[min(place, len(order) - 1)]])
 
 
-def class_sets(probabilities: np.ndarray, held: HeldOutPredictions, confidence: float) -> np.ndarray:
-    """Whether each class is in each row's set. Each class is calibrated on its own rows, so a rare one is not lost."""
-    least = np.zeros(probabilities.shape[1])  # a class with too few rows to calibrate is never ruled out
+def class_thresholds(held: HeldOutPredictions, confidence: float) -> np.ndarray:
+    """The least probability for each class's place in a set. Each has its own, so that a rare one is not lost."""
+    least = np.zeros(held.predictions.shape[1])  # a class with too few rows to calibrate is never ruled out
     for label in range(len(least)):
         if confidence <= highest_confidence(units := held.units[held.y == label]):
             least[label] = -bound(-held.predictions[held.y == label, label], units, confidence)
+    return least
+
+
+def class_sets(probabilities: np.ndarray, least: np.ndarray, confidence: float) -> np.ndarray:
+    """Whether each class is in each row's set, given the thresholds."""
     # A sample that reaches no class's threshold is unlike the held-out rows, so only a long lead rules a class out.
     rival = np.where((probabilities >= least).any(axis=1), CLOSE_RIVAL, min(CLOSE_RIVAL, 1 - confidence))
     return probabilities >= np.minimum(least, (rival * probabilities.max(axis=1))[:, None])

@@ -141,7 +141,7 @@ class _Limits:
         blamed, step = np.full(len(values), INSIDE), max(16, BLOCK_CELLS // len(columns))
         for start in range(0, len(values), step):
             block = slice(start, start + step)
-            plain, logs = self.scales.apply(values[block, columns])
+            plain, logs = self.scales.apply(np.ascontiguousarray(values[block]).take(columns, axis=1))
             excess, distances, parts = self.shape.measure(plain, logs)
             blamed[block] = self.residuals.blame(plain) if self.residuals else INSIDE
             far, beyond = distances > self.max_distance, (excess > self.max_excess).any(axis=1)

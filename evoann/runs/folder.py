@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict
@@ -53,6 +53,7 @@ RESULT_FILES = (
     *("heldout-small.npz", "genomes/*.npz", "small/*.npz", "searches/*/small.json"),
     *("result.json", "validation.json", "heldout.csv", "validation.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
 )
+MAX_GENOME_BYTES = 20_000_000  # a whole population takes less, unless the table has thousands of inputs
 _EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -160,7 +161,9 @@ class Run:
 
     def fold_networks(self, genome: int | str) -> Model:
         """A genome as it was validated. Where the model has it, that has networks trained on all rows instead."""
-        return self._model(f"genomes/{self._kept_id(genome)}")
+        if (id := self._kept_id(genome)) not in self._validated_genomes():
+            raise EvoANNError(f"Of genome {id}, only the networks in the model were kept. Leave out --fold.")
+        return self._model(f"genomes/{id}")
 
     def small_name(self, genome: int | str | None) -> str | None:
         """The name of the small network that `genome` stands for, if it stands for one."""
@@ -194,6 +197,10 @@ class Run:
 
     def kept_genomes(self) -> list[int]:
         """The ids that `model` takes."""
+        members = self.model().members if self.has_model and not self.record.settings.is_sparse else ()
+        return sorted({*self._validated_genomes(), *(each.genome for each in members)})
+
+    def _validated_genomes(self) -> list[int]:
         return sorted(int(path.stem) for path in (self._files / "genomes").glob("*.npz"))
 
     def searches(self) -> list[str]:
@@ -331,21 +338,26 @@ class Run:
     def discard_search(self, search: str) -> None:
         """So that it begins again. Its ids will then mean other genomes."""
         if search == FINAL:
-            for id in self.kept_genomes():
+            for id in self._validated_genomes():
                 self._archive(f"genomes/{id}").unlink()
         (self._files / "searches" / search / "small.json").unlink(missing_ok=True)
         self._journal(search).clear()
 
-    def write_state(self, search: str, state: State, inner_folds: np.ndarray) -> None:
+    def write_state(self, search: str, state: State, inner_folds: np.ndarray, is_finished: bool = False) -> None:
         """A checkpoint of a search that carried on from `state(search)`."""
-        self._journal(search).save(state, inner_folds)
+        self._journal(search).save(state, inner_folds, is_finished)
 
-    def write_models(self, model: Model, genomes: dict[int, Model]) -> None:
+    def write_models(self, model: Model, genomes: Iterable[tuple[int, Callable[[], Model]]]) -> None:
+        """`genomes` are ids, the best first, with what makes their networks. They are kept while there is room."""
         write_archive(self._archive("model"), *model.to_arrays())
-        kept = set(self.kept_genomes())
-        for id in genomes.keys() - kept:
-            write_archive(self._archive(f"genomes/{id}"), *genomes[id].to_arrays())
-        for id in kept - genomes.keys():
+        unwanted, size = set(self._validated_genomes()), 0
+        for id, networks in genomes:
+            if id not in unwanted:
+                write_archive(self._archive(f"genomes/{id}"), *networks().to_arrays())
+            unwanted.discard(id)
+            if (size := size + self._archive(f"genomes/{id}").stat().st_size) > MAX_GENOME_BYTES:
+                break
+        for id in unwanted:
             self._archive(f"genomes/{id}").unlink()
 
     def write_evolution(self, search: str, record: "EvolutionRecord") -> None:

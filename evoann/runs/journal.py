@@ -12,6 +12,8 @@ from evoann.model.genome import Weights
 from evoann.search.history import Evaluation, State
 from evoann.storage.files import Arrays, read_archive, reading, write_archive
 
+MAX_KEPT_BYTES = 12_000_000  # of a search. Only a table of thousands of inputs, or a very long search, passes it
+
 
 class Journal:
     def __init__(self, folder: Path) -> None:
@@ -23,6 +25,7 @@ class Journal:
         if not self.snapshot.exists():
             return State()
         facts, arrays = read_archive(self.snapshot, None if weights else ())
+        weights &= facts.get("has_weights", True)
         self.count, self.size, self.digest = facts["journal"]
         with reading(self.lines):
             text = self.lines.read_bytes()[: self.size]
@@ -45,7 +48,8 @@ class Journal:
     def inner_folds(self) -> np.ndarray:
         return read_archive(self.snapshot, ["inner_folds"])[1]["inner_folds"]
 
-    def save(self, state: State, inner_folds: np.ndarray) -> None:
+    def save(self, state: State, inner_folds: np.ndarray, is_finished: bool = False) -> None:
+        """A finished search leaves out weights that would swell the folder. Doing its work again brings them back."""
         history, populations = state.history[:], state.populations
         records = (json.dumps(each.to_record(), separators=(",", ":")) + "\n" for each in history[self.count :])
         text = "".join(records).encode()
@@ -56,7 +60,10 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
         arrays, outputs = {"inner_folds": inner_folds}, 0
-        for each in {each.id: each for population in populations for each in population}.values():
+        alive = {each.id: each for population in populations for each in population}.values()
+        size = sum(4 * network.size + network.columns.nbytes for each in alive for network in each.networks)
+        has_weights = not is_finished or size <= MAX_KEPT_BYTES
+        for each in alive if has_weights else ():
             assert each.predictions is not None
             outputs = each.predictions.shape[1]
             arrays[f"{each.id}.predictions"] = each.predictions
@@ -69,6 +76,7 @@ class Journal:
         covered = len(history), self.size + len(text), crc32(text, self.digest)
         facts = {
             "journal": covered,
+            "has_weights": has_weights,
             "rows": state.rows,
             "outputs": outputs,
             "rankings": state.rankings,

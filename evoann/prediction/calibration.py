@@ -1,0 +1,78 @@
+"""A run's class sets or intervals, as columns of a prediction."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import EvoANNError
+from evoann.prediction import conformal
+from evoann.prediction.basis import RunBasis
+from evoann.prediction.gaps import guesses
+from evoann.runs import Run
+from evoann.runs.records import HeldOutPredictions
+from evoann.wording import counted
+
+CONFIDENCE = 0.9
+SET_SEPARATOR = " | "
+
+
+class Calibration:
+    """Where the run cannot vouch for the model, it has no `confidence` and no columns, and its `notes` say why."""
+
+    def __init__(self, basis: RunBasis, confidence: float) -> None:
+        self.basis, self.notes, outputs = basis, list[str](), basis.model.outputs
+        held = _calibration_rows(basis.run, basis.genome, confidence, self.notes)
+        self.confidence = confidence if held else None
+        if held and outputs.classes is not None:
+            self._thresholds = conformal.class_thresholds(held, confidence)
+        elif held:
+            self._intervals = [
+                conformal.Intervals.fit(held.y[:, i], held.predictions[:, i], held.units, floor, confidence)
+                for i, floor in enumerate(outputs.floor)
+            ]
+
+    def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
+        if not (confidence := self.confidence):
+            return {}
+        model, outputs = self.basis.model, self.basis.model.outputs
+        rows, guessed = np.zeros(0, int), np.zeros((0, 1, outputs.count))
+        if np.isnan(values).any(axis=0)[model.support_].any():
+            rows, guessed = guesses(model, values, self.basis.sample.values)
+        if outputs.classes is None:
+            lower, upper = np.empty((2, *predicted.shape))
+            for i, intervals in enumerate(self._intervals):
+                lower[:, i], upper[:, i] = intervals.around(predicted[:, i], rows, guessed[:, :, i])
+            return outputs.columns("lower", lower) | outputs.columns("upper", upper)
+        sets = conformal.class_sets(predicted, self._thresholds, confidence)
+        sets[rows] |= guessed.mean(axis=1) >= (1 - confidence) / 2
+        packed = np.ascontiguousarray(np.packbits(sets, axis=1))
+        _, first, which = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        texts = [SET_SEPARATOR.join(map(str, outputs.classes[members])) for members in sets[first]]
+        return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
+
+
+def _calibration_rows(
+    run: Run, genome: int | str | None, confidence: float, notes: list[str]
+) -> HeldOutPredictions | None:
+    """The held-out predictions, if they can vouch for this model at this confidence."""
+    grouped, classify = run.record.data.grouped, run.record.data.task == "classification"
+    none = f"No {'class sets' if classify else 'intervals'}"
+    if genome is not None and not run.small_name(genome) and not run.record.settings.genome:
+        notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
+        return None
+    if not run.finished:
+        notes.append(f"{none}: the run has no held-out predictions yet. Finish it with: evoann resume {run.folder}")
+        return None
+    held = run.held_out(run.small_name(genome))
+    if not run.record.held_out:
+        notes.append("The genome was chosen on the rows that calibrate it, so sets and intervals may be too narrow.")
+    if confidence <= (highest := conformal.highest_confidence(held.units)):
+        return held
+    units = counted(len(np.unique(held.units)), "held-out group" if grouped else "held-out sample")
+    highest = conformal.rounded_down(highest)
+    reason = f"{none} at {confidence}: with {units}, the highest confidence available is {highest}."
+    if confidence != CONFIDENCE:  # a default that cannot be met must not stand in the way of the predictions
+        raise EvoANNError(f"{reason} Give --confidence {highest} or less.")
+    notes.append(f"{reason} Give --confidence {highest} to get them.")
+    return None
