@@ -1,4 +1,4 @@
-"""A run: a folder, and the only writer to it. docs/runs.md describes the format."""
+"""A run: a folder, and the only writer to it. docs/files.md describes the format."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What a run folder records, as types. docs/runs.md describes the files."""
+"""What a run folder records, as types. docs/files.md describes the files."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
