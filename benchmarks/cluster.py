@@ -21,7 +21,7 @@ from evoann.search.ensemble import RefitTask
 from evoann.search.fitness import EvaluationTask
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-EVALUATION_SECONDS, SEARCH_SECONDS = 2.0, 10.0  # of the stand-ins: long enough that two real cores can feed them
+EVALUATION_SECONDS, SEARCH_SECONDS = 2.0, 20.0  # of the stand-ins: long enough that two real cores can feed them
 
 
 def simulated(rows, inputs):
@@ -45,8 +45,9 @@ def busy(folder):
 
     def sleeping(real, seconds):
         def stand_in(*arguments):
-            slept.append(seconds(*arguments))
-            time.sleep(seconds(*arguments))
+            began = time.monotonic()
+            time.sleep(length := seconds(*arguments))
+            slept.append((began, began + length))
             return real(*arguments)
 
         return stand_in
@@ -56,7 +57,8 @@ def busy(folder):
             slept.clear()
             began = time.monotonic()
             job(client)
-            return f"{sum(slept) / workers / (time.monotonic() - began):.0%} of {workers} workers' time"
+            each, whole = np.diff(slept).sum() / workers, time.monotonic() - began
+            return f"{each / np.ptp(slept):.0%} of {workers} from first task to last; {each / whole:.0%} of {whole:.0f} s"
 
     spreads = {
         "equal": lambda _: 1,

@@ -122,3 +122,23 @@ def test_a_search_never_reads_rows_outside_its_own():
     settings = Settings.checked("regression", max_features=5)
     models = [Search(table, np.arange(90), settings, Budget(15)).run(Threads(1))[0] for table in (TABLE, spoilt)]
     np.testing.assert_array_equal(*(model.evaluate(X) for model in models))
+
+
+def test_a_long_search_of_few_samples_begins_again_and_averages_its_eras(monkeypatch, tmp_path):
+    monkeypatch.setattr("evoann.search.eras.MIN_EVALUATIONS", 20)
+    options = {
+        "table": Table.build(X[:30], Y[:30], "regression"),
+        "space": {"start": [{}], "population": 6, "folds": 2},
+    }
+    whole, expected, _ = search(Budget(70), **options)
+    history = whole.state.history
+    assert [each.id for each in history if each.operator == "start"] == [0, 20, 40, 60]
+    assert all(parent // 20 == each.id // 20 for each in history for parent in each.parents)
+    assert len(whole.state.population) <= 15 and {each.genome // 20 for each in whole.model_so_far().members} == {
+        0,
+        1,
+        2,
+        3,
+    }
+    Journal(tmp_path).save(search(Budget(43), jobs=3, **options)[0].state, np.zeros(0))
+    np.testing.assert_array_equal(search(Budget(70), state=Journal(tmp_path).load(), **options)[1], expected)

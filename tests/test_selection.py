@@ -6,6 +6,7 @@ import pytest
 from evoann.model.genome import Genome
 from evoann.model.table import Table
 from evoann.search.deadline import never_stop
+from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation
 from evoann.search.operators.masks import Masks
@@ -14,7 +15,6 @@ from evoann.search.problem import Problem
 from evoann.search.selection import LEADERS, choose_parent, drop_thresholds, front
 from evoann.search.space import load_space
 from evoann.search.strategies import strategy_class
-from evoann.search.strategies.genetic import survivors
 
 
 def scored(id, loss, coding="standard", mask=None, **fields):
@@ -24,7 +24,7 @@ def scored(id, loss, coding="standard", mask=None, **fields):
 def surviving(evaluations, size, consensus=None):
     population = ()
     for each in evaluations:
-        population = survivors(population, each, size, consensus)
+        population = Eras().survivors(population, each, size, consensus)
     return [each.id for each in population]
 
 
@@ -87,7 +87,7 @@ def share_in_the_good_corner(name):
         loss = 2 - space.position("learning_rate", genome.learning_rate) + (genome.coding != "asinh")
         evaluation = Evaluation(number, parents, operator, False, genome, "ok", loss, (loss,))
         strategy.tell(evaluation)
-        population = survivors(population, evaluation, 8, None)
+        population = Eras().survivors(population, evaluation, 8, None)
         hits.append(loss < 1.33)
     return np.mean(hits[40:])
 

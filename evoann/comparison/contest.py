@@ -141,18 +141,8 @@ class _Contest:
             if (key := _key(name, 0, fold)) not in self.ledger.fits:
                 left = self.began + ORDINARY_SHARE * self.seconds - time.monotonic()
                 deadline = time.monotonic() + left / (len(turns) - done)
-                self.ledger.add(
-                    key,
-                    fit_predict(
-                        self.models[name],
-                        self.table,
-                        fold.train,
-                        fold.test_values,
-                        self.settings,
-                        self.workers.count,
-                        deadline,
-                    ),
-                )
+                given = self.table, fold.train, fold.test_values, self.settings, self.workers.count
+                self.ledger.add(key, fit_predict(self.models[name], *given, deadline))
                 self._show(min((time.monotonic() - self.began) / self.seconds, ORDINARY_SHARE))
 
     def _search(self) -> None:

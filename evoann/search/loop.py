@@ -14,6 +14,7 @@ import numpy as np
 from evoann.model.genome import Genome
 from evoann.search import effort
 from evoann.search.deadline import Stopped, never_stop
+from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation, Population, State
 from evoann.search.operators.dense import resized
@@ -25,7 +26,6 @@ from evoann.search.settings import Settings, Stream
 from evoann.search.space import SearchSpace
 from evoann.search.strategies import strategy_class
 from evoann.search.strategies.base import Proposal
-from evoann.search.strategies.genetic import survivors
 from evoann.search.workers import Submit
 
 STARTS_FOR_EACH_MASK = 2  # the space's first starting genomes, a linear and a hidden-layer one, try every mask
@@ -48,10 +48,11 @@ class Loop:
         masks: Masks,
         seed: tuple[int, ...],
         state: State,
+        eras: Eras,
         given: Genome | None = None,
     ) -> None:
         """A `given` genome is the only candidate, and is trained just as it is."""
-        self.given = given
+        self.eras, self.given = eras, given
         self.problem, self.settings, self.space, self.seed, self.state = problem, settings, space, seed, state
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
@@ -95,13 +96,13 @@ class Loop:
 
     def ask(self, number: int) -> EvaluationTask | None:
         """The task that evaluates candidate `number`, or None when the space is used up."""
-        population = self._catch_up(known=number - self.window + 1)
+        population = self.eras.contemporaries(self._catch_up(known=number - self.window + 1), number)
         rng = np.random.default_rng((*self.seed, Stream.ASK, number))
         if (proposal := self._propose(number, population, rng)) is None:
             return None
         genome, operator, parents = proposal
         if operator not in ("grid", "given"):
-            limit = effort.allowance(number, self.problem, self.space)
+            limit = effort.allowance(number % self.eras.length, self.problem, self.space)
             genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
         inherited = bool(genome.weights)
         founder = self.state.history[parents[0]].lineage if inherited else None
@@ -113,7 +114,7 @@ class Loop:
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            population = survivors(population, evaluation, self.space.population, self.consensus)
+            population = self.eras.survivors(population, evaluation, self.space.population, self.consensus)
         entry, populations = evaluation.without_arrays(), [*state.populations, population][-self.window :]
         # One statement with no call in it, so that Ctrl-C cannot fall between the two changes.
         state.history[evaluation.id :], state.populations = [entry], populations
@@ -135,8 +136,7 @@ class Loop:
     def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         if self.given:
             return None if number else Proposal(self.given, "given")
-        if self.state.began_with_fallback:
-            number -= 1
+        number = (number - self.state.began_with_fallback) % self.eras.length
         if number < len(self.starts):
             start, leading = self.starts[number], population[0].genome.treatment if population else None
             if self.treatments:

@@ -21,6 +21,7 @@ from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Check, Stopped, until
 from evoann.search.departure import towards_surface
 from evoann.search.ensemble import PlannedMember
+from evoann.search.eras import Eras
 from evoann.search.history import Evaluation, Population, State
 from evoann.search.loop import Loop
 from evoann.search.narrowing import narrow_space
@@ -94,6 +95,9 @@ class Search:
             table = replace(table, spectrum=None, designed=False)
         self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.space = narrow_space(settings.space, self.problem, self.max_inputs)
+        # Under a cap the eras would choose different inputs, and the other strategies breed from no population.
+        begins_again = settings.strategy == "genetic" and self.max_inputs == n_inputs and self.space.ensemble > 1
+        self.eras = Eras.for_samples(len(np.unique(self.problem.units))) if begins_again else Eras()
         self.given = settings.genome.genome(table) if settings.genome else None
 
     @property
@@ -165,7 +169,7 @@ class Search:
                 self.state.screening_rounds, self.state.rankings = done + 1, rankings
 
     def _evolve(self, submit: Submit, workers: int, end: float, on_result: Callable[[], object]) -> None:
-        loop = Loop(self.problem, self.settings, self.space, self.masks, self.seed, self.state, self.given)
+        loop = Loop(self.problem, self.settings, self.space, self.masks, self.seed, self.state, self.eras, self.given)
 
         def deadline() -> float:
             return end - min(self._refit_seconds() / min(workers, loop.window), MAX_REFIT_SHARE * self.seconds)
@@ -197,7 +201,12 @@ class Search:
         """Its members, and the sharpness of its probabilities."""
         problem, eligible = self.problem, self._eligible()
         rng = np.random.default_rng((*self.seed, Stream.ENSEMBLE))
-        shares = ensemble.choose_shares(eligible, problem, len(self.state.history), rng)
+        by_id: dict[int, float] = {}
+        for first, population in self.eras.populations(eligible).items():
+            tried = min(len(self.state.history) - first, self.eras.length)
+            own = tried * ensemble.choose_shares(population, problem, tried, rng)
+            by_id |= {each.id: share for each, share in zip(population, own, strict=True)}
+        shares = np.array([by_id[each.id] for each in eligible]) / sum(by_id.values())
         shares = towards_surface(eligible, shares, problem) if problem.is_design else shares
         planned = ensemble.plan_members(eligible, shares, self.space.ensemble)
         if not problem.classify:

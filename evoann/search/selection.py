@@ -57,11 +57,11 @@ def choose_parent(population: Population, scored_rows: int, rng: np.random.Gener
     return best_first([members[place] for place in rng.integers(len(members), size=TOURNAMENT)])[0]
 
 
-def best_first(evaluations: Sequence[Evaluation]) -> list[Evaluation]:
-    return best((minimising(each, *each.rank, each.id) for each in evaluations), len(evaluations))
+def best_first(evaluations: Sequence[Evaluation]) -> Population:
+    return tuple(best((minimising(each, *each.rank, each.id) for each in evaluations), len(evaluations)))
 
 
-def keep_by_niche(ranked: list[Evaluation], size: int) -> list[Evaluation]:
+def keep_by_niche(ranked: Population, size: int) -> list[Evaluation]:
     """First to go are those with a better relative in their niche, then those in a crowded one, then the worst."""
     lineages: dict[Niche, set[int]] = defaultdict(set)
     redundancy = {}

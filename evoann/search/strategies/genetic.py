@@ -6,7 +6,7 @@ from evoann.search.history import Evaluation, Population
 from evoann.search.operators.masks import Mask
 from evoann.search.operators.radial import with_steps
 from evoann.search.operators.variation import Variation
-from evoann.search.selection import best_first, choose_parent, is_surface, keep_by_niche, of_kind, roulette
+from evoann.search.selection import choose_parent, is_surface, keep_by_niche, of_kind, roulette
 from evoann.search.strategies.base import Proposal
 
 # The operators and their odds. Crossover and the training genes lead, since they keep a structure that works.
@@ -99,12 +99,11 @@ class Genetic:
         return Proposal(with_steps(child, "crossover"), "crossover", (parent.id, mate.id))
 
 
-def survivors(population: Population, child: Evaluation, size: int, consensus: Mask) -> Population:
-    """The second half: about `size` of the population and its scored child stay, the best always among them.
+def survivors(ranked: Population, size: int, consensus: Mask) -> Population:
+    """The second half: about `size` of a population and its scored child stay, the best always among them.
 
     The other strategies keep their populations by this rule too, so that all choose their ensembles alike.
     """
-    ranked = best_first((*population, child))
     kept = keep_by_niche(ranked, size)
     if consensus is not None:  # the final model may fall back on screening's own mask
         kept += [each for each in ranked if each.genome.mask == consensus][: size // CONSENSUS_PLACES_DIVISOR]

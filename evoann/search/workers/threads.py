@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
@@ -58,7 +59,15 @@ class Threads:
 
     def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Iterator[Any]:
         calls = (joblib.delayed(job)(shared, item, Threads(self.count // lanes)) for item in items)
-        return iter(joblib.Parallel(lanes, backend="loky", return_as="generator", batch_size=1, max_nbytes=None)(calls))
+        results = joblib.Parallel(lanes, backend="loky", return_as="generator", batch_size=1, max_nbytes=None)(calls)
+        try:
+            for _ in items:
+                yield next(results)
+        except futures.BrokenExecutor:
+            raise EvoANNError("A search's process was killed, perhaps for want of memory. Give fewer --jobs.") from None
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the searches that are given up
+                results.close()
 
 
 def result_of(future: futures.Future) -> Any:
