@@ -58,7 +58,9 @@ def busy(folder):
             began = time.monotonic()
             job(client)
             each, whole = np.diff(slept).sum() / workers, time.monotonic() - began
-            return f"{each / np.ptp(slept):.0%} of {workers} from first task to last; {each / whole:.0%} of {whole:.0f} s"
+            return (
+                f"{each / np.ptp(slept):.0%} of {workers} from first task to last; {each / whole:.0%} of {whole:.0f} s"
+            )
 
     spreads = {
         "equal": lambda _: 1,

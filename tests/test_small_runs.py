@@ -169,12 +169,17 @@ def test_a_stopped_evolution_goes_on_to_the_same_network(data, tmp_path):
             raise KeyboardInterrupt
 
     whole = search(data, tmp_path / "whole", max_weights=12)
-    with mock.patch("evoann.experiment.stages.CHECKPOINT_SECONDS", 0), pytest.raises(KeyboardInterrupt):
-        search(data, tmp_path / "run", max_weights=12, n_jobs=1, progress=interrupt)
+    with (
+        mock.patch.multiple("evoann.experiment.stages", CHECKPOINT_SECONDS=0, MAX_SAVING_SHARE=np.inf),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        search(data, tmp_path / "run", max_weights=12, progress=interrupt)
     stopped, seen = evoann.open_run(tmp_path / "run"), []
     assert stopped.model().n_weights <= 12 and stopped.evolution().work.generations == 4
     resumed = evoann.resume(
-        stopped.folder, n_jobs=1, progress=lambda *given: given[2].evolution and seen.append(given[2].evolution.work.generations)
+        stopped.folder,
+        n_jobs=1,
+        progress=lambda *given: given[2].evolution and seen.append(given[2].evolution.work.generations),
     )
     assert seen[0] == 4 and formula(resumed.model()) == formula(whole.model())
 
@@ -186,7 +191,7 @@ def test_a_timed_evolution_replays_exactly(data, tmp_path):
 
 def test_ctrl_c_during_the_teacher_leaves_a_small_network(data, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        search(data, tmp_path / "run", max_weights=4, n_jobs=1, progress=mock.Mock(side_effect=KeyboardInterrupt))
+        search(data, tmp_path / "run", max_weights=4, progress=mock.Mock(side_effect=KeyboardInterrupt))
     assert 1 < evoann.load(tmp_path / "run").n_weights <= 4
 
 
