@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from evoann.cli.output import note
 
 INTERRUPTED = 130  # the shell's exit code for Ctrl-C
+PACE_SECONDS = 1  # searches that end together say nothing of the pace
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def countdown(title: str) -> Iterator[Callable[[float], None]]:
         nonlocal first
         first = first or (time.monotonic(), done)
         began, done_then = first
-        if done > done_then:
+        if done > done_then and (done == 1 or time.monotonic() > began + PACE_SECONDS):
             left = (time.monotonic() - began) / (done - done_then) * (1 - done)
             show(done, f"{title}, {timedelta(seconds=round(left))} left")
 

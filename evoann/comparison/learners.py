@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
+from evoann.model.components import most_alike
 from evoann.scoring.tuning import Fitted, FoldData
 
 TREES, TUNING_TREES, MAX_ROWS_PER_TREE = 300, 40, 20_000
 ROUNDS, STAGE = (50, 200, 800), 5  # of boosting: the most that are tried in turn, and the step between those compared
 TINY_CELLS = 10_000  # threads only slow the growth of such trees
+SECONDS_PER_COLUMN, MIN_COLUMNS = 2e-4, 100  # that boosting takes before its first round
 SELECTION_SHARE, TUNING_SHARE = 0.25, 0.45  # of the time that is left
 LAST_FIT_SHARE = 0.85  # the rest is for predicting
 
@@ -79,7 +81,7 @@ def forest(data: FoldData, clock: Clock) -> Fitted:
 
 def boosting(data: FoldData, clock: Clock) -> Fitted:
     """The number of rounds is tuned. Each of several targets gets its own trees."""
-    (x, test), y = data.coded("raw"), data.table.y
+    (x, test), y = _affordable_columns(data, clock), data.table.y
     kind = ensemble.HistGradientBoostingClassifier if data.classify else ensemble.HistGradientBoostingRegressor
     max_leaves = int(np.clip(len(x) // 60, 6, 31))
     settings: dict[str, Any] = {
@@ -127,6 +129,18 @@ def boosting(data: FoldData, clock: Clock) -> Fitted:
     trees = sum(model.n_iter_ * model.n_trees_per_iteration_ for model in models)
     nodes = trees * (2 * max_leaves - 1)
     return data.calibrated(validated[best], predictions), nodes
+
+
+def _affordable_columns(data: FoldData, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    """Boosting cannot be stopped while it bins its columns. Short of time, it gets those most like the target."""
+    x, test = data.coded("raw")
+    fits = (len(data.folds) + 1) * (1 if data.classify else data.targets.shape[1])
+    most = max((clock.deadline - time.monotonic()) / 2 / (fits * SECONDS_PER_COLUMN), MIN_COLUMNS)
+    if x.shape[1] <= most:
+        return x, test
+    clock.ran_out = True
+    kept = np.sort(most_alike(x, data.targets)[: int(most)])
+    return x[:, kept], test[:, kept]
 
 
 def _rising_until(is_over: Callable[[], bool]) -> Callable[..., float]:

@@ -10,6 +10,7 @@ import pandas as pd
 from evoann.inspection.explain import sensitivity
 from evoann.inspection.spectral import spectral_sensitivity
 from evoann.model.coding import filled
+from evoann.model.components import most_alike
 from evoann.model.ensemble import Model
 from evoann.model.spectrum import Spectrum
 
@@ -40,9 +41,7 @@ def _worth_trying(used: np.ndarray, model: "ModelWithDeadline") -> tuple[np.ndar
     """Of very many inputs: those that go with the predictions most closely, and a few to stand for the rest."""
     if (width := used.shape[1]) <= (most := max(MAX_SWAPPED_CELLS // width, MIN_TRIED)):
         return np.arange(width), np.arange(0)
-    x, predicted = filled(used), model.predict(used)
-    likeness = np.abs((predicted - predicted.mean(axis=0)).T @ x).max(axis=0) / (x.std(axis=0) + 1e-300)
-    order = np.argsort(-likeness, kind="stable")
+    order = most_alike(filled(used), model.predict(used))
     return order[:most], order[most :: max((width - most) // STAND_INS, 1)]
 
 

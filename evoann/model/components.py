@@ -57,3 +57,9 @@ def _principal(z: np.ndarray, count: int) -> np.ndarray:
     trusted = len(z) // ROWS_PER_COMPONENT
     damping = variances[min(len(kept) - 1, max(1, trusted))] if not count and len(kept) > trusted else 0
     return vectors / np.sqrt(variances + damping)
+
+
+def most_alike(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The columns of `x`, in the order of how closely they go with any column of `y`."""
+    likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / np.where((spread := x.std(axis=0)) > 0, spread, np.inf)
+    return np.argsort(-likeness, kind="stable")

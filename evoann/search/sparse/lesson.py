@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from evoann.model.coding import SLOTS, Coding, fit_coding
+from evoann.model.components import most_alike
 from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import UNTREATED, Treatment
@@ -78,8 +79,7 @@ class Syllabus:
         if len((coding := self.full_coding).columns) <= MAX_COLUMNS:
             return coding
         x, y = coding.apply(self.values()), self._ask_teacher(self.values())
-        likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / (x.std(axis=0) + 1e-9)
-        return coding.only(np.sort(np.argsort(-likeness, kind="stable")[:MAX_COLUMNS]))
+        return coding.only(np.sort(most_alike(x, y)[:MAX_COLUMNS]))
 
     @cached_property
     def input_of_column(self) -> list[int]:
