@@ -59,7 +59,7 @@ def slip_notes(cells: list[tuple[str, int, bool]], override: str) -> list[str]:
 
 def warn_of_slips(notes: list[str]) -> None:
     if notes:
-        warnings.warn("\n".join(notes), SlipWarning, stacklevel=3)
+        warnings.warn("\n".join(notes), SlipWarning, stacklevel=4)
 
 
 def _suspect_columns(columns: list[np.ndarray]) -> list[int]:

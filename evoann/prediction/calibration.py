@@ -11,7 +11,7 @@ from evoann.prediction.basis import RunBasis
 from evoann.prediction.gaps import guesses
 from evoann.runs import Run
 from evoann.runs.records import HeldOutPredictions
-from evoann.wording import counted
+from evoann.wording import counted, listed
 
 CONFIDENCE = 0.9
 SET_SEPARATOR = " | "
@@ -26,6 +26,7 @@ class Calibration:
         self.confidence = confidence if held else None
         if held and outputs.classes is not None:
             self._thresholds = conformal.class_thresholds(held, confidence)
+            self.notes += _rare_classes(held, outputs.labels, confidence)
         elif held:
             self._intervals = [
                 conformal.Intervals.fit(held.y[:, i], held.predictions[:, i], held.units, floor, confidence)
@@ -50,6 +51,14 @@ class Calibration:
         _, first, which = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
         texts = [SET_SEPARATOR.join(map(str, outputs.classes[members])) for members in sets[first]]
         return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
+
+
+def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float) -> list[str]:
+    highest = [conformal.highest_confidence(held.units[held.y == at]) for at in range(len(labels))]
+    if not (rare := [label for label, each in zip(labels, highest, strict=True) if each < confidence]):
+        return []
+    fix = f" Give --confidence {conformal.rounded_down(min(highest))} for smaller sets." if min(highest) else ""
+    return [f"Every set holds {listed(rare)}: too few samples to rule that out at {confidence}.{fix}"] 
 
 
 def _calibration_rows(

@@ -1,6 +1,7 @@
 """What a paper needs to say of a run."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -153,7 +154,7 @@ def _given(findings: Findings) -> list[str]:
 def _search(findings: Findings) -> list[str]:
     record, summary, history = findings.run.record, findings.summary, findings.genomes.history
     settings, space, spent = record.settings, record.settings.space, summary.work[FINAL]
-    presets = sum(each.operator in ("start", "fallback") for each in history)
+    presets = sum(is_preset := [each.operator in ("start", "fallback") for each in history])
     how = "by " + _STRATEGIES[settings.strategy].format(population=space.population)
     candidates = counted(len(history), "candidate")
     if presets == len(history):
@@ -170,6 +171,8 @@ def _search(findings: Findings) -> list[str]:
         f"judged by {metric_words(record.metric)} in {_validation(findings)}.",
         f"The final search evaluated {candidates}, with seed {settings.seed}.",
     ]
+    if eras := sum(later > earlier for earlier, later in pairwise(is_preset)):
+        said.append(f"It was divided into {eras + 1} independent populations, whose ensembles were averaged.")
     if dropped := sum(each.status == "dropped" for each in history):
         said.append(
             f"Of its candidates, {dropped:,} did not complete validation, having scored poorly on the first folds."
@@ -214,7 +217,7 @@ def _model(findings: Findings) -> list[str]:
     networks, refits = summary.networks, summary.work[FINAL].refits - summary.work[FINAL].failed_refits
     if settings.objective == "size":  # as format 1 had it
         model = "the smallest surviving candidate whose validation loss was close to the best"
-    elif networks == 1 or settings.space.ensemble == 1:
+    elif networks == 1 or settings.space.ensemble == 1 or findings.run.record.data.has_surface:
         model = _members_words(findings.model)
     else:
         model = f"{_members_words(findings.model)}, chosen by bagged greedy ensemble selection"
