@@ -84,7 +84,6 @@ def rows():
             (10_000, "--evaluations 12"),
             (100_000, "--evaluations 12"),
             (1_000_000, "--evaluations 12"),
-            (1_000_000, "--time 120"),
         ):
             x, y = simulated(count, 50)
             pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(file := Path(folder, "simulated.parquet"))

@@ -30,6 +30,7 @@ SHAPES = [  # rows, inputs, hidden, batch, epochs
     (1280, 11, (8,) * 6, 64, 50),
     (1280, 11, (64, 64), 64, 50),
     (20000, 32, (128, 128), 256, 3),
+    (20000, 40, (100, 150), 200, 3),  # no width is a multiple of the vector length
 ]
 NETWORKS = 32
 

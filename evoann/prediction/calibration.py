@@ -58,7 +58,7 @@ def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float
     if not (rare := [label for label, each in zip(labels, highest, strict=True) if each < confidence]):
         return []
     fix = f" Give --confidence {conformal.rounded_down(min(highest))} for smaller sets." if min(highest) else ""
-    return [f"Every set holds {listed(rare)}: too few samples to rule that out at {confidence}.{fix}"] 
+    return [f"Every set holds {listed(rare)}: too few samples to rule that out at {confidence}.{fix}"]
 
 
 def _calibration_rows(
