@@ -21,7 +21,7 @@ def install(extras: str) -> None:
     done = ENVIRONMENT / f"installed{extras}-{crc32((ROOT / 'pyproject.toml').read_bytes() + bytes(ROOT)):08x}"
     if not done.exists():
         print(f"Installing evoann into {ENVIRONMENT}. This happens once, and takes a minute or two.", file=sys.stderr)
-        if not any(ENVIRONMENT.glob("installed*")):
+        if not any(PYTHON.parent.glob("pip*")):  # an environment that the user made is kept
             venv.create(ENVIRONMENT, with_pip=True)
         if subprocess.call(
             [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"], cwd=ROOT, stdout=sys.stderr
