@@ -40,7 +40,7 @@ def compare(
     from evoann import comparison
     from evoann.cli.progress import countdown
 
-    if len(data) > 1 or Path(data[0], "run.json").is_file():
+    if comparison.are_runs(*data):
         return _compare_runs(context, data, metric, json)
     with countdown("comparison") as progress:
         found = comparison.compare(

@@ -20,12 +20,15 @@ def compare(data: Any, *runs: Any, **options: Any) -> Any:
     Given a table or a data frame, it gives the Comparison of all methods on it; `contest` lists the options.
     Given finished runs, one after another or in a list, it sets them SideBySide, perhaps by another `metric`.
     """
-    if not (
-        runs
-        or isinstance(data, list | tuple | Run)
-        or (isinstance(data, str | PathLike) and Path(data, "run.json").is_file())
-    ):
+    if not are_runs(data, *runs):
         return contest(data, **options)
     if unused := [name for name in options if name != "metric"]:
         raise EvoANNError(f"Finished runs are compared as they are, and take only a metric. Leave out {unused[0]}.")
     return side_by_side([*(data if isinstance(data, list | tuple) else [data]), *runs], **options)
+
+
+def are_runs(first: Any, *others: Any) -> bool:
+    """Whether `compare` was given runs, and not one table."""
+    if others or isinstance(first, list | tuple | Run):
+        return True
+    return isinstance(first, str | PathLike) and Path(first, "run.json").is_file()

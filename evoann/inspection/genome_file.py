@@ -106,7 +106,7 @@ def _sparse(run: Run, model: Model) -> dict[str, Any]:
     member = model.sparse
     assert member
     network, labels = member.network, member.coding.labels(model.schema.names, model.schema.levels)
-    units = [f"h{unit + 1}" for unit in range(network.n_units)]
+    units = network.unit_names
     nodes: list[dict[str, Any]] = []
     for name, activation, links in zip(
         [*units, *model.outputs.labels[member.two_classes :]], network.activations, network.links, strict=True

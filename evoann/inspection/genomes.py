@@ -12,6 +12,7 @@ from deap import tools
 
 from evoann.errors import EvoANNError
 from evoann.inspection.operators import operator_words
+from evoann.model.ensemble import Model
 from evoann.model.members import Member, RadialMember, SparseMember
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
@@ -82,9 +83,8 @@ class Genomes:
         A radial network is one for all folds. It has a table of its centres, if any, and one of its output weights.
         """
         found = self.find(genome)
-        model = (
-            self.run.model() if (own := [] if fold else self.members(found.id)) else self.run.fold_networks(found.id)
-        )
+        own = [] if fold else self.members(found.id)
+        model = self._model if own else self.run.fold_networks(found.id)
         members, place = own or model.members, 0 if fold is None or found.genome.is_radial else fold - 1
         if not 0 <= place < len(members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(members)}.")
@@ -164,9 +164,13 @@ class Genomes:
         return set(self.run.kept_genomes())
 
     @cached_property
+    def _model(self) -> Model:
+        return self.run.model()
+
+    @cached_property
     def _members(self) -> list[Member | RadialMember]:
         """None where the model is a small network, which these genomes only taught."""
-        members = self.run.model().members if self.run.has_model else ()
+        members = self._model.members if self.run.has_model else ()
         return [each for each in members if not isinstance(each, SparseMember)]
 
     @cached_property

@@ -91,7 +91,7 @@ class SmallNetwork:
     def _links(self, network: SparseNetwork, columns: list[str]) -> pd.DataFrame:
         labels = self.model.outputs.labels[self.member.two_classes :]
         outputs = labels if self.model.classes_ is None else [f"P({label})" for label in labels]
-        nodes = [*(f"h{unit + 1}" for unit in range(network.n_units)), *outputs]
+        nodes = [*network.unit_names, *outputs]
         links = {
             "source": pd.Series(network.source_names(columns, nodes)),
             "from_unit": [source < BIAS for source in network.sources],

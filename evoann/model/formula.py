@@ -78,7 +78,7 @@ def equations(notation: Notation) -> list[Equation]:
     assert member
     network, units = member.network, member.network.n_units
     symbols = {BIAS: ""} | {column: f"x{column + 1}" for column in network.columns}
-    symbols |= {unit_source(unit): f"h{unit + 1}" for unit in range(units)}
+    symbols |= {unit_source(unit): name for unit, name in enumerate(network.unit_names)}
     found = _scatter(member.coding.pretreatment, notation)
     found += [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member, notation))]
     sums = []

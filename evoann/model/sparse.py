@@ -48,6 +48,10 @@ class SparseNetwork:
     def n_units(self) -> int:
         return self.activations.index(LINEAR)
 
+    @property
+    def unit_names(self) -> list[str]:
+        return [f"h{unit + 1}" for unit in range(self.n_units)]
+
     @cached_property
     def columns(self) -> list[int]:
         """The coded columns that it reads."""
@@ -68,7 +72,7 @@ class SparseNetwork:
         return ", ".join(f"{units.count(kind)} {kind}" for kind in NODE_KINDS if kind in units) or LINEAR
 
     def _repr_html_(self) -> str:
-        units = [f"h{unit + 1}" for unit in range(self.n_units)]
+        units = self.unit_names
         names = self.source_names([f"x{column + 1}" for column in range(max(self.columns, default=0) + 1)], units)
         nodes = [*units, *(f"output {output + 1}" for output in range(len(self.activations) - self.n_units))]
         links: dict[str, list[str]] = {}

@@ -116,13 +116,11 @@ class RunRecord(BaseModel):
     def caution(self) -> str:
         """Why the scores are not held out, if they are not."""
         origin = self.settings.genome and self.settings.genome.chosen_on
+        if self.held_out or not origin:
+            return ""
         return (
-            (
-                "The genome may have been chosen on these same rows, so these scores flatter it. "
-                f"Quote those of {origin.run}, whose search chose it; or score it on new samples with --test FILE."
-            )
-            if origin and not self.held_out
-            else ""
+            "The genome may have been chosen on these same rows, so these scores flatter it. "
+            f"Quote those of {origin.run}, whose search chose it; or score it on new samples with --test FILE."
         )
 
     @property
