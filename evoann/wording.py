@@ -46,6 +46,22 @@ def in_prose(names: Sequence[Any], limit: int = 15) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def stretches(noun: str, numbers: Sequence[int], limit: int) -> str:
+    """Ascending numbers, as in: rows 2 to 9, 14 and 15."""
+    runs: list[list[int]] = []
+    for each in numbers:
+        if runs and each == runs[-1][-1] + 1:
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+    words = []
+    for run in runs[:limit]:
+        words += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else [str(each) for each in run]
+    if more := sum(map(len, runs[limit:])):
+        words.append(f"{more:,} more")
+    return f"{noun if len(numbers) == 1 else noun + 's'} {in_prose(words, len(words))}"
+
+
 def data_name(name: str, simulated: bool) -> str:
     return f"{name} (simulated data)" if simulated else name
 

@@ -61,6 +61,19 @@ def test_a_moved_format_1_run_reads_its_table_as_it_did(tmp_path):
     assert evoann.resume(saved / "run").finished
 
 
+def test_a_format_2_run_keeps_the_guesses_that_it_was_made_with(tmp_path):
+    """It joined by the wrong column, and left out two far targets and a code, and read percentages as fractions."""
+    saved = shutil.copytree(FIXTURES / "format-2-guesses", tmp_path / "saved")
+    predicted = evoann.predict(saved / "run", saved / "measured.xlsx")["prediction"]
+    np.testing.assert_allclose(predicted, np.loadtxt(saved / "expected.txt"), atol=1e-9)
+    before = evoann.open_run(saved / "run").result
+    for evaluations in (2, 3):
+        after = evoann.resume(saved / "run", n_evaluations=evaluations, n_jobs=1).result
+        assert (after["evaluations"], after["rows"]) == (evaluations, before["rows"])
+        assert after["scored_on"] == before["scored_on"]
+    assert "is far from the column" in evoann.report.methods.paragraph(evoann.inspection.Findings(saved / "run"))
+
+
 def test_a_saved_small_network_predicts_and_shows_as_it_did(cli):
     saved = FIXTURES / "format-2"
     predicted = evoann.load(saved / "run", "small").predict_proba(pd.read_csv(saved / "samples.csv"))

@@ -83,7 +83,7 @@ def fitted(request):
     signal = table["unused"].fillna(0) + (table["colour"] == "red")
     kind, y = (evoann.EvoANNClassifier, np.digitize(signal, [0, 1]))
     kind, y = (kind, y) if request.param == "classes" else (evoann.EvoANNRegressor, np.exp(signal))
-    return kind(n_evaluations=4, search_space=only_radial(), n_jobs=1, random_state=0, as_typed=True).fit(table, y)
+    return kind(n_evaluations=4, search_space=only_radial(), n_jobs=1, random_state=0).fit(table, y)
 
 
 def test_radial_networks_survive_saving_and_every_export(fitted, tmp_path):

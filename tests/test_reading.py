@@ -216,7 +216,7 @@ def test_a_cell_that_is_no_number_is_named(save, row, cell):
         load_dataset(save(text(CLEAN).replace(f",{CLEAN[row][2]},", f",{cell},")), target="Origin")
 
 
-@pytest.mark.parametrize("suffix", [" mg", " ± 0.1"])
+@pytest.mark.parametrize("suffix", [" mg", " ± 0.1 (n=3)"])
 def test_a_column_of_numbers_with_units_is_not_taken_for_ids(save, suffix):
     with pytest.raises(EvoANNError, match="row 2, column 'Fe'"):
         load_dataset(save("Fe,y\n" + "".join(f"{n}.5{suffix},{n % 2}\n" for n in range(12))), target="y")

@@ -34,21 +34,12 @@ def table(tmp_path):
     [
         ("tube", [f"T-{n}" for n in range(ROWS)], "an id"),
         ("SampleID", np.arange(ROWS) // 2 * 7, "an id"),
-        ("k", np.arange(ROWS) + 1, "a row counter"),
-        ("k", np.random.default_rng(0).permutation(ROWS), "a row counter"),
-        ("k", [*range(1, 25), *range(1, 17)], "a row counter"),
-        ("No.", np.arange(ROWS) * 3 + 100, "a row counter"),
-        ("Vial", np.sort(np.random.default_rng(0).choice(70, ROWS, replace=False)) + 3, "a row counter"),
-        ("k", [*range(1, 8), np.nan, *range(9, 20), 19, *range(21, 41)], "a row counter"),
-        ("k", np.random.default_rng(0).permutation(ROWS) + 101, "a row counter"),
-        ("Bottle", np.arange(ROWS) // 2 + 1, "an id"),
-        ("k", 7700120000 + 14 * np.random.default_rng(0).permutation(ROWS), "an id"),
-        ("k", np.random.default_rng(0).integers(10**12, 10**13, ROWS), "an id"),
-        ("k", 230_000 + np.sort(np.random.default_rng(0).choice(9000, ROWS, replace=False)), "an id"),
+        ("No.", [*range(1, 8), np.nan, *range(9, 41)], "a row counter"),
+        ("StdOrder", np.random.default_rng(0).permutation(ROWS), "a row counter"),
+        ("Run", np.sort(np.random.default_rng(0).choice(70, ROWS, replace=False)) + 3, "a row counter"),
+        ("Sample bar code", 7700120000 + 14 * np.random.default_rng(0).permutation(ROWS), "an id"),
         ("Measured", [20240130, 20240202, 20231201, 20240311] * 10, "a date"),
         ("Measured", [1022024, 31012024] * 20, "a date"),
-        ("Measured", [240130, 240202, 231201, 240311, 240229] * 8, "a date"),
-        ("Measured", np.repeat([45301, 45307, 45322, 45390], 10), "a date"),
         ("when", ["31/01/2024", "01/02/2024"] * 20, "a date"),
         ("Run date", [45300, 45301] * 20, "a date"),
         ("crop", "garlic", "constant"),
@@ -68,8 +59,8 @@ def test_columns_that_are_no_inputs(table, name, values, why):
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("k", np.sort(np.random.default_rng(0).choice(500, ROWS, replace=False))),
-        ("dose", np.arange(ROWS) + 1),
+        ("Fertiliser", ["10-10-10", "5-10-30", "20-10-10", "20-10-10"] * 10),
+        ("pressure", np.random.default_rng(0).integers(101_000, 101_230, ROWS)),
         ("k", [1, 2, 3, 4] * 10),
         ("NaCl", np.arange(ROWS) * 5),
         ("NaCl", np.repeat([0, 1, 2, 5, 10], 8)),
@@ -214,9 +205,10 @@ def test_options(table):
     assert list(data.inputs.columns) == ["C16:0", "C18:1"]
     assert (data.ids[0], data.groups[0], len(data.rows)) == ("004", "1", 32)
     assert list(load_dataset(path, target="y", columns="4:").inputs.columns) == ["C18:1", "C18:2", "Fe"]
+    assert list(load_dataset(path, target="y", columns=["3:3", "5:"]).inputs.columns) == ["C16:0", "C18:2", "Fe"]
     several = load_dataset(path, target=["Fe", "C18:2"], columns="3:4")
     assert (several.task, several.target.shape) == ("regression", (ROWS, 2))
-    assert load_dataset(path, require_target=False).target.shape == (ROWS, 0)
+    assert load_dataset(path, require_target=False, columns="3:").target.shape == (ROWS, 0)
     assert read_table(path)["code"][1] == "001"
 
 

@@ -195,7 +195,7 @@ def test_wavelengths_match_however_they_are_written(write):
 @pytest.fixture
 def labels(write):
     return write(
-        ["Nr,file,Fruit,Farm", *(f"{12 - i},jam{i},{'fig' if i < 6 else 'plum'},f{i % 4}" for i in range(12, 0, -1))],
+        ["No,file,Fruit,Farm", *(f"{12 - i},jam{i},{'fig' if i < 6 else 'plum'},f{i % 4}" for i in range(12, 0, -1))],
         "labels.csv",
     )
 
@@ -207,7 +207,7 @@ def test_labels_join_by_id_and_name_what_is_left(transpose, labels, write, tmp_p
     dataset = load_dataset(path, labels=labels, target="Fruit", group="Farm")
     assert dataset.target["Fruit"].tolist() == ["fig"] * 5 + ["plum"] * 6 and list(dataset.inputs) == ["a", "b"]
     assert dataset.groups[:2].tolist() == ["f1", "f2"] and len(samples(path, dataset).rows) == 12
-    assert "labels lack: 'jam0 Peak area'" in (notes := " ".join(dataset.notes)) and "1 label: 'jam12'" in notes
+    assert "labels lack ('jam0 Peak area')" in (notes := " ".join(dataset.notes)) and "1 label: 'jam12'" in notes
     assert load_test(path, dataset).target.equals(dataset.target)
     dataset.source.save(tmp_path / "saved/jam.toml")
     assert Source.of(tmp_path / "saved/jam.toml").labels == str(labels)

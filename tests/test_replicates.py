@@ -76,7 +76,18 @@ def test_the_rhythm_shows_in_a_table_sorted_by_class():
 
 
 @pytest.mark.parametrize(
-    "form", ["S{:02}", "S{:02}-{}", "oil_{}_rep{}", "{}.{}", "S{} ({})", "S{}{letter}", "S{:02}-{}.raw", "{}_{letter}"]
+    "form",
+    [
+        "S{:02}",
+        "S{:02}-{}",
+        "oil_{}_rep{}",
+        "{}.{}",
+        "S{} ({})",
+        "S{}{letter}",
+        "S{:02}-{}.raw",
+        "{}_{letter}",
+        "Mill_{}_Scan{letter}",
+    ],
 )
 def test_ids_show_replicates_however_unlike_they_are(form):
     sample, values, y = scans([3] * 20, 5.0)
@@ -87,6 +98,7 @@ def test_ids_show_replicates_however_unlike_they_are(form):
 
 def test_one_repeat_among_single_samples_is_found_by_its_letter():
     _, values, y = scans([1] * 41, 0)
+    y[40] = y[13]
     numbers = units_of(values, y, [*(f"S{n}" for n in range(40)), "s13b"]).numbers
     assert numbers[13] == numbers[40] and len(set(numbers)) == 40
 
@@ -97,6 +109,7 @@ def test_one_repeat_among_single_samples_is_found_by_its_letter():
         [f"H-{n:02}" for n in range(96)],
         [f"{row}{column}" for row in "ABCDEFGH" for column in range(1, 13)],
         [f"{year}-{n}" for year, count in ((2019, 40), (2020, 53), (2021, 3)) for n in range(1, count + 1)],
+        [f"{2000 + n // 4}-{n % 4 + 1}" for n in range(96)],
         [""] * 90 + list("abcdef"),
     ],
 )

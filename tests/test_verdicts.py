@@ -14,7 +14,6 @@ import pytest
 import evoann
 from evoann import EvoANNClassifier, EvoANNRegressor
 from evoann.errors import EvoANNError
-from evoann.model.slips import SlipWarning, find_slips
 from evoann.prediction.domain import Domain
 
 pytestmark = pytest.mark.usefixtures("no_reports")
@@ -85,34 +84,19 @@ def test_one_skewed_target_leaves_the_other_as_it_is():
     assert estimator.score(table, targets) > 0.9
 
 
-@pytest.mark.parametrize(("column", "slip"), [("y", 3000), ("y", 0.3), ("a", -999), ("b", 1000)])
-def test_a_slip_is_named_and_wrecks_nothing(column, slip, tmp_path):
+def test_an_estimator_takes_its_data_as_given():
     table = linear(80)
-    table.loc[5, column] = slip
-    with pytest.warns(SlipWarning, match=f"Row 5, column '{column}'"):
-        estimator = EvoANNRegressor(**QUICK).fit(table.drop(columns="y"), table.y)
-    assert estimator.score((new := linear(100, seed=1)).drop(columns="y"), new.y) > 0.95
-    table.to_csv(tmp_path / "slip.csv", index=False)
-    assert f"row 7, column '{column}'" in evoann.load_dataset(tmp_path / "slip.csv", target="y").slips[0]
-    assert not evoann.load_dataset(tmp_path / "slip.csv", target="y", as_typed=True).slips
+    table.loc[5, ["a", "y"]] = -999, 3000
+    estimator = EvoANNRegressor(**QUICK).fit(table.drop(columns="y"), table.y)
+    sample = estimator._basis.sample
+    assert sample.values[5, 0] == -999 and sample.y[5, 0] == 3000
 
 
-def test_a_slip_is_named_before_the_search_and_spoils_no_score(tmp_path, cli):
-    for seed, name in enumerate(("train.csv", "test.csv")):
-        table = linear(60, seed)
-        table.loc[5, "y"] *= 100
-        table.to_csv(tmp_path / name, index=False)
-    options = ["--target", "y", "--test", tmp_path / "test.csv", "--evaluations", 4, "--json"]
-    outcome = cli("search", tmp_path / "train.csv", "--out", tmp_path / "run", *options)
-    assert outcome.err.startswith("train.csv, row 7, column 'y'") and outcome.json["test"]["r2"] > 0.95
-    assert cli("resume", tmp_path / "run").code == 0
-
-
-def test_long_tails_extreme_samples_and_rare_classes_are_no_slips():
-    rng = np.random.default_rng(0)
-    assert sum(bool(find_slips([np.exp(2 * rng.normal(size=100))])) for _ in range(200)) <= 2
-    strong, classes = np.append(rng.uniform(1, 2, 50), [300, 310]), np.repeat([0, 1], [50, 2])
-    assert find_slips([strong]) and not find_slips([strong, 3 * strong]) and not find_slips([strong], classes)
+def test_a_far_input_wrecks_nothing():
+    table, new = linear(80), linear(100, seed=1)
+    table.loc[5, "b"] = 1000
+    estimator = EvoANNRegressor(n_evaluations=25, n_jobs=1, random_state=0).fit(table.drop(columns="y"), table.y)
+    assert estimator.score(new.drop(columns="y"), new.y) > 0.95
 
 
 def test_every_level_counts():

@@ -41,6 +41,9 @@ def check(
 
 def _summary(dataset: "Dataset") -> dict[str, Any]:
     inputs, table = _describe(dataset.inputs), dataset.table
+    for each in inputs:
+        if each["name"] in table.schema.dates:
+            each["kind"] = "date"
     spectrum = table.spectrum
     classes = dataset.target.iloc[:, 0].value_counts().sort_index() if dataset.task == "classification" else {}
     return {
@@ -83,14 +86,16 @@ def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def _values(column: dict[str, Any]) -> str:
+    from evoann.model.dates import date_of
 
+    if column["kind"] == "date":
+        return f"{date_of(column['min'])} to {date_of(column['max'])}"
     if column["kind"] == "category":
         return listed(column["levels"], 4)
     return "" if column["min"] is None else f"{column['min']:.6g} to {column['max']:.6g}"
 
 
 def _show(summary: dict[str, Any]) -> None:
-
     name = f"{summary['name']} (simulated)" if summary["simulated"] else summary["name"]
     size = f"{counted(summary['rows'], 'row')}, {counted(summary['features'], 'input')}"
     print(f"{name}: {size}, {summary['task']} of {listed(summary['target'])}")

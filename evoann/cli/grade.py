@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_LISTED = 30
 
 
-@reads_table(without=("target", "group", "independent", "task", "labels", "labels_sheet"))
+@reads_table(without=("target", "group", "independent", "task", "labels", "labels_sheet", "labels_id"))
 def grade(
     data: Data,
     grades: Annotated[int, typer.Option("--grades", metavar="K", help="How many grades. Grade 1 scores highest.")],

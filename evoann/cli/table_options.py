@@ -6,6 +6,8 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from evoann.cli.questions import prompting
+
 Data = Annotated[
     str,
     typer.Argument(
@@ -30,7 +32,10 @@ Group = Annotated[
 Independent = Annotated[
     bool, typer.Option("--independent", help="The rows are separate samples: look for no replicates.")
 ]
-Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column that names the samples.")]
+Id = Annotated[
+    str | None,
+    typer.Option("--id", metavar="COL", help="The column that names the samples; or row, to join labels row by row."),
+]
 Task = Annotated[
     str | None, typer.Option("--task", metavar="TASK", help="classification or regression. Default: from the target.")
 ]
@@ -41,16 +46,22 @@ Labels = Annotated[
 LabelsSheet = Annotated[
     str | None, typer.Option("--labels-sheet", metavar="NAME", help="The sheet that holds the targets and groups.")
 ]
+LabelsId = Annotated[
+    str | None, typer.Option("--labels-id", metavar="COL", help="The column of the labels that names the samples.")
+]
 Header = Annotated[
     str | None, typer.Option("--header", metavar="ROW", help="The header's row, or its rows as FIRST:LAST.")
 ]
 Missing = Annotated[
     list[str] | None, typer.Option("--missing", metavar="TEXT", help="A cell that says this is a gap. Repeatable.")
 ]
-AsTyped = Annotated[bool, typer.Option("--as-typed", help="Keep numbers and first rows that lie far from the others.")]
+AsTyped = Annotated[
+    bool, typer.Option("--as-typed", help="Far values, codes such as -999 and odd first rows are right.")
+]
 Transpose = Annotated[bool, typer.Option("--transpose", help="The samples are in columns.")]
 Columns = Annotated[
-    str | None, typer.Option("--columns", metavar="FIRST:LAST", help="Take the inputs from this range of columns.")
+    list[str] | None,
+    typer.Option("--columns", metavar="FIRST:LAST", help="Take the inputs from these columns. Repeatable."),
 ]
 Spectrum = Annotated[
     str | None,
@@ -59,7 +70,7 @@ Spectrum = Annotated[
     ),
 ]
 Exclude = Annotated[
-    list[str] | None, typer.Option("--exclude", metavar="COL=VALUE", help="Leave out these rows. Repeatable.")
+    list[str] | None, typer.Option("--exclude", metavar="COL=VALUE", help="Leave out these rows, or row=N. Repeatable.")
 ]
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="A text file's encoding, such as gbk or cp1251.")
@@ -78,6 +89,7 @@ _OPTIONS = {
     "task": Task,
     "labels": Labels,
     "labels_sheet": LabelsSheet,
+    "labels_id": LabelsId,
     "sheet": Sheet,
     "header": Header,
     "transpose": Transpose,
@@ -110,6 +122,7 @@ def reads_table(without: tuple[str, ...] = (), only: tuple[str, ...] = tuple(_OP
             for name, kind in _OPTIONS.items()
             if name in only and name not in without
         ]
+        command = prompting(command)
         # What is required comes first in --help.
         command.__signature__ = Signature(sorted([*options, *own], key=lambda each: each.default is not each.empty))
         return command

@@ -15,7 +15,6 @@ from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegress
 from evoann.estimators.progress import progress_bar
 from evoann.estimators.warm_start import LastSearch, next_search
 from evoann.model.ensemble import Model
-from evoann.model.slips import find_slips, slip_notes, warn_of_slips
 from evoann.model.spelling import column_range
 from evoann.model.table import Table
 from evoann.prediction.basis import Basis
@@ -42,7 +41,6 @@ class _EvoANN(ModelEstimator):
         objective: str = "loss",
         spectrum: str | None = None,
         independent: bool = False,
-        as_typed: bool = False,
         warm_start: bool = False,
         verbose: int = 0,
         n_jobs: int | None = -1,
@@ -59,7 +57,6 @@ class _EvoANN(ModelEstimator):
         self.objective = objective
         self.spectrum = spectrum
         self.independent = independent
-        self.as_typed = as_typed
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
@@ -100,8 +97,7 @@ class _EvoANN(ModelEstimator):
             spectrum = self._named_spectrum()
             table = Table.build(inputs, target, self._task, groups, (), self.independent, spectrum)
             self.groups_ = table.units
-            table, rows = (table, np.arange(len(table.y))) if self.as_typed else _without_slips(table)
-            table, rows = _weighted(table, rows, sample_weight)
+            table, rows = _weighted(table, sample_weight)
             last = getattr(self, "_last_search", None) if self.warm_start else None
             search = next_search(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began), last)
             with progress_bar(self.verbose) as show:
@@ -145,25 +141,9 @@ class _EvoANN(ModelEstimator):
         return self
 
 
-def _without_slips(table: Table) -> tuple[Table, np.ndarray]:
-    """With a gap for each slip in an input; and the rows that have none in their target."""
-    numeric, classify = np.flatnonzero(~table.schema.categorical), table.outputs.classes is not None
-    columns = [table.values[:, i] for i in numeric] + ([] if classify else list(table.y.T))
-    names = [*(table.schema.names[i] for i in numeric), *table.outputs.names]
-    slips, kept, cells = find_slips(columns, table.y if classify else None), np.ones(len(table.y), bool), []
-    values = table.values.copy() if slips else table.values
-    for at, rows in slips.items():
-        cells.append((f"Row {rows[0]}, column {names[at]!r}: {columns[at][rows[0]]:g}", len(rows), at >= len(numeric)))
-        if at < len(numeric):
-            values[rows, numeric[at]] = np.nan
-        else:
-            kept[rows] = False
-    warn_of_slips(slip_notes(cells, "set as_typed=True"))
-    return replace(table, values=values), np.flatnonzero(kept)
-
-
-def _weighted(table: Table, rows: np.ndarray, sample_weight: Any) -> tuple[Table, np.ndarray]:
-    """The table with these weights, and those of its `rows` that have any."""
+def _weighted(table: Table, sample_weight: Any) -> tuple[Table, np.ndarray]:
+    """The table with these weights, and the rows that have any."""
+    rows = np.arange(len(table.y))
     if sample_weight is None:
         return table, rows
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
@@ -188,7 +168,6 @@ _DOC = """
     objective : "loss", or "size" to keep one small network, and in `front_` the best of each size.
     spectrum : "FIRST:LAST", the columns of a spectrum by name or by number from 1; or "none". By default, looked for.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
-    as_typed : whether to keep values that look like slips, such as -999 or a target 100 times too large.
     warm_start : whether a further fit carries on: to a higher n_evaluations in all, or for time_budget more seconds.
         On other rows, it begins a new search from the best structures of the last.
     verbose : whether to show a progress bar.

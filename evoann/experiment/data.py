@@ -1,6 +1,6 @@
 """The data of a run: reading it, describing it, and reading it again with proof that it has not changed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.experiment.external_test import ExternalTest, HoldOutChoice
 from evoann.experiment.format1 import format1_units
+from evoann.experiment.format2 import without_slips
 from evoann.model.surface import has_surface
 from evoann.model.table import Table
-from evoann.reading import Dataset, Source, load_dataset
+from evoann.reading import Dataset, Source, load_dataset, reload_dataset
 from evoann.runs import Run
 from evoann.runs.records import DataRecord, StoredUnits
 from evoann.runs.whereabouts import file_fingerprint, locate
@@ -64,6 +65,7 @@ def describe(data: RunData) -> DataRecord:
         simulated=dataset.simulated,
         credit=dataset.credit,
         notes=dataset.notes + table.notes + (test.notes if test else []),
+        omissions=dataset.omissions + (test.omissions if test else []),
         source=dataset.source.to_dict(),
         reading=dataset.conventions,
         test=str(choice.file) if choice.file else None,
@@ -93,11 +95,10 @@ def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tupl
     The run's own inputs and units are used, whatever today's rules would choose: its saved weights depend on them.
     """
     record = _where_they_are_now(run, table_file)
-    others = tuple(name for name in record.reading.names if name not in record.names)
-    dataset = load_dataset(Source.from_dict(record.source).changed(keep=record.names, drop=others, task=record.task))
-    dataset = replace(dataset, conventions=record.reading)
+    source = Source.from_dict(record.source).changed(task=record.task)
+    dataset = without_slips(reload_dataset(source, record.reading, record.names))
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
-    test_rows = choice.read(dataset) if choice else None
+    test_rows = without_slips(choice.read(dataset)) if choice else None
     units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
     table, test = dataset.table_with(units.training, record.spectrum, record.has_surface), None
     if test_rows:

@@ -12,8 +12,9 @@ from evoann.model.spelling import usual_spellings
 from evoann.model.table import Table
 from evoann.reading import Dataset, Source, load_test, targets
 from evoann.reading.labels import open_labelled
+from evoann.reading.sheet import MAX_LISTED_PLACES
 from evoann.scoring.overlap import find_overlap
-from evoann.wording import counted
+from evoann.wording import counted, stretches
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class ExternalTest:
     ids: pd.Series | None
     groups: np.ndarray | None
     notes: list[str]
+    omissions: list[str]  # those of the notes that name rows or cells that were left out
 
     @classmethod
     def of(
@@ -67,8 +69,11 @@ class ExternalTest:
         """The `kept` rows of `test`, whose `units` these are. `table` is the training table."""
         values, y = encode_like(table, test)
         notes = [f"Test rows: {note}" for note in test.notes]
-        if left_out := len(y) - len(units):
-            notes.append(f"Left out of the score: {counted(left_out, 'test row')} that {_OLD}.")
+        omissions = [f"Test rows: {note}" for note in test.omissions]
+        if left_out := test.rows[~kept].tolist():
+            rows = stretches("row", left_out, MAX_LISTED_PLACES)
+            omissions.append(f"Left out of the score: {counted(len(left_out), 'test row')} that {_OLD}: {rows}.")
+            notes.append(omissions[-1])
         return cls(
             HoldOutChoice(str(test.source.path) if choice.file else None, choice.sheet, choice.where),
             Table(table.schema, table.outputs, values[kept], y[kept], units, table.designed),
@@ -76,6 +81,7 @@ class ExternalTest:
             None if test.ids is None else test.ids[kept],
             None if test.groups is None else test.groups[kept],
             notes,
+            omissions,
         )
 
 

@@ -14,7 +14,6 @@ from evoann.experiment.data import RunData, describe, read_training_rows, reload
 from evoann.experiment.external_test import HoldOutChoice, load_external_test
 from evoann.experiment.seeding import earlier_structures
 from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages
-from evoann.model.slips import warn_of_slips
 from evoann.reading.frames import as_file
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
@@ -114,7 +113,6 @@ def start_run(
     with as_file(data) as file, as_file(test[0], "test") as test_file:
         choice = HoldOutChoice(test_file, *test[1:])
         dataset = read_training_rows(file, choice, **reading)
-        warn_of_slips(dataset.slips)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
         settings = (request := plan(run_data))["settings"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from evoann.exporting.graph_builder import Graph
 from evoann.model.coding import Coding
-from evoann.model.pretreatment import GAP_WINDOW, Pretreatment, window_starts
+from evoann.model.pretreatment import GAP_WINDOW, Pretreatment
 
 
 def coded_columns(graph: Graph, coding: Coding, values: str, position: np.ndarray) -> str:
@@ -38,7 +38,8 @@ def _numbers(graph: Graph, coding: Coding, values: str, position: np.ndarray) ->
             divisors = graph("MatMul", spectra, pretreatment.slope_weights[:, None])
         spectra = graph("Div", spectra, graph("Add", divisors, graph.double(graph("Equal", divisors, 0.0))))
     weights = pretreatment.filter if len(pretreatment.filter) else np.ones(1)
-    points = _filtered(graph, spectra, weights, numeric[spectrum.holds(numeric)] - spectrum.start, len(spectrum))
+    windows = spectrum.windows(numeric[spectrum.holds(numeric)] - spectrum.start, len(weights))
+    points = _filtered(graph, spectra, weights, windows)
     before, after = (
         [graph.columns(values, position[numeric[side]])] if side.any() else []
         for side in (numeric < spectrum.start, numeric >= spectrum.stop)
@@ -55,14 +56,14 @@ def _without_gaps(graph: Graph, pretreatment: Pretreatment, spectra: str) -> str
         graph.double(graph("Not", is_gap)),
     )
     total, count = (graph("MatMul", each, np.ones((length, 1))) for each in both)
-    sums, counts = (_filtered(graph, each, np.ones(GAP_WINDOW), np.arange(length), length) for each in both)
+    windows = pretreatment.spectrum.windows(np.arange(length), GAP_WINDOW)
+    sums, counts = (_filtered(graph, each, np.ones(GAP_WINDOW), windows) for each in both)
     near, overall = graph("Div", sums, graph("Max", counts, 1.0)), graph("Div", total, graph("Max", count, 1.0))
     offsets = graph("Where", graph("Greater", counts, 0.0), near, overall)
     return graph("Where", is_gap, graph("Add", offsets, pretreatment.reference), spectra)
 
 
-def _filtered(graph: Graph, spectra: str, weights: np.ndarray, points: np.ndarray, length: int) -> str:
-    windows = window_starts(points, len(weights), length)[:, None] + np.arange(len(weights))
+def _filtered(graph: Graph, spectra: str, weights: np.ndarray, windows: np.ndarray) -> str:
     return graph("Squeeze", graph("MatMul", graph.columns(spectra, windows), weights[:, None]), np.array([2]))
 
 

@@ -4,8 +4,8 @@
     predict_proba(X)  a column for each of FACTS["outputs"]["classes"]
 
 X is any data frame, a dict of columns or a list of dicts, with the names in FACTS["inputs"]; or rows of values in that
-order, or in the order of all the training table's inputs. A category is given by its text, a gap as None, NaN or "",
-and a non-detect as -inf, "n.d." or text that begins with "<".
+order, or in the order of all the training table's inputs. A category is given by its text, a date as one or as
+2024-01-31, a gap as None, NaN or "", and a non-detect as -inf, "n.d." or text that begins with "<".
 """
 
 from __future__ import annotations
@@ -14,12 +14,14 @@ import base64
 import io
 import re
 import unicodedata
+from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 BLOCK_CELLS = 2**18
+DAY_ZERO = datetime(1899, 12, 30)
 ACTIVATIONS: dict[str, Any] = {
     "relu": lambda z: np.maximum(z, 0),
     "linear": lambda z: z,
@@ -85,27 +87,32 @@ def _code(values: np.ndarray, number: int) -> np.ndarray:
     )
 
 
-def _pretreat(values: np.ndarray, coding: Any, start: int, stop: int, scatter: str, **_: Any) -> np.ndarray:
+def _pretreat(values: np.ndarray, coding: Any, start: int, stop: int, holes: Any, scatter: str, **_: Any) -> np.ndarray:
     """Fill the spectrum's gaps from their neighbours, correct its scatter, and filter the points that are read."""
     reference, spectra, every = coding["reference"], values[:, start:stop], np.arange(stop - start)
+    edges = np.array([0, *holes, stop - start])
     if not np.isfinite(spectra).all():
         offsets = np.where(spectra == -np.inf, coding["spectrum_floor"], spectra) - reference
         known, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
         overall = offsets.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
-        sums, counts = (_filter(each, np.ones(5), every) for each in (offsets, known))
+        sums, counts = (_filter(each, np.ones(5), every, edges) for each in (offsets, known))
         spectra = reference + np.where(known, offsets, np.where(counts > 0, sums / np.maximum(counts, 1), overall))
     if scatter != "none":
         spectra, shape = spectra - spectra.mean(axis=1, keepdims=True), reference - reference.mean()
         divisors = spectra.std(axis=1) if scatter == "snv" else spectra @ shape / (shape @ shape + 1e-300)
         spectra = spectra / np.where(divisors == 0, 1, divisors)[:, None]
     treated, points = values.copy(), np.intersect1d(coding["numeric"] - start, every)
-    treated[:, start + points] = _filter(spectra, coding["filter"] if len(coding["filter"]) else np.ones(1), points)
+    weights = coding["filter"] if len(coding["filter"]) else np.ones(1)
+    treated[:, start + points] = _filter(spectra, weights, points, edges)
     return treated
 
 
-def _filter(spectra: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    starts = np.clip(points - len(weights) // 2, 0, spectra.shape[1] - len(weights))
-    return spectra[:, starts[:, None] + np.arange(len(weights))] @ weights
+def _filter(spectra: np.ndarray, weights: np.ndarray, points: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """No window crosses one of the `edges`: an end of the axis, or a hole in it."""
+    stretch = np.searchsorted(edges, points, side="right")
+    first, after = edges[stretch - 1], edges[stretch]
+    starts = np.maximum(np.minimum(points - len(weights) // 2, after - len(weights)), first)
+    return spectra[:, np.minimum(starts[:, None] + np.arange(len(weights)), after[:, None] - 1)] @ weights
 
 
 def _radial(coded: np.ndarray, shape: str, arrays: Any) -> np.ndarray:
@@ -164,7 +171,9 @@ def _matrix(X: Any) -> np.ndarray:
     needed = {name: np.atleast_1d(np.asarray(columns[name])) for name in FACTS["inputs"]}
     values = np.full((max(map(len, needed.values())), len(schema["names"])), np.nan, order="F")
     for i, name in enumerate(schema["names"]):
-        if name in needed and schema["levels"][i] is None:
+        if name in needed and name in schema["dates"]:
+            values[:, i] = [_day_number(cell, schema["dates"][name]) for cell in needed[name]]
+        elif name in needed and schema["levels"][i] is None:
             values[:, i] = _numbers(needed[name], name)
         elif name in needed:
             texts = [_spelling(cell) for cell in np.atleast_1d(np.asarray(columns[name], object))]
@@ -223,6 +232,20 @@ def _number(cell: Any) -> float:
     if text in ("", "none", "na", "n/a", "<na>"):
         return np.nan
     return -np.inf if text.startswith("<") or text in ("n.d.", "nd") else float(cell)
+
+
+def _day_number(cell: Any, form: str) -> float:
+    """As a spreadsheet counts them, from a date, a day number, or text in the training table's format or in ISO's."""
+    text = (_spelling(cell) or "").strip()
+    if text.lower() in ("", "na", "n/a", "<na>", "nat"):
+        return np.nan
+    if re.fullmatch(r"\d{1,6}(\.\d+)?", text):
+        return float(text)
+    try:
+        date = datetime.strptime(text.zfill(8) if text.isdecimal() else text, form)
+    except ValueError:
+        date = datetime.fromisoformat(text)
+    return (date.replace(tzinfo=None) - (date.utcoffset() or timedelta()) - DAY_ZERO) / timedelta(days=1)
 
 
 def _spelling(cell: Any) -> str | None:

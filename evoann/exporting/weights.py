@@ -74,6 +74,8 @@ def _pretreatment(pretreatment: Pretreatment, names: np.ndarray) -> Iterator[Row
     yield _rows("spectrum non-detect", pretreatment.floor, points)
     if pretreatment.treatment.scatter != "none":
         yield _rows(pretreatment.treatment.scatter, [1])
+    holes = list(pretreatment.spectrum.holes)
+    yield _rows("hole", np.ones(len(holes)), points[holes])
     yield _rows("filter", pretreatment.filter)
 
 

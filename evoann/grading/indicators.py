@@ -10,18 +10,20 @@ from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import filled
 from evoann.model.spelling import Spellings
 from evoann.reading import load_dataset
+from evoann.reading.questions import OpenQuestions
 from evoann.reading.roles import names_samples
 from evoann.wording import listed
 
 
 def from_file(
-    path: str | os.PathLike[str], score: str | None, id: str | None, columns: Any, reading: dict[str, Any]
+    path: str | os.PathLike[str], score: str | None, id: str | None, ranges: Any, reading: dict[str, Any]
 ) -> tuple[pd.DataFrame, pd.Series, list[str], bool]:
     keep = reading.pop("keep", None) or []
     keep = [*([keep] if isinstance(keep, str) else keep), *([score] if score else [])]
-    span = columns if isinstance(columns, str) else None
     try:
-        data = load_dataset(path, require_target=False, id=id, columns=span, keep=keep, **reading)
+        data = load_dataset(path, require_target=False, id=id, columns=ranges, keep=keep, **reading)
+    except OpenQuestions:
+        raise
     except EvoANNError as error:
         # The score is read as a kept column, but the user asked for it by its own option.
         if score and repr(score) in str(error):
@@ -31,6 +33,11 @@ def from_file(
     if score and Spellings(list(data.target.columns)).find(score) is not None:
         frame = frame.join(data.target)
     return frame, pd.Series(data.rows) if data.ids is None else data.ids, list(data.notes), data.simulated
+
+
+def are_ranges(columns: Any) -> bool:
+    """One FIRST:LAST or several, as opposed to a list of names."""
+    return isinstance(columns, str) or all(":" in str(each) for each in columns or ())
 
 
 def from_memory(table: Any, id: str | None) -> tuple[pd.DataFrame, pd.Series]:

@@ -154,7 +154,7 @@ class Model:
             arrays.update({f"{owner}.{name}".removesuffix("."): each for name, each in own.items()})
 
         facts: dict[str, Any] = {
-            "schema": {"names": self.schema.names, "levels": self.schema.levels},
+            "schema": {"names": self.schema.names, "levels": self.schema.levels, "dates": self.schema.dates},
             "outputs": vars(self.outputs) | {"classes": None if classes is None else classes.tolist()},
             "sharpness": self.sharpness,
             "codings": [],
@@ -183,9 +183,8 @@ class Model:
             for i, each in enumerate(facts["members"])
         ]
         inputs, out = facts["schema"], facts["outputs"]
-        schema = Schema(
-            tuple(inputs["names"]), tuple(None if each is None else tuple(each) for each in inputs["levels"])
-        )
+        levels = tuple(None if each is None else tuple(each) for each in inputs["levels"])
+        schema = Schema(tuple(inputs["names"]), levels, inputs.get("dates", {}))
         classes = None if out["classes"] is None else np.array(out["classes"])
         outputs = Outputs(
             tuple(out["names"]), classes, *(tuple(out.get(name, ())) for name in ("center", "scale", "never_negative"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from evoann.model.ensemble import Model
 from evoann.model.members import SparseMember
-from evoann.model.pretreatment import Pretreatment, window_starts
+from evoann.model.pretreatment import Pretreatment
 from evoann.model.sparse import BIAS, PRODUCT, unit_source
 
 
@@ -113,6 +113,10 @@ def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: b
         what = pretreatment.treatment._replace(scatter="none", bands=None).words
         weights = f" It is the sum of those points times, in turn: {', '.join(map(written, pretreatment.filter))}."
         said.append(f"filter is Savitzky-Golay's, {what}.{weights * notes}")
+        if pretreatment.spectrum.holes and notes:
+            said.append("A stretch with fewer points than that repeats its last one.")
+    if dates := [f"[{name}]" for name in model.inputs if name in model.schema.dates]:
+        said.append(f"A date counts as its day number in a spreadsheet: {'; '.join(dates)}.")
     ordinary = np.flatnonzero(~pretreatment.spectrum.holds(coding.numeric) if pretreatment else coding.numeric >= 0)
     if known := [
         f"[{name}] in {units[name]}"
@@ -153,8 +157,9 @@ def _scatter(pretreatment: Pretreatment | None, notation: Notation) -> list[Equa
 def _treated_point(input: int, pretreatment: Pretreatment, notation: Notation) -> str:
     value, spectrum, treatment = notation.point(input), pretreatment.spectrum, pretreatment.treatment
     if treatment.window:
-        first = spectrum.start + int(window_starts(np.array(input - spectrum.start), treatment.window, len(spectrum)))
-        value = notation.filtered(notation.points(first, first + treatment.window - 1), pretreatment.filter)
+        (window,) = spectrum.start + spectrum.windows(np.array([input - spectrum.start]), treatment.window)
+        weights = np.bincount(window - window[0], pretreatment.filter)  # a short stretch repeats its last point
+        value = notation.filtered(notation.points(window[0], window[-1]), weights)
     if treatment.scatter == "none":
         return value
     centred = value if treatment.derivative else f"({value} - {notation.symbol('m')})"  # a derivative has no offset

@@ -1,6 +1,6 @@
 """What is done to a whole spectrum before its points are coded: scatter correction, smoothing and derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -122,7 +122,7 @@ class Pretreatment:
         return self._filtered(spectra, points)
 
     def _filtered(self, spectra: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return filtered(spectra, self.filter, points) if len(self.filter) else spectra[:, points]
+        return filtered(spectra, self.spectrum, self.filter, points) if len(self.filter) else spectra[:, points]
 
     def _filled(self, spectra: np.ndarray) -> np.ndarray:
         """A gap lies as far from the reference as its neighbours do. A fixed value would spike a derivative."""
@@ -131,18 +131,20 @@ class Pretreatment:
         offsets = np.where(known, offsets, 0)
         overall = offsets.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
         every = np.arange(len(self.reference))
-        sums, counts = (filtered(each, np.ones(GAP_WINDOW), every) for each in (offsets, known.astype(float)))
+        sums, counts = (
+            filtered(each, self.spectrum, np.ones(GAP_WINDOW), every) for each in (offsets, known.astype(float))
+        )
         return self.reference + np.where(known, offsets, np.where(counts > 0, sums / np.maximum(counts, 1), overall))
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        facts = {"start": self.spectrum.start, "stop": self.spectrum.stop, **self.treatment._asdict()}
+        facts = asdict(self.spectrum) | self.treatment._asdict()
         return facts, {"reference": self.reference, "spectrum_floor": self.floor, "filter": self.filter}
 
     @classmethod
     def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Pretreatment":
         genes = {name: facts[name] for name in Treatment._fields}
         treatment = Treatment(**genes)._replace(bands=facts["bands"] and tuple(facts["bands"]))
-        spectrum = Spectrum(facts["start"], facts["stop"])
+        spectrum = Spectrum(facts["start"], facts["stop"], tuple(facts.get("holes", ())))
         return cls(spectrum, treatment, arrays["reference"], arrays["spectrum_floor"], arrays["filter"])
 
 
@@ -153,24 +155,20 @@ def _savitzky_golay(window: int, derivative: int) -> np.ndarray:
     return savgol_coeffs(window, POLYNOMIAL_ORDER, derivative, use="dot")
 
 
-def window_starts(points: np.ndarray, window: int, length: int) -> np.ndarray:
-    """Of the window around each point. A point near an end takes the nearest whole window."""
-    return np.clip(points - window // 2, 0, length - window)
-
-
-def filtered(spectra: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+def filtered(spectra: np.ndarray, spectrum: Spectrum, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The weighted sum of the window around each of these points, which ascend."""
-    blocks = _band_matrix(weights.tobytes(), points.astype(np.int64).tobytes(), spectra.shape[1])
+    blocks = _band_matrix(spectrum, weights.tobytes(), points.astype(np.int64).tobytes())
     return np.hstack([spectra[:, start : start + len(block)] @ block for start, block in blocks])
 
 
 @lru_cache(maxsize=32)
-def _band_matrix(weight_bytes: bytes, point_bytes: bytes, length: int) -> list[tuple[int, np.ndarray]]:
+def _band_matrix(spectrum: Spectrum, weight_bytes: bytes, point_bytes: bytes) -> list[tuple[int, np.ndarray]]:
     """The filter as a matrix, in blocks of a few columns: each one's first row that is not zero, and its weights."""
     weights, blocks = np.frombuffer(weight_bytes), []
-    starts = window_starts(np.frombuffer(point_bytes, np.int64), len(weights), length)
-    for own in np.array_split(starts, -(-len(starts) // FILTERED_AT_ONCE)):
-        block = np.zeros((own[-1] - own[0] + len(weights), len(own)))
-        block[own - own[0] + np.arange(len(weights))[:, None], np.arange(len(own))] = weights[:, None]
-        blocks.append((int(own[0]), block))
+    windows = spectrum.windows(np.frombuffer(point_bytes, np.int64), len(weights))
+    for own in np.array_split(windows, -(-len(windows) // FILTERED_AT_ONCE)):
+        first = int(own.min())
+        block = np.zeros((own.max() - first + 1, len(own)))
+        np.add.at(block, (own - first, np.arange(len(own))[:, None]), weights)
+        blocks.append((first, block))
     return blocks

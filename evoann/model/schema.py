@@ -1,7 +1,7 @@
 """What each input is, and how a table becomes a matrix with one column for each."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,23 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.dates import ISO, date_formats, holds_dates, read_dates
 from evoann.model.frames import as_pandas
-from evoann.model.spelling import Spellings, match_columns, tidy, usual_spellings
+from evoann.model.spelling import Spellings, match_columns, missing_columns_advice, tidy, usual_spellings
+from evoann.wording import listed
 
 
 @dataclass(frozen=True)
 class Schema:
-    """In the matrix a category is its level's number, a gap or unseen level is NaN, and a non-detect is -inf."""
+    """In the matrix a category is its level's number, and a date its day number.
+
+    A gap or an unseen level is NaN, and a non-detect is -inf.
+    """
 
     names: tuple[str, ...]
     levels: tuple[tuple[str, ...] | None, ...]  # None for a numeric input
+    # The usual format of each input that is a date. A table's fingerprint holds the repr, and the day numbers.
+    dates: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     @classmethod
     def infer(cls, table: pd.DataFrame | np.ndarray) -> "Schema":
@@ -30,12 +37,18 @@ class Schema:
         names = tuple(map(str, table.columns))
         if len(set(names)) < len(names):
             raise EvoANNError(f"The column name {max(names, key=names.count)!r} is repeated. Rename one of them.")
-        kinds = enumerate(table.dtypes)
-        return cls(names, tuple(None if kind.kind in "biuf" else _levels(table.iloc[:, i]) for i, kind in kinds))
+        others = {names[i]: table.iloc[:, i] for i, kind in enumerate(table.dtypes) if kind.kind not in "biuf"}
+        dates = {name: form for name, column in others.items() if (form := _date_format(column))}
+        levels = {name: _levels(column) for name, column in others.items() if name not in dates}
+        return cls(names, tuple(map(levels.get, names)), dates)
 
     @cached_property
     def categorical(self) -> np.ndarray:
         return np.array([levels is not None for levels in self.levels])
+
+    @cached_property
+    def _is_number(self) -> np.ndarray:
+        return ~self.categorical & np.array([name not in self.dates for name in self.names])
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -45,14 +58,14 @@ class Schema:
         """The table as float64 [rows, inputs]. A data frame is matched by name, and only `needed` inputs are read."""
         needed = np.arange(len(self.names)) if needed is None else np.asarray(needed, int)
         if not isinstance(table := as_pandas(table), pd.DataFrame):
-            table = np.asarray(table, dtype=object if self.categorical.any() else None)
+            table = np.asarray(table, dtype=None if self._is_number.all() else object)
             if table.ndim != 2 or table.shape[1] != len(self.names):
                 raise EvoANNError(f"Expected rows of {len(self.names)} inputs, got an array of shape {table.shape}.")
             if table.dtype.kind in "biuf":
                 return self._finite(np.asarray(table, np.float64), needed)
             table = pd.DataFrame(table, columns=self.names)
         places = self.places(table, needed)
-        is_plain = np.array([kind.kind in "biuf" for kind in table.dtypes.tolist()])[places] & ~self.categorical[needed]
+        is_plain = np.array([kind.kind in "biuf" for kind in table.dtypes.tolist()])[places] & self._is_number[needed]
         is_whole = np.array_equal(places[is_plain], np.arange(table.shape[1]))
         numbers = (table if is_whole else table.take(places[is_plain], axis=1)).to_numpy(np.float64, na_value=np.nan)
         if is_plain.sum() == len(self.names):
@@ -60,7 +73,8 @@ class Schema:
         values = np.full((len(table), len(self.names)), np.nan, order="F")
         values[:, needed[is_plain]] = numbers
         for i, place in zip(needed[~is_plain], places[~is_plain], strict=True):
-            values[:, i] = _column(table.iloc[:, place], self.levels[i])
+            column, form = table.iloc[:, place], self.dates.get(self.names[i])
+            values[:, i] = read_dates(column, form) if form else _column(column, self.levels[i])
         return self._finite(values, needed)
 
     def places(self, table: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
@@ -76,7 +90,8 @@ class Schema:
         if repeated := [name for name in position if counts[name] > 1]:
             raise EvoANNError(f"The column name {repeated[0]!r} is repeated. Rename one of them.")
         if absent := [name for name in wanted if name not in position]:
-            raise EvoANNError(f"The table lacks the input {', '.join(map(repr, absent[:8]))}. Add it, under that name.")
+            advice = missing_columns_advice(absent, sorted(set(names) - set(self.names)))
+            raise EvoANNError(f"The table lacks the input {listed(absent, 8)}. {advice}")
         return np.array([position[name] for name in wanted], int)
 
     def frame(self, values: np.ndarray) -> pd.DataFrame:
@@ -102,8 +117,18 @@ def _spelling(value: Any) -> str:
     return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 
+def _date_format(column: pd.Series) -> str | None:
+    """Of dates, or of text that can be read as dates in only one way. Digits alone are a number."""
+    if holds_dates(column):
+        return ISO
+    if pd.api.types.infer_dtype(column) != "string" or not len(texts := column.dropna()) or texts.iloc[0].isdecimal():
+        return None
+    formats = date_formats([text.strip() for text in texts.unique() if text.strip()])
+    return formats[0] if len(formats) == 1 else None
+
+
 def _levels(column: pd.Series) -> tuple[str, ...] | None:
-    _refuse_dates(column)
+    _refuse_times(column)
     if not isinstance(column.dtype, pd.CategoricalDtype):
         if pd.api.types.infer_dtype(column) != "string" and not any(isinstance(value, str) for value in column):
             return None
@@ -118,14 +143,15 @@ def _levels(column: pd.Series) -> tuple[str, ...] | None:
     return tuple(sorted(set(usual_spellings(spellings).values())))
 
 
-def _refuse_dates(column: pd.Series) -> None:
+def _refuse_times(column: pd.Series) -> None:
+    """Durations and times of day have no one scale, and nor has a date where training had a number."""
     kind = pd.api.types.infer_dtype(column)
     if column.dtype.kind in "mMc" or kind.startswith(("date", "time", "period")):
         raise EvoANNError(f"Input {column.name!r} holds {kind} values. Drop it, or turn it into numbers.")
 
 
 def _column(column: pd.Series, levels: tuple[str, ...] | None) -> np.ndarray:
-    _refuse_dates(column)
+    _refuse_times(column)
     if levels is None:
         try:
             return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(np.float64)

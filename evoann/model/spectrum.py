@@ -1,15 +1,19 @@
 """Ordered columns, such as a spectrum or a chromatogram: finding them, and their bands."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from evoann.errors import EvoANNError
+from evoann.model.spelling import NUMBER, first_number
 
 MIN_FOUND_POINTS = 40  # fewer columns gain nothing from a pretreatment, and may be alike by chance
 MIN_POINTS = 8  # that a user may name: the shortest filter takes five
@@ -21,7 +25,7 @@ MAX_ROUGHNESS = 0.35  # squared steps to the next column, beside those to a far 
 # An ordinary column at either end shows as a break: a weak correlation, or a far larger step than any further in.
 END_SHARE, BREAK_CORRELATION, BREAK_STEP = 0.2, 0.5, 5
 _FIRST_COUNTER = re.compile(r"\D?[01]")  # names from x0 or V1 onwards say nothing of what the columns hold
-_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+HOLE_STEP = 2.5  # in steps of the axis around it. Rounding alone can make a step twice its neighbours
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Spectrum:
 
     start: int
     stop: int
+    holes: tuple[int, ...] = ()  # the points, counted from its start, that follow a hole in the axis
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -45,6 +50,18 @@ class Spectrum:
     @cached_property
     def band_of_point(self) -> np.ndarray:
         return np.arange(len(self)) * self.n_bands // len(self)
+
+    def windows(self, points: np.ndarray, width: int) -> np.ndarray:
+        """[points, width]: the window around each of these points, all counted from its start.
+
+        None crosses an end or a hole: a point near one takes the nearest whole window. Where a stretch is narrower than
+        the window, its last point is repeated.
+        """
+        edges = np.array([0, *self.holes, len(self)])
+        stretch = np.searchsorted(edges, points, side="right")
+        first, after = edges[stretch - 1], edges[stretch]
+        starts = np.maximum(np.minimum(points - width // 2, after - width), first)
+        return np.minimum(starts[:, None] + np.arange(width), after[:, None] - 1)
 
     def holds(self, inputs: Any) -> Any:
         return (self.start <= inputs) & (inputs < self.stop)
@@ -65,7 +82,7 @@ class Spectrum:
     def axis(self, names: Sequence[str]) -> np.ndarray | None:
         """The number in each column's name, such as its wavelength, if they are all in order."""
         own = names[self.columns]
-        return np.array([_split(name)[1] for name in own]) if _longest_series(own) == (0, len(own)) else None
+        return np.array([first_number(name) for name in own]) if _longest_series(own) == (0, len(own)) else None
 
 
 def named_spectrum(positions: Sequence[int], names: Sequence[str], categorical: np.ndarray) -> Spectrum:
@@ -76,7 +93,7 @@ def named_spectrum(positions: Sequence[int], names: Sequence[str], categorical: 
     if categorical[spectrum.columns].any():
         name = names[spectrum.start + int(categorical[spectrum.columns].argmax())]
         raise EvoANNError(f"A spectrum holds only numbers, but {name!r} has categories. Name a range without it.")
-    return spectrum
+    return _with_holes(spectrum, names)
 
 
 def find_spectrum(values: np.ndarray, names: Sequence[str], categorical: np.ndarray) -> Spectrum | None:
@@ -97,13 +114,39 @@ def find_spectrum(values: np.ndarray, names: Sequence[str], categorical: np.ndar
         # Scaling shows the order where a few tall peaks would hide it; not scaling, where a noisy baseline would.
         scaled = np.nan_to_num((block - block.mean(axis=0)) / block.std(axis=0), posinf=0, neginf=0)
         is_found = after - first >= MIN_FOUND_POINTS and (_is_ordered(block) or _is_ordered(scaled))
-    return Spectrum(start + first, start + after) if is_found else None
+    return _with_holes(Spectrum(start + first, start + after), names) if is_found else None
 
 
-def _split(name: str) -> tuple[str, float]:
-    """A name's text, and its first number."""
-    found = _NUMBER.search(name)
-    return _NUMBER.sub("#", name), float(found[0].replace(",", ".")) if found else np.nan
+def axis_order(numbers: pd.DataFrame) -> list[str]:
+    """The columns of a spectrum that is out of order, by their axis; or none."""
+    if numbers.shape[1] < MIN_FOUND_POINTS:
+        return []
+    families = defaultdict(list)
+    for name in numbers.columns:
+        families[_pattern(name)].append(name)
+    names = max(families.values(), key=len)
+    ordered = sorted(names, key=first_number)
+    if len(names) < MIN_FOUND_POINTS or names in (ordered, ordered[::-1]):
+        return []
+    rows = numbers.iloc[:: 1 + len(numbers) // SAMPLED_ROWS]
+    as_saved, in_order = (np.nan_to_num(rows[each].to_numpy(), neginf=0) for each in (names, ordered))
+    # Two instruments' ranges may overlap, and would be shuffled together.
+    is_smoother = np.square(np.diff(in_order)).sum() < np.square(np.diff(as_saved)).sum()
+    return ordered if is_smoother and find_spectrum(in_order, ordered, np.zeros(len(names), bool)) else []
+
+
+def _with_holes(spectrum: Spectrum, names: Sequence[str]) -> Spectrum:
+    """Such as a water band that was cut out."""
+    if (axis := spectrum.axis(names)) is None:
+        return spectrum
+    steps = np.abs(np.diff(axis))
+    around = np.median(sliding_window_view(np.pad(steps, 2, mode="reflect"), 5), axis=1)
+    return replace(spectrum, holes=tuple((np.flatnonzero(steps > HOLE_STEP * around) + 1).tolist()))
+
+
+def _pattern(name: str) -> str:
+    """A name without its numbers."""
+    return NUMBER.sub("#", name)
 
 
 def _longest_stretch(linked: np.ndarray) -> tuple[int, int]:
@@ -115,8 +158,8 @@ def _longest_stretch(linked: np.ndarray) -> tuple[int, int]:
 
 def _longest_series(names: Sequence[str]) -> tuple[int, int]:
     """Of names that differ only in a number, which rises or falls all along."""
-    texts, numbers = zip(*map(_split, names), strict=True)
-    alike, steps = np.array([one == other for one, other in pairwise(texts)], bool), np.diff(numbers)
+    alike = np.array([one == other for one, other in pairwise(map(_pattern, names))], bool)
+    steps = np.diff([first_number(name) for name in names])
     return max((_longest_stretch(alike & each) for each in (steps > 0, steps < 0)), key=np.ptp)
 
 

@@ -1,14 +1,17 @@
 """When two pieces of text are the same name or label."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from difflib import get_close_matches
 from functools import cached_property
 
 from evoann.errors import EvoANNError
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
+NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
 _SCIENTIFIC = re.compile(r"-?\d[.,]\d+e[+-]\d+")  # as instruments write wavelengths; 1E2 may be a well
 
@@ -69,6 +72,27 @@ def match_columns(needed: Iterable[str], names: Sequence[str], trained: Collecti
     spellings = Spellings(names)
     found = ((name, spellings.find(name)) for name in needed)
     return {name: at for name, at in found if at is not None and (names[at] == name or names[at] not in trained)}
+
+
+def missing_columns_advice(missing: Sequence[str], spare: Sequence[str]) -> str:
+    """What to do, given the columns of the same table that the model has no use for."""
+    axis = {name: first_number(name) for name in spare if NUMBER.search(name)}
+    if len(missing) > 1 and len(axis) > 1 and all(map(NUMBER.search, missing)):
+        point = first_number(missing[0])
+        nearest = min(axis, key=lambda name: abs(axis[name] - point))
+        return (
+            f"Its axis differs from the training table's: the nearest to {missing[0]!r} is {nearest!r}. If that is "
+            "only rounding, copy the training table's header; if not, interpolate onto the training table's axis."
+        )
+    if near := get_close_matches(missing[0], spare, n=1):
+        return f"If {near[0]!r} is {missing[0]!r}, rename it."
+    return "Add what is missing; cells may be empty."
+
+
+def first_number(name: str) -> float:
+    """Such as a column's wavelength. NaN if there is none."""
+    found = NUMBER.search(name)
+    return float(found[0].replace(",", ".")) if found else math.nan
 
 
 def column_range(text: str, names: Sequence[str], option: str, refuse: Callable[[str, str], object]) -> range:

@@ -1,7 +1,7 @@
 """Reads a lab's table as it was saved: Source (the options) → Grid (cells) → Sheet (named columns) → Dataset."""
 
 from evoann.reading.dataset import Dataset, load_dataset, read_table
-from evoann.reading.samples import load_test, read_samples
+from evoann.reading.samples import load_test, read_samples, reload_dataset
 from evoann.reading.source import BUILT_IN, Source, command_line
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "load_test",
     "read_samples",
     "read_table",
+    "reload_dataset",
 ]

@@ -15,12 +15,15 @@ POOL = pa.system_memory_pool()
 NUMBER, NON_DETECT, WORD, PERCENT = 1, 2, 4, 8
 POINT, COMMA = 16, 32  # The number's decimal mark.
 UNSURE = 64  # That mark may instead separate thousands, as in 1,234.
+WITH_ERROR = 128  # As in 47.04 ± 0.56.
 VALUE = NUMBER | NON_DETECT
 # Follows a number that a workbook stored as one, so that its point is never taken for a thousands mark.
 STORED = "\u2060"
 
-_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-MISSING = frozenset(["", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "missing", "\\n", *_ERRORS])
+_SPREADSHEET_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+MISSING = frozenset(
+    ["", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "missing", "\\n", *_SPREADSHEET_ERRORS]
+)
 DASHES = frozenset(["-", "--", "---", "–", "—", "——", "."])
 # Among words these can be answers: "none" for a preservative.
 _MISSING_NUMBER = MISSING | DASHES | {"/", "...", "none", "nm", "n.m.", "not measured", "not available", "缺失", "未测"}
@@ -30,6 +33,16 @@ _NON_DETECT = (
     r"|(not|non)[ -]?detect(ed|able)?|undetected|below (the )?detection( limit)?|tr\.?|traces?|未检出)$"
 )
 _EXPONENT = r"(e[+-]?\d+)?$"
+_ERROR = r" ?(±|\+/-) ?[\d.,]+ ?(%|[a-z]{0,3})$"  # Letters after it mark the groups that differ.
+# Patterns, and how each is written plainly. Ledgers put a minus behind the number, or the number in brackets.
+_RESPELLINGS = (
+    (_ERROR, ""),
+    (r" ?%$", ""),
+    (r"^[−–] ?", "-"),
+    (r"^\+", ""),
+    (r"^([\d.,' ]*\d)[-−]$", r"-\1"),
+    (r"^\(([\d.,' ]*[.,]\d+)\)$", r"-\1"),
+)
 _BLOCK = 1 << 18
 
 
@@ -120,8 +133,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     if not matches(text, r"\d|inf").any():
         return values, flags
 
-    percent = array(pc.ends_with(text, "%"))
-    for pattern, plainly in ((r" ?%$", ""), (r"^[−–] ?", "-"), (r"^\+", ""), (r"^\(([\d.,' ]*[.,]\d+)\)$", r"-\1")):
+    percent, with_error = array(pc.ends_with(text, "%")), matches(text, _ERROR)
+    for pattern, plainly in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, plainly)
     for pattern, thousands, mark in (
         (r"^-?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$", "", 0),
@@ -134,6 +147,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
             values[open_[found]], flags[open_[found]] = _numbers(digits)
             flags[open_[found]] |= mark
     flags[open_[stored]] &= NUMBER
-    shares = open_[percent & (flags[open_] & NUMBER > 0)]
+    is_number = flags[open_] & NUMBER > 0
+    flags[open_[with_error & is_number]] |= WITH_ERROR
+    shares = open_[percent & is_number]
     flags[shares] = flags[shares] & ~np.uint8(UNSURE) | PERCENT
     return values, flags

@@ -14,6 +14,7 @@ class Conventions(BaseModel):
     names: list[str]  # Of every column, input or not.
     has_header: bool
     levels: dict[str, list[str]]  # Of each category.
+    dates: dict[str, str] = {}  # The format of each input that is a date.
     percent: list[str]  # The columns whose cells have a % sign.
     measured_in: dict[str, str] = {}  # Each column's unit, where the file gives one.
     header_rows: list[str] = []  # What each row above the samples begins with.

@@ -1,7 +1,7 @@
 """A table made ready to learn from."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,17 +11,16 @@ import pyarrow as pa
 
 from evoann.errors import EvoANNError
 from evoann.model.schema import Schema
-from evoann.model.spectrum import Spectrum
+from evoann.model.spectrum import Spectrum, axis_order
 from evoann.model.spelling import column_range
 from evoann.model.table import Table, encode_target
-from evoann.reading import roles, targets
-from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WORD
+from evoann.reading import counters, policy, roles, targets
+from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WITH_ERROR, WORD
 from evoann.reading.conventions import Conventions
 from evoann.reading.header import row_label
 from evoann.reading.labels import open_labelled
-from evoann.reading.leaks import refuse_leaks
-from evoann.reading.sheet import Sheet
-from evoann.reading.slips import without_slips
+from evoann.reading.questions import ask
+from evoann.reading.sheet import MAX_LISTED_PLACES, Sheet
 from evoann.reading.source import Source
 from evoann.wording import counted, listed
 
@@ -32,16 +31,16 @@ Data = str | os.PathLike[str] | Source
 class Dataset:
     source: Source
     conventions: Conventions
-    inputs: pd.DataFrame  # float64 or categories. NaN is missing, and -inf is a non-detect.
+    inputs: pd.DataFrame  # float64 or categories. NaN is missing, -inf is a non-detect, and a date is a day number.
     ids: pd.Series | None
     rows: np.ndarray  # Each sample's row number in the file; its column number in a transposed one.
     notes: list[str]
+    omissions: list[str] = field(default_factory=list)  # Those of the notes that name rows or cells that were left out.
     target: pd.DataFrame = field(default_factory=pd.DataFrame)
     task: str = ""  # Empty when there is no target.
     groups: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
     sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
-    slips: list[str] = field(default_factory=list)  # Those of the notes that name slips.
     spectrum: list[int] | None = None  # The positions of the inputs that the user named as one.
 
     @property
@@ -61,13 +60,14 @@ class Dataset:
         """As numbers, ready for a search."""
         self.require_variety()
         pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table.
-        return Table.build(
+        table = Table.build(
             self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent, self.spectrum
         )
+        return replace(table, schema=replace(table.schema, dates=self.conventions.dates))
 
     def table_with(self, units: np.ndarray, spectrum: Spectrum | None = None, designed: bool = False) -> Table:
         """With what is known of it already."""
-        schema = Schema.infer(self.inputs)
+        schema = replace(Schema.infer(self.inputs), dates=self.conventions.dates)
         outputs, y = encode_target(self.target, self.task)
         return Table(schema, outputs, schema.matrix(self.inputs), y, units, designed, spectrum=spectrum)
 
@@ -80,40 +80,32 @@ class Dataset:
 def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dataset:
     """Read a table, a data set file or a built-in data set. The options are those of `Source`."""
     source = Source.of(data, **options)
-    unfiltered = open_labelled(source)
+    sheet = open_labelled(source)
     if require_target and not source.target:
-        raise EvoANNError(
-            f"Name the column to predict with --target. {unfiltered.file} has {listed(unfiltered.names, 20)}."
-        )
-    target_columns = list(dict.fromkeys(unfiltered.column(name, "--target") for name in source.target))
-    sheet = targets.with_targets(targets.without_excluded(unfiltered, source.exclude), target_columns, source.task)
+        raise EvoANNError(f"Name the column to predict with --target. {sheet.file} has {listed(sheet.names, 20)}.")
+    sheet, target_columns = labelled_rows(sheet, source)
     task = source.task or (targets.choose_task(sheet, target_columns) if target_columns else "")
-    target = _target(sheet, target_columns, task)
-    classes = pd.factorize(target.iloc[:, 0])[0] if task == "classification" and target_columns else None
+    target = targets.read_target(sheet, target_columns, task)
 
     kept = {sheet.column(name, "--keep") for name in source.keep}
     reasons = _set_aside(sheet, source, target_columns, kept)
-    others = [column for column in range(len(sheet.names)) if column not in reasons and column not in kept]
-    by_rule = roles.no_inputs(sheet, others, unfiltered, classes)
+    by_rule = roles.no_inputs(sheet, [at for at in range(len(sheet.names)) if at not in reasons and at not in kept])
     chosen = [column for column in range(len(sheet.names)) if column not in reasons and column not in by_rule]
     if not chosen:
         why = "; ".join(f"{sheet.names[column]!r} is {reason}" for column, reason in list(by_rule.items())[:5])
         raise EvoANNError(
             f"{sheet.file} has no inputs left. " + (f"{why}. Use one with --keep COL." if why else "Add some.")
         )
-    inputs = {sheet.names[column]: _input(sheet, column, column in kept) for column in chosen}
-    slips: list[str] = []
-    if require_target and not source.as_typed:
-        sheet, inputs, target, slips = without_slips(sheet, inputs, target, task)
-    if require_target:
-        refuse_leaks({sheet.names[at]: inputs[sheet.names[at]] for at in chosen if at not in kept}, target, classes)
+    dates = _date_formats(sheet, [column for column in chosen if column in kept])
+    inputs = {sheet.names[column]: _input(sheet, column, column in kept, dates) for column in chosen}
+    policy.review(sheet, source, inputs, target if require_target else pd.DataFrame(), task)
 
-    id_columns, counters = _id_columns(sheet, unfiltered, reasons, by_rule)
-    if source.id:
-        id_columns = list(dict.fromkeys([sheet.column(source.id, "--id"), *id_columns]))
-    id_column = next(iter(id_columns + counters), None)
-    groups = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
+    spectrum = _spectrum(sheet, source.spectrum, chosen)
+    frame = _in_axis_order(sheet.frame(inputs), spectrum, sheet.notes)
+    id_columns, row_counters = _id_columns(sheet, source, reasons, by_rule)
+    id_column = next(iter(id_columns + row_counters), None)
     _explain(sheet, by_rule, chosen, inputs)
+    note_cells(sheet, source, chosen + target_columns)
     if source.simulated:
         sheet.notes.insert(0, "This table is simulated: its scores say nothing about real samples.")
     conventions = Conventions(
@@ -125,28 +117,33 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         names=sheet.names,
         has_header=sheet.has_header,
         levels={name: list(each.categories) for name, each in inputs.items() if isinstance(each, pd.Categorical)},
+        dates=dates,
         percent=[sheet.names[at] for at in chosen + target_columns if sheet.seen[at] & PERCENT],
         measured_in={sheet.names[at]: sheet.unit(at) for at in chosen + target_columns if sheet.unit(at)},
         header_rows=[label for row in sheet.heading if (label := row_label(row))],
     )
     left_out = {sheet.names[at]: why for at, why in sorted((reasons | by_rule).items()) if at not in target_columns}
-    sample_ids = [sheet.ids(column) for column in id_columns]
-    ids = None if id_column is None else sheet.ids(id_column)
     return Dataset(
-        source,
-        conventions,
-        sheet.frame(inputs),
-        ids,
-        sheet.rows,
-        sheet.notes,
-        target,
-        task,
-        groups,
-        left_out,
-        sample_ids,
-        slips,
-        _spectrum(sheet, source.spectrum, chosen),
+        source=source,
+        conventions=conventions,
+        inputs=frame,
+        ids=None if id_column is None else sheet.ids(id_column),
+        rows=sheet.rows,
+        notes=sheet.notes,
+        omissions=sheet.omissions,
+        target=target,
+        task=task,
+        groups=read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None,
+        left_out=left_out,
+        sample_ids=[sheet.ids(column) for column in id_columns],
+        spectrum=spectrum,
     )
+
+
+def labelled_rows(sheet: Sheet, source: Source) -> tuple[Sheet, list[int]]:
+    """The rows that have a target and are not excluded; and the target's columns."""
+    columns = list(dict.fromkeys(sheet.column(name, "--target") for name in source.target))
+    return targets.with_targets(targets.without_excluded(sheet, source.exclude), columns, source.task), columns
 
 
 def read_table(data: Data, **options: Any) -> pd.DataFrame:
@@ -156,10 +153,11 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     """
     source = Source.of(data, **options)
     sheet = targets.without_excluded(open_labelled(source), source.exclude)
+    ask(sheet.questions)
     dropped = {sheet.column(name, "--drop") for name in source.drop}
     kept = {sheet.column(name, "--keep") for name in source.keep}
-    named = {sheet.column(name, "an option") for name in (*source.target, source.id, source.group) if name}
-    id_column = sheet.column(source.id, "--id") if source.id else None
+    id_column = given_id(sheet, source)
+    named = {sheet.column(name, "an option") for name in (*source.target, source.group) if name} | {id_column}
     within = _span(sheet, source.columns) if source.columns else range(len(sheet.names))
     columns = {}
     for column, name in enumerate(sheet.names):
@@ -169,7 +167,7 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
             columns[name] = (
                 pd.Categorical(sheet.ids(column).replace("", None))
                 if is_text
-                else _input(sheet, column, column in kept)
+                else _input(sheet, column, column in kept, {})
             )
     frame = sheet.frame(columns)
     for name, each in columns.items():
@@ -179,28 +177,17 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     return frame
 
 
+def given_id(sheet: Sheet, source: Source) -> int | None:
+    """The column of --id, or the one that the labels were joined by. With --id row there is none."""
+    name = source.id or sheet.joined_by
+    return sheet.column(name, "--id") if name and not sheet.means_row_number(name) else None
+
+
 def read_groups(sheet: Sheet, column: int) -> np.ndarray:
     labels = sheet.labels(column)
     if (blank := labels.codes < 0).any():
         raise EvoANNError(f"{sheet.cell(column, int(blank.argmax()))} names no group. Give every sample one.")
     return np.asarray(labels, object)
-
-
-def _target(sheet: Sheet, columns: list[int], task: str) -> pd.DataFrame:
-    if task != "classification" or not columns:
-        return sheet.frame({sheet.names[column]: targets.measured(sheet, column) for column in columns})
-    if len(columns) > 1:
-        raise EvoANNError("Classification takes one --target. Search for each in turn.")
-    name, labels = sheet.names[columns[0]], sheet.labels(columns[0])
-    if len(labels.categories) > max(5, 0.9 * len(sheet)):
-        fix = (
-            "For a measurement, pass --task regression." if sheet.is_numeric(columns[0]) else "Choose another --target."
-        )
-        raise EvoANNError(
-            f"{name!r} has {len(labels.categories):,} different values in {len(sheet):,} rows, so they are "
-            f"not classes. {fix} If the samples are in columns, add --transpose."
-        )
-    return targets.typed(labels).to_frame(name)
 
 
 def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: set[int]) -> dict[int, str]:
@@ -213,7 +200,8 @@ def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: se
         reasons[sheet.column(source.cut.column, "[cut]")] = "another target"
     reasons |= {sheet.column(name, "outcomes"): "another target" for name in source.outcomes}
     reasons |= {sheet.column(source.group, "--group"): "the group"} if source.group else {}
-    reasons |= {sheet.column(source.id, "--id"): "the id"} if source.id else {}
+    if (id_column := given_id(sheet, source)) is not None:
+        reasons[id_column] = "the id"
     reasons = {column: reason for column, reason in reasons.items() if column not in kept}
     dropped = {sheet.column(name, "--drop") for name in source.drop}
     if both := sorted(dropped & kept):
@@ -221,8 +209,8 @@ def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: se
     return reasons | dict.fromkeys(dropped, "dropped") | dict.fromkeys(target_columns, "the target")
 
 
-def _span(sheet: Sheet, text: str) -> range:
-    return column_range(text, sheet.names, "--columns", sheet.column)
+def _span(sheet: Sheet, ranges: tuple[str, ...]) -> set[int]:
+    return {column for text in ranges for column in column_range(text, sheet.names, "--columns", sheet.column)}
 
 
 def _spectrum(sheet: Sheet, text: str | None, chosen: list[int]) -> list[int] | None:
@@ -237,22 +225,74 @@ def _spectrum(sheet: Sheet, text: str | None, chosen: list[int]) -> list[int] | 
     return positions
 
 
-def _input(sheet: Sheet, column: int, kept: bool) -> np.ndarray | pd.Categorical:
-    seen = sheet.seen[column]
+def _in_axis_order(inputs: pd.DataFrame, spectrum: list[int] | None, notes: list[str]) -> pd.DataFrame:
+    """A filter needs a spectrum's points in order. Sorted as text, 800 comes after 1685."""
+    candidates = inputs if spectrum is None else inputs.iloc[:, spectrum]
+    if not (moved := axis_order(candidates.select_dtypes(float))):
+        return inputs
+    notes.append(f"The columns {moved[0]!r} to {moved[-1]!r} were put in the order of their axis.")
+    order = inputs.columns.to_numpy(object, copy=True)
+    order[inputs.columns.isin(moved)] = moved
+    return inputs[order]
+
+
+def _date_formats(sheet: Sheet, columns: list[int]) -> dict[str, str]:
+    """For each of these columns that holds dates."""
+    found = {}
+    for column in columns:
+        formats = roles.typed_date_formats(sheet, column)
+        if len(formats) > 1:
+            first = int(sheet.flags[column].argmax())
+            raise EvoANNError(
+                f"{sheet.cell(column, first)} could have the day or the month first. Write the dates as 2024-01-31."
+            )
+        if formats:
+            found[sheet.names[column]] = formats[0]
+    return found
+
+
+def _input(sheet: Sheet, column: int, kept: bool, dates: dict[str, str]) -> np.ndarray | pd.Categorical:
+    seen, name = sheet.seen[column], sheet.names[column]
+    if name in dates:
+        return sheet.dates(column, dates[name])
     if not sheet.is_numeric(column) or (kept and (seen & WORD or seen == NON_DETECT)):
         return sheet.labels(column)
     return sheet.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
 
 
 def _id_columns(
-    sheet: Sheet, unfiltered: Sheet, reasons: dict[int, str], by_rule: dict[int, str]
+    sheet: Sheet, source: Source, reasons: dict[int, str], by_rule: dict[int, str]
 ) -> tuple[list[int], list[int]]:
     """The columns that name the samples, the likeliest first; and those that only count the rows."""
     unused = [column for column, why in reasons.items() if why not in ("the target", "the group")]
-    found = sorted((roles.no_inputs(sheet, unused, unfiltered, None) | by_rule).items())
+    found = sorted((roles.no_inputs(sheet, unused) | by_rule).items())
     ids = [column for column, why in found if why == roles.ID]
+    ids += [column for column in unused if column not in ids and _numbers_samples(sheet, column)]
     ids.sort(key=lambda column: not roles.names_samples(sheet.names[column]))
+    if (given := given_id(sheet, source)) is not None:
+        ids = list(dict.fromkeys([given, *ids]))
     return ids, [column for column, why in found if why == roles.COUNTER]
+
+
+def _numbers_samples(sheet: Sheet, column: int) -> bool:
+    """As 1, 1, 2, 2, 3, 3 does."""
+    values = sheet.values[column]
+    return counters.climbs(values) and 2 * len(pd.unique(values)) <= len(values) + 1
+
+
+def note_cells(sheet: Sheet, source: Source, columns: list[int]) -> None:
+    """Say which cells of these columns were not read as they stand."""
+    if with_errors := [sheet.names[at] for at in columns if sheet.seen[at] & WITH_ERROR]:
+        sheet.notes.append(f"Read the number before each ± in {listed(with_errors)}.")
+    names = [sheet.names[at] for at in columns if sheet.names[at] in sheet.declared_gaps]
+    blanked = {name: is_gap for name in names if (is_gap := np.isin(sheet.rows, sheet.declared_gaps[name])).any()}
+    if blanked:
+        cells = counted(sum(is_gap.sum() for is_gap in blanked.values()), "cell")
+        places = [f"{name!r} in {sheet.places(blanked[name])}" for name in list(blanked)[:MAX_LISTED_PLACES]]
+        if len(blanked) > len(places):
+            places.append(f"and {counted(len(blanked) - len(places), 'other column')}")
+        sheet.omissions.append(f"Left out {cells} that said {listed(source.missing)}: {'; '.join(places)}.")
+        sheet.notes.append(sheet.omissions[-1])
 
 
 def _explain(sheet: Sheet, by_rule: dict[int, str], chosen: list[int], inputs: dict[str, Any]) -> None:

@@ -23,6 +23,7 @@ _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # A table has few words to judge by. Among all code pages, the µ of µg is taken for a Korean or Urdu letter.
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932"]
 _NUMBER = re.compile(r"-?[\d.,]*\d")
+_PLAIN_LINE = re.compile(rb"(?m)^[\x01-\x09\x0b-\x7f]*\n")
 _SAMPLE = 1 << 22
 LONG_FILE = 1 << 20
 
@@ -79,7 +80,9 @@ def _utf8(path: Path, given: str | None, usual: str | None) -> tuple[bytes, str]
     """The file's text, and its encoding: the `given` one, or else the library's guess."""
     data = path.read_bytes()
     likely = [*_UNICODE, *([usual] if usual else _CODE_PAGES)]
-    if not (encoding := given or chardet.detect(data, max_bytes=len(data), include_encodings=likely)["encoding"]):
+    # Lines of plain ASCII fit every encoding, and would outvote the few words that do not.
+    telling = data if given or data.isascii() else _PLAIN_LINE.sub(b"", data)
+    if not (encoding := given or chardet.detect(telling, max_bytes=len(data), include_encodings=likely)["encoding"]):
         raise _not_a_table(path)
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode(), encoding

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evoann.errors import EvoANNError, suggest
-from evoann.model.spelling import Spellings, key
+from evoann.model.spelling import Spellings, key, tidy
 from evoann.reading.cells import NUMBER, STORED, TEXT, scan
 from evoann.reading.conventions import Conventions
 from evoann.reading.delimited import read_delimited
+from evoann.reading.formatting import Cell, read_formatting
 from evoann.reading.grid import HEAD, MAX_BYTES, Grid, check_size
 from evoann.reading.source import Source
 from evoann.wording import listed
@@ -51,9 +52,17 @@ def _read_parquet(source: Source) -> Grid:
         with pyarrow.parquet.ParquetFile(source.path) as file:
             check_size(source.path.name, file.metadata.num_rows, file.metadata.num_columns)
             table = file.read()
-        return Grid([_from_parquet(column) for column in table.columns], names=table.column_names)
+        columns = [_from_parquet(column) for column in table.columns]
+        return Grid(columns, names=table.column_names, categorical=_categorical_names(table.schema))
     except (pa.ArrowException, OSError) as error:
         raise EvoANNError(f"{source.path.name} is not a flat Parquet table ({error}). Export it again.") from None
+
+
+def _categorical_names(schema: pa.Schema) -> frozenset[str]:
+    """Arrow gives categories that are numbers back as plain numbers, but pandas has noted what they were."""
+    noted = (schema.pandas_metadata or {}).get("columns", [])
+    names = [each["field_name"] for each in noted if each["pandas_type"] == "categorical"]
+    return frozenset(map(tidy, [*names, *(each.name for each in schema if pa.types.is_dictionary(each.type))]))
 
 
 def _from_parquet(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -67,31 +76,46 @@ def _read_workbook(source: Source, wanted: Collection[str], usual_sheet: str | N
 
     name = source.path.name
     try:
-        merges = True
+        is_opendocument = False
         if zipfile.is_zipfile(source.path):
             with zipfile.ZipFile(source.path) as archive:
                 _check_bytes(name, sum(member.file_size for member in archive.infolist()))
-                merges = "mimetype" not in archive.namelist()  # The library gives none for OpenDocument.
+                is_opendocument = "mimetype" in archive.namelist()
         with source.path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheet = book.get_sheet_by_name(_sheet_name(book, source, wanted, usual_sheet), load_merged_cells=merges)
+        chosen = _sheet_name(book, source, wanted, usual_sheet)
+        sheet = book.get_sheet_by_name(chosen, load_merged_cells=not is_opendocument)
         check_size(name, sheet.total_height, sheet.total_width, MAX_WORKBOOK_CELLS)
-        rows = _texts(sheet.to_python(skip_empty_area=False))
+        cells = sheet.to_python(skip_empty_area=False)
+        percentages, merged = ([], []) if source.format2_rules else read_formatting(source.path, chosen)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise EvoANNError(
             f"{name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV, with no password."
         ) from None
-    # A label merged over several samples belongs to each of them.
-    for (top, left), (bottom, right) in (merges and sheet.merged_cell_ranges) or ():
-        if top < len(rows) and left < len(rows[top]):
-            for row in rows[top : top + 1 if source.transpose else bottom + 1]:
-                span = slice(left, right + 1 if source.transpose else left + 1)
-                row[span] = [rows[top][left]] * len(row[span])
+    _write_percent_signs(cells, percentages)
+    rows = _texts(cells)
+    _fill_merged(rows, merged if is_opendocument else sheet.merged_cell_ranges or [], source.transpose)
     grid = Grid.of_rows(rows)
     grid.worksheet = sheet.name
     if len(book.sheet_names) > 1:
         grid.notes.append(f"Read the sheet {sheet.name!r}.")
     return grid
+
+
+def _write_percent_signs(cells: list[list[Any]], percentages: list[Cell]) -> None:
+    """As the spreadsheet shows them, and as it saves them in a text file."""
+    for row, column in percentages:
+        if row < len(cells) and column < len(cells[row]) and type(cells[row][column]) in (float, int):
+            cells[row][column] = f"{100 * cells[row][column]:.15g}%"
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[tuple[Cell, Cell]], transpose: bool) -> None:
+    """A label merged over several samples belongs to each of them."""
+    for (top, left), (bottom, right) in ranges:
+        if top < len(rows) and left < len(rows[top]):
+            for row in rows[top : top + 1 if transpose else bottom + 1]:
+                span = slice(left, right + 1 if transpose else left + 1)
+                row[span] = [rows[top][left]] * len(row[span])
 
 
 def _sheet_name(book: Any, source: Source, wanted: Collection[str], usual: str | None) -> str:

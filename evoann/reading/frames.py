@@ -44,4 +44,6 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
         raise EvoANNError(f"The data frame has the shape {frame.shape}. Give one with rows and columns.")
     non_detects = frame.select_dtypes("floating").eq(-np.inf).any()
     texts = [name for name, kind in frame.dtypes.items() if kind.kind not in "biufM" or non_detects.get(name)]
-    return frame.astype(dict.fromkeys(texts, "string")).replace({name: {"-inf": "n.d."} for name in texts})
+    categories = frame.select_dtypes("category").columns
+    frame = frame.astype(dict.fromkeys(texts, "string")).replace({name: {"-inf": "n.d."} for name in texts})
+    return frame.astype(dict.fromkeys(categories, "category"))

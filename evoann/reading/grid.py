@@ -33,6 +33,7 @@ class Grid:
     fields: np.ndarray | None = None  # How many cells each line of a text file has.
     separator: str | None = None
     worksheet: str | None = None
+    categorical: frozenset[str] = frozenset()  # The columns that the file itself declares to be categories.
 
     @classmethod
     def of_rows(cls, rows: Sequence[Sequence[str | None]]) -> "Grid":
@@ -50,11 +51,17 @@ class Grid:
             _split(cells.take(order), len(columns)), self.notes, separator=self.separator, worksheet=self.worksheet
         )
 
-    def blank_out(self, texts: Sequence[str]) -> None:
-        """Cells that hold one of these texts become gaps."""
-        if texts:
-            pattern = rf"^\s*({'|'.join(re.escape(text.strip()) for text in texts)})([.,]0+)?\s*$"
-            self.columns = [pc.if_else(matches(each.cast(TEXT), pattern), None, each) for each in self.columns]
+    def blank_out(self, texts: Sequence[str]) -> dict[int, np.ndarray]:
+        """Cells that hold one of these texts become gaps. Gives their positions, for each column that has any."""
+        if not texts:
+            return {}
+        pattern = rf"^\s*({'|'.join(re.escape(text.strip()) for text in texts)})([.,]0+)?\s*$"
+        blanked = {}
+        for at, column in enumerate(self.columns):
+            if (is_gap := matches(column.cast(TEXT), pattern)).any():
+                self.columns[at] = pc.if_else(is_gap, None, column)
+                blanked[at] = np.flatnonzero(is_gap)
+        return blanked
 
     def row(self, position: int) -> list[str]:
         return [tidy(column[position].as_py()) for column in self.columns]

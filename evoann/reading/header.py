@@ -14,6 +14,8 @@ from evoann.reading.cells import VALUE, WORD, scan
 from evoann.reading.grid import HEAD, Grid
 from evoann.reading.roles import names_samples
 
+_NUMBER_LIST = re.compile(r"[\d.,:;]+( [\d.,:;]+)+")
+
 
 def given_rows(text: str, grid: Grid) -> range:
     """--header, as positions."""
@@ -30,7 +32,7 @@ def with_neighbours(rows: range, grid: Grid, known: Collection[str]) -> range:
     own = grid.row(start)
     below = grid.row(stop) if stop < len(grid.columns[0]) else own
     names = list(dropwhile(not_, (name for name, cell in zip(own, below, strict=True) if name or cell)))
-    is_whole = len(set(names) - {""}) == len(names)  # It has no gaps and no repeats.
+    is_whole = len(_names_among(names)) == len(names)  # It has no gaps and no repeats.
     for above in reversed(range(start)):
         if row_label(cells := grid.row(above)) in known or (not is_whole and _fit_as_names(cells) > _fit_as_names(own)):
             start = above
@@ -56,7 +58,12 @@ def row_label(cells: list[str]) -> str:
 def _fit_as_names(cells: list[str]) -> int:
     """Names differ, and leave no gaps after the first."""
     first = next((at for at, cell in enumerate(cells) if cell), len(cells))
-    return len(set(cells[first:]) - {""}) - cells[first:].count("")
+    return len(_names_among(cells)) - cells[first:].count("")
+
+
+def _names_among(cells: list[str]) -> set[str]:
+    """A list of numbers, such as a peak's fragments, is no name."""
+    return {cell for cell in cells if cell and not _NUMBER_LIST.fullmatch(cell)}
 
 
 def guessed_rows(grid: Grid, wanted: set[str]) -> range:

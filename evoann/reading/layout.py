@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from evoann.errors import EvoANNError
 from evoann.model.spelling import key, tidy
+from evoann.reading.annotations import count_annotations
 from evoann.reading.cells import COMMA, NUMBER, POINT, TEXT, UNSURE, WORD, array, scan
 from evoann.reading.conventions import Conventions
 from evoann.reading.files import read_grid
@@ -42,13 +43,15 @@ def open_sheet(source: Source, expected: Collection[str] = (), conventions: Conv
         grid.notes.append("Each column of the file is a sample.")
     was_comma = bool(conventions and conventions.comma)
     header = _header_rows(grid, source, wanted, conventions.header_rows if conventions else ())
-    grid.blank_out(source.missing)
-    sheet = _below_header(grid, header, name, wanted, source.decimal == "comma" or was_comma)
+    blanked = grid.blank_out(source.missing)
+    sheet = _below_header(grid, header, name, wanted, source.decimal == "comma" or was_comma, blanked)
     sheet = replace(
         sheet, transposed=transpose, worksheet=grid.worksheet, percent_as_fraction=source.percent_as_fraction
     )
     # A new sample may be unlike any other: that is for the domain check to say.
-    sheet = without_remarks(sheet, set(map(key, expected)), not (source.header or source.as_typed or conventions))
+    is_header_known = source.header or conventions or source.has_plain_header
+    annotations = (0, 0) if is_header_known else count_annotations(sheet, source)
+    sheet = without_remarks(sheet, set(map(key, expected)), *annotations)
     if not len(sheet):
         raise EvoANNError(f"{name} has a header but no rows of data below it.")
     _refuse_long_rows(sheet, grid)
@@ -78,10 +81,12 @@ def _header_rows(grid: Grid, source: Source, wanted: set[str], known: Collection
     if source.header:
         return given_rows(source.header, grid)
     rows = guessed_rows(grid, wanted)
-    return with_neighbours(rows, grid, known) if rows and not source.as_typed else rows
+    return with_neighbours(rows, grid, known) if rows and not source.has_plain_header else rows
 
 
-def _below_header(grid: Grid, header: range, file: str, wanted: set[str], marks: bool) -> Sheet:
+def _below_header(
+    grid: Grid, header: range, file: str, wanted: set[str], marks: bool, blanked: dict[int, np.ndarray]
+) -> Sheet:
     heading = [list(map(tidy, grid.names))] if grid.names else [grid.row(row) for row in header]
     start = header.stop
     if not heading:
@@ -106,6 +111,10 @@ def _below_header(grid: Grid, header: range, file: str, wanted: set[str], marks:
     first_row = 2 if grid.names and not is_parquet else start + 1
     sheet = Sheet(file, names, cells, np.arange(values.shape[1]), first_row, values, flags, grid.notes)
     sheet.has_header, sheet.heading = bool(heading), [[row[at] for at in used] for row in heading]
+    sheet.categorical = grid.categorical
+    sheet.declared_gaps = {
+        name: blanked[at] - start + first_row for at, name in zip(used, names, strict=True) if at in blanked
+    }
     filled = flags.max(axis=0) > 0
     # A row of NA is a sample that was not measured; a row of nothing is no sample.
     if (empty := np.flatnonzero(~filled)).size:

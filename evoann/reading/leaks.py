@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from evoann.errors import EvoANNError
-from evoann.reading.roles import is_whole, names_quantity
-from evoann.wording import listed
+from evoann.reading.counters import is_whole
+from evoann.reading.roles import names_quantity
 
 CHANCE = 0.01  # Codes may agree with the target by chance this often.
 # A few slips do not hide a copy: one in twenty rows up to three, or one in 200 of a long table.
@@ -29,9 +28,11 @@ _CONVERSIONS: list[tuple[Transform, Transform]] = [
 ]
 
 
-def refuse_leaks(
+def find_leaks(
     inputs: dict[str, np.ndarray | pd.Categorical], target: pd.DataFrame, classes: np.ndarray | None
-) -> None:
+) -> dict[str, str]:
+    """Each such input, with the target that it gives away."""
+    leaks = {}
     for goal in target:
         if classes is None:
             values = target[goal].to_numpy()
@@ -39,17 +40,10 @@ def refuse_leaks(
             converted = {name for name in suspects if _is_converted(np.asarray(inputs[name]), values)}
         else:
             outcomes, converted = classes, set()
-        leaks = [
-            name
-            for name, column in inputs.items()
-            if name in converted or _renames(name, column, outcomes, classes is not None)
-        ]
-        if leaks:
-            raise EvoANNError(
-                f"{listed(leaks)} {'gives' if len(leaks) == 1 else 'give'} the target away: its values all but "
-                f"name {goal!r}. Leave it out with --drop {leaks[0]!r} (or --group, if it marks replicates or "
-                f"batches), or use --keep {leaks[0]!r} if it is known before the target is."
-            )
+        for name, column in inputs.items():
+            if name in converted or _renames(name, column, outcomes, classes is not None):
+                leaks[name] = str(goal)
+    return leaks
 
 
 def _renames(name: str, column: np.ndarray | pd.Categorical, outcomes: np.ndarray, classify: bool) -> bool:
@@ -148,8 +142,19 @@ def _is_on_line(x: np.ndarray, x_blur: np.ndarray, y: np.ndarray, y_blur: np.nda
         return False
     slope = np.median(rises[runs != 0] / runs[runs != 0])
     misses, blur = y - slope * x, abs(slope) * x_blur + y_blur
-    off_line = np.abs(misses - np.median(misses)) > 1.5 * blur + 1e-9 * np.ptp(y)  # The line has its own error.
-    return bool(off_line.sum() <= max(1, SLIP_SHARE * len(x)) and np.median(blur) <= MAX_BLUR * np.ptp(y))
+    is_slip = np.abs(misses - np.median(misses)) > 2 * blur + 1e-9 * np.ptp(y)  # The line has its own error.
+    if is_slip.sum() > max(1, SLIP_SHARE * len(x)) or np.median(blur) > MAX_BLUR * np.ptp(y):
+        return False
+    return _some_line_fits(x[~is_slip], misses[~is_slip], blur[~is_slip] + 1e-9 * np.ptp(y))
+
+
+def _some_line_fits(x: np.ndarray, y: np.ndarray, tolerance: np.ndarray) -> bool:
+    """Whether any line passes every point within its tolerance."""
+    from scipy.optimize import linprog
+
+    terms = np.column_stack([(x - x.mean()) / np.ptp(x), np.ones(len(x))]) * (np.median(tolerance) / tolerance)[:, None]
+    scaled = (y - np.median(y)) / tolerance
+    return linprog([0, 0], np.vstack([terms, -terms]), np.r_[1 + scaled, 1 - scaled], bounds=(None, None)).success
 
 
 def _rounding(values: np.ndarray) -> np.ndarray:

@@ -1,14 +1,12 @@
 """Rows below the header that are not samples: units, annotations, detection limits, totals, footnotes, headers."""
 
 import re
-from collections import Counter
 
 import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.model.spelling import key, tidy
 from evoann.reading.cells import NUMBER, VALUE, WORD, array, matches
-from evoann.reading.header import is_axis
 from evoann.reading.sheet import Sheet
 
 _PLAINLY_SUMMARY = (
@@ -19,22 +17,25 @@ _SUMMARY = rf"{_PLAINLY_SUMMARY}|mean|average|avg|median|mittelwert|平均值?|�
 # These could name a sample, so they count only next to a row that is surely none.
 _MAYBE_SUMMARY = r"n|count|min(imum)?|max(imum)?|sd|std|sem?|%? ?(rsd|cv) ?%?|range"
 _UNIT = re.compile(r"[(\[]?(?=[^+]*[%‰°µμ/]|[^\W\d]{1,4}[)\]]?$)(.{1,20}?)[)\]]?")
-MAX_ANNOTATIONS, MIN_SAMPLES_TO_COMPARE = 30, 6
-COMPARED = 200  # So many rows and columns show what a sample is like.
+MAX_READ_ROWS = 30  # Of the remarks, so many are read for their units and names.
 
 
-def without_remarks(sheet: Sheet, inputs: set[str], by_numbers: bool) -> Sheet:
-    """`inputs` holds the keys of the columns whose words are known to be data. `by_numbers` finds annotations too."""
+def without_remarks(sheet: Sheet, inputs: set[str], annotations: int, unlike: int) -> Sheet:
+    """`inputs` holds the keys of the columns whose words are known to be data.
+
+    The first rows are so many `annotations`, and then so many that are only `unlike` the samples. Those stay.
+    """
     if not len(sheet):
         return sheet
-    remarks = _remark_rows(sheet, inputs, _count_annotations(sheet) if by_numbers else 0)
-    listed = np.flatnonzero(remarks)[:MAX_ANNOTATIONS]
+    remarks = _remark_rows(sheet, inputs, annotations)
+    sheet.unlike_rows = tuple(sheet.rows[annotations : annotations + unlike].tolist())
+    listed = np.flatnonzero(remarks)[:MAX_READ_ROWS]
     rows, samples_above = [sheet.row(row) for row in listed], (listed - np.arange(len(listed))).tolist()
     on_top = samples_above.count(0)
     if remarks.any():
-        may_be_sample = by_numbers and on_top and sheet.has_header
-        fix = f" If the first are samples, give --header {sheet.first_row - 1}." if may_be_sample else ""
-        sheet.notes.append(f"Left out units, notes or totals: {sheet.places(remarks)}.{fix}")
+        sheet.note_omission(remarks, "units, notes or totals")
+    if annotations and sheet.has_header:
+        sheet.notes.append(f"If the first of those are samples, give --header {sheet.first_row - 1}.")
     sheet = sheet.only(~remarks)
     sheet.heading += rows[:on_top]
     # Each block of samples may have a row of units. A second one above it is that of the detection limits.
@@ -58,36 +59,6 @@ def _units(sheet: Sheet, row: list[str]) -> dict[str, str]:
 
 def same_unit(first: str, second: str) -> bool:
     return len({key(unit).replace(" ", "").replace("μ", "u") for unit in (first, second)}) == 1
-
-
-def _count_annotations(sheet: Sheet) -> int:
-    """How many first rows describe the columns, as an axis or a molecular weight does.
-
-    Neither the numbers nor the name of such a row is like a sample's.
-    """
-    values, flags = sheet.values[:COMPARED, :COMPARED].T, sheet.flags[:COMPARED, :COMPARED].T
-    later = flags[len(flags) // 2 :]
-    numeric, worded = ((later & kind > 0).mean(axis=0) >= 0.8 for kind in (VALUE, WORD))
-    texts = [[key(text) for text in sheet.text(at)[:COMPARED].to_pylist()] for at in np.flatnonzero(worded)[:5]]
-    most = min(MAX_ANNOTATIONS, len(flags) - MIN_SAMPLES_TO_COMPARE)
-
-    def is_unlike(row: int, first_sample: int) -> bool:
-        samples, own = np.maximum(values[first_sample:, numeric], -1e300), values[row, numeric]
-        low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
-        unlike = (np.abs(own - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & np.isfinite(own)
-        has_label = any(each[row] and each[row] in each[first_sample:] for each in texts)
-        return not has_label and 2 * int(np.sum(unlike | np.isnan(own))) > len(own) > 1
-
-    stems = [text[:2] for text in texts[0]] if texts else []
-    usual = [stem for stem, count in Counter(stems[-len(later) :]).items() if count >= 0.8 * len(later)]
-    if usual and (first := stems.index(usual[0])) <= most:  # The samples' names show where they begin.
-        return max((row + 1 for row in range(first) if is_unlike(row, first)), default=0)
-    count = 0
-    while count < most and is_unlike(count, min(count + 2, most)):
-        if (flags[count] & VALUE > 0).all() and not is_axis(values[count]):
-            break
-        count += 1
-    return count
 
 
 def _remark_rows(sheet: Sheet, inputs: set[str], annotations: int) -> np.ndarray:

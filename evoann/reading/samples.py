@@ -3,25 +3,26 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
-from evoann.model.spelling import Spellings, match_columns
+from evoann.model.spelling import Spellings, match_columns, missing_columns_advice
 from evoann.reading import targets
 from evoann.reading.cells import PERCENT
 from evoann.reading.conventions import Conventions
-from evoann.reading.dataset import Data, Dataset, read_groups
+from evoann.reading.dataset import Data, Dataset, given_id, labelled_rows, note_cells, read_groups
 from evoann.reading.labels import open_labelled
+from evoann.reading.questions import ask
 from evoann.reading.remarks import same_unit
 from evoann.reading.roles import names_samples
 from evoann.reading.sheet import Sheet
-from evoann.reading.slips import without_slips
 from evoann.reading.source import Source
 from evoann.wording import counted, listed
+
+_INHERITED = ("missing", "as_typed", "percent_as_fraction", "format2_rules")  # By every file that a run reads.
 
 
 def read_samples(
@@ -42,6 +43,18 @@ def read_samples(
     return _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(needed)))
 
 
+def reload_dataset(source: Source, conventions: Conventions, inputs: Sequence[str]) -> Dataset:
+    """A run's table once more, with these `inputs` as the run read them. Nothing is guessed or asked again."""
+    sheet = open_labelled(source)
+    if source.format2_rules and len(sheet.names) == len(conventions.names):
+        sheet = replace(sheet, names=conventions.names)  # Another row of the header may name the columns now.
+    sheet, columns = labelled_rows(sheet, source)
+    dataset = _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(inputs)))
+    groups = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
+    task = str(source.task)
+    return replace(dataset, target=targets.read_target(sheet, columns, task), task=task, groups=groups)
+
+
 def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     """A labelled file with the inputs, task, groups and label spellings of `dataset`.
 
@@ -49,16 +62,14 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     """
     trained, conventions, needed = dataset.source, dataset.conventions, list(dataset.inputs.columns)
     source = Source.of(data).changed(cut=trained.cut)
-    if (trained.labels or trained.labels_sheet) and _open(source, conventions, needed).spellings.find(
-        trained.target[0]
-    ) is None:
-        labels = {"labels": trained.labels or trained.path, "labels_sheet": trained.labels_sheet}
-        source = source.changed(**labels, target=trained.target, group=trained.group)
     sheet = _open(source, conventions, needed)
+    if (trained.labels or trained.labels_sheet) and sheet.spellings.find(trained.target[0]) is None:
+        source = _with_training_labels(source, trained, sheet)
+        sheet = _open(source, conventions, needed)
+    excluded = _exclusions(sheet, source, dataset)
+    sheet = targets.without_excluded(sheet, tuple(rule for rule in excluded if rule != only), strict=False)
     if only:
         sheet = sheet.only(targets.rows_named(sheet, only, "--test-where"))
-    excluded = tuple(rule for rule in dict.fromkeys(trained.exclude + source.exclude) if rule != only)
-    sheet = targets.without_excluded(sheet, excluded, strict=False)
     columns = [sheet.column(name, "the target") for name in dataset.target]
     sheet = targets.with_targets(sheet, columns, dataset.task)
     if dataset.task == "classification":
@@ -68,18 +79,40 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
         if not trained.percent_as_fraction:  # Format 1 did not record a target's % sign.
             _refuse_other_units(sheet, measured, conventions)
         target = sheet.frame({name: targets.measured(sheet, at) for name, at in measured.items()})
-    inputs = {
-        name: each.to_numpy() if each.dtype == float else each.array
-        for name, each in _inputs(sheet, conventions, needed).items()
-    }
-    slips: list[str] = []
-    if not trained.as_typed:
-        sheet, inputs, target, slips = without_slips(sheet, inputs, target, dataset.task)
+    test = _dataset(sheet, source, conventions, _inputs(sheet, conventions, needed))
+    used = match_columns(needed, sheet.names, set(conventions.names)).values()
+    note_cells(sheet, source.with_options(missing=trained.missing), [*used, *columns])
     group = sheet.spellings.find(trained.group) if trained.group else None
     groups = None if group is None else read_groups(sheet, group)
-    test = _dataset(sheet, source, conventions, sheet.frame(inputs))
-    sample_ids = _sample_ids(sheet, dataset)
-    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=sample_ids, slips=slips)
+    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=_sample_ids(sheet, dataset))
+
+
+def _with_training_labels(source: Source, trained: Source, sheet: Sheet) -> Source:
+    """For test rows that have no target of their own."""
+    if trained.id and sheet.means_row_number(trained.id):
+        raise EvoANNError(
+            f"{sheet.file} has no column {trained.target[0]!r}, and no ids to find its labels by. Add it."
+        )
+    return source.changed(
+        labels=trained.labels or trained.path,
+        labels_sheet=trained.labels_sheet,
+        labels_id=trained.labels_id,
+        id=trained.id if trained.id and sheet.spellings.find(trained.id) is not None else None,
+        target=trained.target,
+        group=trained.group,
+    )
+
+
+def _exclusions(sheet: Sheet, source: Source, dataset: Dataset) -> list[str]:
+    """The test file's own, and the training table's. A row's number holds only in its own sheet."""
+    trained = dataset.source
+    is_same_sheet = (source.path, sheet.worksheet) == (trained.path, dataset.conventions.sheet)
+    inherited = [
+        rule
+        for rule in trained.exclude
+        if is_same_sheet or not sheet.means_row_number(targets.column_and_value(sheet, rule, "--exclude")[0])
+    ]
+    return list(dict.fromkeys([*inherited, *source.exclude]))
 
 
 def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
@@ -90,14 +123,17 @@ def _sample_ids(sheet: Sheet, dataset: Dataset) -> list[pd.Series]:
 
 
 def _dataset(sheet: Sheet, source: Source, conventions: Conventions, inputs: pd.DataFrame) -> Dataset:
-    return Dataset(source, conventions, inputs, _ids(sheet, source, conventions), sheet.rows, sheet.notes)
+    return Dataset(
+        source, conventions, inputs, _ids(sheet, source, conventions), sheet.rows, sheet.notes, sheet.omissions
+    )
 
 
 def _open(source: Source, conventions: Conventions, needed: list[str]) -> Sheet:
     trained = conventions.source
-    inherited = {name: trained[name] for name in ("missing", "as_typed", "percent_as_fraction") if name in trained}
+    inherited = {name: trained[name] for name in _INHERITED if name in trained}
     source = source.changed(**inherited | {"missing": (*source.missing, *inherited.get("missing", ()))})
     sheet = open_labelled(source, needed, conventions)
+    ask(sheet.questions)
     if source.simulated:
         sheet.notes.insert(0, "These samples are simulated.")
     if sheet.has_header:
@@ -118,19 +154,19 @@ def _inputs(sheet: Sheet, conventions: Conventions, needed: list[str]) -> pd.Dat
     trained = set(conventions.names)
     columns = match_columns(needed, sheet.names, trained)
     if missing := [name for name in needed if name not in columns]:
-        near = get_close_matches(missing[0], [name for name in sheet.names if name not in trained], n=1)
-        hint = f"If {near[0]!r} is {missing[0]!r}, rename it." if near else "Add what is missing; cells may be empty."
+        hint = missing_columns_advice(missing, [name for name in sheet.names if name not in trained])
         raise EvoANNError(f"{sheet.file} lacks {counted(len(missing), 'needed column')}: {listed(missing, 12)}. {hint}")
     if empty := [name for name, at in columns.items() if not sheet.seen[at] and name not in conventions.levels]:
         sheet.notes.append(f"No sample has a value for {listed(empty)}.")
     levels = conventions.levels
     _refuse_other_units(sheet, {name: at for name, at in columns.items() if name not in levels}, conventions)
-    return sheet.frame(
-        {
-            name: _categories_like(levels[name], sheet, at) if name in levels else sheet.numbers(at)
-            for name, at in columns.items()
-        }
-    )
+    return sheet.frame({name: _input_like(name, conventions, sheet, at) for name, at in columns.items()})
+
+
+def _input_like(name: str, conventions: Conventions, sheet: Sheet, column: int) -> np.ndarray | pd.Categorical:
+    if name in conventions.levels:
+        return _categories_like(conventions.levels[name], sheet, column)
+    return sheet.dates(column, conventions.dates[name]) if name in conventions.dates else sheet.numbers(column)
 
 
 def _refuse_other_units(sheet: Sheet, columns: dict[str, int], conventions: Conventions) -> None:
@@ -176,9 +212,7 @@ def _labels_like(trained: pd.Series, sheet: Sheet, column: int) -> pd.Series:
 
 
 def _ids(sheet: Sheet, source: Source, conventions: Conventions) -> pd.Series | None:
-    if source.id:
-        return sheet.ids(sheet.column(source.id, "--id"))
-    found = _id_column(sheet, conventions.id)
+    found = given_id(sheet, source) if source.id else _id_column(sheet, conventions.id)
     return None if found is None else sheet.ids(found)
 
 

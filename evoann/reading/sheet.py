@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from evoann.errors import EvoANNError, suggest
+from evoann.model.dates import read_dates
 from evoann.model.spelling import Spellings, key, tidy, usual_spellings
 from evoann.reading.cells import (
     COMMA,
@@ -24,10 +25,12 @@ from evoann.reading.cells import (
     matches,
     scan,
 )
-from evoann.wording import listed
+from evoann.reading.questions import Question
+from evoann.wording import listed, stretches
 
-# A measurement with its unit or its error: 5.2 mg, 5.2 ± 0.1.
-_WITH_UNIT = r"^\s*-?\d+([.,]\d+ ?| )(±.*|\+/-.*|[a-zµμ°‰/]{1,8})\s*$"
+_WITH_UNIT = r"^\s*-?\d+([.,]\d+ ?| )(±.*|[a-zµμ°‰/]{1,8})\s*$"  # A measurement, such as 5.2 mg.
+ROW_NUMBER = ("row", "file row")  # What options call a row's number. The second serves where a column is called Row.
+MAX_LISTED_PLACES = 40  # Rows or stretches of them. A methods paragraph must name them, but has no room for more.
 
 
 @dataclass
@@ -49,6 +52,12 @@ class Sheet:
     heading: list[list[str]] = field(default_factory=list)  # The header's rows, then any rows of remarks below it.
     measured_in: dict[str, str] = field(default_factory=dict)  # From a row of units.
     joined: tuple[str, ...] = ()  # The columns that came from --labels.
+    joined_by: str | None = None  # The column that matched the samples to their labels.
+    categorical: frozenset[str] = frozenset()  # The columns that the file itself declares to be categories.
+    declared_gaps: dict[str, np.ndarray] = field(default_factory=dict)  # By column, the rows that --missing blanked.
+    unlike_rows: tuple[int, ...] = ()  # First rows that may be samples, or may describe the columns.
+    omissions: list[str] = field(default_factory=list)  # Those of the notes that name rows or cells that were left out.
+    questions: list[Question] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -57,9 +66,22 @@ class Sheet:
     def rows(self) -> np.ndarray:
         return self.positions + self.first_row
 
-    def places(self, which: np.ndarray) -> str:
+    def places(self, which: np.ndarray | list[int]) -> str:
         """Where these samples are in the file, for a message."""
-        return f"{'column' if self.transposed else 'row'} {listed(self.rows[which].tolist())}"
+        return stretches("column" if self.transposed else "row", self.rows[which].tolist(), MAX_LISTED_PLACES)
+
+    def note_omission(self, which: np.ndarray, what: str) -> None:
+        """Say that these samples are left out."""
+        self.omissions.append(f"Left out {what}: {self.places(which)}.")
+        self.notes.append(self.omissions[-1])
+
+    def means_row_number(self, name: str) -> bool:
+        """Whether an option that names this means the row's number, and no column."""
+        return key(name) in ROW_NUMBER and self.spellings.find(name) is None
+
+    def rule_for(self, sample: int) -> str:
+        """What --exclude takes for this sample."""
+        return f"{next(filter(self.means_row_number, ROW_NUMBER))}={self.rows[sample]}"
 
     @cached_property
     def seen(self) -> list[int]:
@@ -120,6 +142,8 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         """Whether it is meant as numbers, even if a few cells are not."""
+        if self.names[column] in self.categorical:
+            return False
         if not self.seen[column] & WORD:
             return True
         if not self.seen[column] & NUMBER:
@@ -155,6 +179,10 @@ class Sheet:
                 "Say which mark is decimal with --decimal point or --decimal comma."
             )
         return np.where(unsure & (flags & mark == 0), np.round(values * 1000), values)
+
+    def dates(self, column: int, usual_format: str) -> np.ndarray:
+        """The column as day numbers."""
+        return read_dates(self.ids(column).where(self.flags[column] > 0), usual_format)
 
     def labels(self, column: int, quietly: bool = False) -> pd.Categorical:
         """The column as sorted labels, each in its commonest spelling."""
@@ -197,7 +225,7 @@ class Sheet:
 
 def decimal_mark(flags: np.ndarray) -> int:
     """The one decimal mark that these cells show beyond doubt, or 0."""
-    marks = int(np.bitwise_or.reduce(flags, axis=None, where=flags < UNSURE)) & (POINT | COMMA)
+    marks = int(np.bitwise_or.reduce(flags, axis=None, where=flags & UNSURE == 0)) & (POINT | COMMA)
     return marks if marks in (POINT, COMMA) else 0
 
 

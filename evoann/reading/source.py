@@ -76,10 +76,11 @@ class Options(BaseModel):
     task: Annotated[str | None, _one_of("classification", "regression")] = None
     labels: _Path = None
     labels_sheet: _Text = None
+    labels_id: _Text = None
     sheet: _Text = None
     header: _Text = None
     transpose: _Switch = False
-    columns: _Text = None
+    columns: _Texts = ()
     spectrum: _Text = None
     exclude: _Texts = ()
     missing: _Texts = ()
@@ -110,6 +111,7 @@ class Source(Options):
     credit: _Text = None
     simulated: _Switch = False
     percent_as_fraction: _Switch = False  # As runs of format 1 read it.
+    format2_rules: _Switch = False  # Read it as runs of formats 1 and 2 did, whose weights depend on that.
     origin: _Text = None  # The built-in name or the data set file that these options came from.
 
     def changed(self, **changes: Any) -> "Source":
@@ -118,6 +120,11 @@ class Source(Options):
     @property
     def name(self) -> str:
         return Path(self.origin or self.path).stem
+
+    @property
+    def has_plain_header(self) -> bool:
+        """Whether no rows beside the header are looked at. Until format 2, --as-typed said so."""
+        return self.format2_rules and self.as_typed
 
     @classmethod
     def of(cls, data: "str | os.PathLike[str] | Source", **options: Any) -> "Source":

@@ -9,7 +9,8 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.model.spelling import Spellings, key
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
-from evoann.reading.roles import is_whole, names_quantity, words_of
+from evoann.reading.counters import is_whole
+from evoann.reading.roles import names_quantity, words_of
 from evoann.reading.sheet import Sheet
 from evoann.wording import counted
 
@@ -20,8 +21,14 @@ _CLASS_NAME = re.compile(r"\b(class|category|label|type|variety|cultivar|species
 
 
 def rows_named(sheet: Sheet, rule: str, option: str, strict: bool = True) -> np.ndarray:
-    """The rows that COL=VALUE names. When `strict`, naming none is taken for a slip."""
+    """The rows that COL=VALUE or row=N names. When `strict`, naming none is taken for a slip."""
     name, value = column_and_value(sheet, rule, option)
+    if sheet.means_row_number(name):
+        found = sheet.rows == (int(value) if value.strip().isdecimal() else 0)
+        if not found.any():
+            samples = sheet.places(np.ones(len(sheet), bool))
+            raise EvoANNError(f"{option} {rule!r} names no sample. Those of {sheet.file} are in {samples}.")
+        return found
     if not strict and sheet.spellings.find(name) is None:
         return np.zeros(len(sheet), bool)
     column = sheet.column(name, option)
@@ -45,13 +52,18 @@ def without_excluded(sheet: Sheet, exclude: tuple[str, ...], strict: bool = True
     excluded = np.zeros(len(sheet), bool)
     for rule in exclude:
         if (found := rows_named(sheet, rule, "--exclude", strict)).any():
-            name, value = column_and_value(sheet, rule, "--exclude")
-            name = sheet.names[sheet.column(name, "--exclude")]
-            sheet.notes.append(f"Left out {counted(found.sum(), 'row')} where {name!r} is {value!r}.")
+            sheet.note_omission(found, f"{counted(found.sum(), 'row')} {_rule_words(sheet, rule)}")
         excluded |= found
     if excluded.all():
         raise EvoANNError(f"--exclude leaves no rows of {sheet.file}.")
     return sheet.only(~excluded)
+
+
+def _rule_words(sheet: Sheet, rule: str) -> str:
+    name, value = column_and_value(sheet, rule, "--exclude")
+    if sheet.means_row_number(name):
+        return "by request"
+    return f"where {sheet.names[sheet.column(name, '--exclude')]!r} is {value!r}"
 
 
 def with_targets(sheet: Sheet, columns: list[int], task: str | None) -> Sheet:
@@ -64,7 +76,7 @@ def with_targets(sheet: Sheet, columns: list[int], task: str | None) -> Sheet:
     if not known.any():
         raise EvoANNError(f"No row of {sheet.file} has a value for {names}. Choose a --target that is filled in.")
     if not known.all():
-        sheet.notes.append(f"Left out {counted((~known).sum(), 'row')} with no {names}: {sheet.places(~known)}.")
+        sheet.note_omission(~known, f"{counted((~known).sum(), 'row')} with no {names}")
     return sheet.only(known)
 
 
@@ -81,9 +93,16 @@ def _task(sheet: Sheet, column: int) -> tuple[str, str]:
     name = sheet.names[column]
     if not sheet.is_numeric(column) or not sheet.seen[column] & NUMBER:
         return "classification", f"{name!r} holds labels"
-    values = sheet.values[column]
-    if sheet.seen[column] & WORD:
+    if not sheet.seen[column] & WORD:
+        return _task_of_numbers(sheet, column, sheet.values[column])
+    numbers = sheet.values[column, sheet.flags[column] != WORD]
+    if not is_whole(numbers) or _task_of_numbers(sheet, column, numbers)[0] == "regression":
         sheet.numbers(column, ", leave its row out with --exclude, or pass --task classification if it is a label")
+    return "classification", f"{name!r} holds labels and numbered classes"
+
+
+def _task_of_numbers(sheet: Sheet, column: int, values: np.ndarray) -> tuple[str, str]:
+    name = sheet.names[column]
     distinct = len(pd.unique(values))
     if distinct <= 2:
         return "classification", f"{name!r} has only {counted(distinct, 'value')}"
@@ -106,6 +125,23 @@ def _task(sheet: Sheet, column: int) -> tuple[str, str]:
     if is_named_class and distinct <= 100 and np.ptp(values) < distinct:
         return "classification", f"{whole} in a row and is named as a class"
     return "regression", f"{whole}, more than {MAX_NUMBERED_CLASSES}"
+
+
+def read_target(sheet: Sheet, columns: list[int], task: str) -> pd.DataFrame:
+    if task != "classification" or not columns:
+        return sheet.frame({sheet.names[column]: measured(sheet, column) for column in columns})
+    if len(columns) > 1:
+        raise EvoANNError("Classification takes one --target. Search for each in turn.")
+    name, labels = sheet.names[columns[0]], sheet.labels(columns[0])
+    if len(labels.categories) > max(5, 0.9 * len(sheet)):
+        fix = (
+            "For a measurement, pass --task regression." if sheet.is_numeric(columns[0]) else "Choose another --target."
+        )
+        raise EvoANNError(
+            f"{name!r} has {len(labels.categories):,} different values in {len(sheet):,} rows, so they are "
+            f"not classes. {fix} If the samples are in columns, add --transpose."
+        )
+    return typed(labels).to_frame(name)
 
 
 def measured(sheet: Sheet, column: int) -> np.ndarray:

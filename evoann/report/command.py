@@ -3,7 +3,6 @@
 from evoann.errors import EvoANNError
 from evoann.reading import Source, command_line
 from evoann.runs import Run
-from evoann.runs.records import FORMAT
 from evoann.scoring.metrics import DEFAULT_METRIC
 from evoann.search.space import load_space
 from evoann.wording import shell_words
@@ -13,7 +12,8 @@ def command(run: Run) -> str:
     """The search as it was typed, where that alone fixes the result; or else a replay of its recorded work."""
     record, settings, budget = run.record, run.record.settings, run.record.budget
     timed_or_extended = budget.planned_seconds or budget.round or budget.work
-    if record.format < FORMAT or timed_or_extended or settings.starts or settings.genome or not _has_named_space(run):
+    has_old_rules = record.data.source.get("format2_rules")
+    if has_old_rules or timed_or_extended or settings.starts or settings.genome or not _has_named_space(run):
         return shell_words("evoann", "replay", run.folder)
     options = {
         "test": (record.data.test, None),

@@ -74,7 +74,14 @@ def _data(findings: Findings) -> list[str]:
         f"Neural networks were built with evoann {record.evoann} to predict {aim} from {samples}.",
         f"The {'input was' if len(names) == 1 else 'inputs were'} {_input_words(findings, names)}.",
         "; ".join(steps) + ".",
+        *map(_in_past_tense, data.omissions),
     ]
+
+
+def _in_past_tense(omission: str) -> str:
+    return omission.replace("Test rows: Left out", "Of the test rows, we left out").replace(
+        "Left out", "We left out", 1
+    )
 
 
 def _named(names: list[Any], plural: str) -> str:

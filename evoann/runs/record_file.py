@@ -2,6 +2,7 @@
 
 import json
 import re
+from ast import literal_eval
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -37,6 +38,8 @@ def read_record(folder: Path) -> RunRecord:
             raise ValueError
         if plain["format"] == 1:
             _spell_out_format1_reading(plain["data"])
+        if plain["format"] <= 2:
+            _spell_out_format2_reading(plain["data"])
         return RunRecord.model_validate(plain)
 
 
@@ -50,6 +53,17 @@ def _spell_out_format1_reading(data: dict[str, Any]) -> None:
         data["source"].setdefault("encoding", encoding[1])
     if "Cells are separated by" in notes and not reading["comma"]:
         data["source"].setdefault("decimal", "point")
+
+
+def _spell_out_format2_reading(data: dict[str, Any]) -> None:
+    """Formats 1 and 2 recorded how the labels were joined, and what was left out, only in their notes."""
+    for source in (data["source"], data["reading"]["source"]):
+        source["format2_rules"] = True
+    for note in data["notes"]:
+        if joined := re.fullmatch(r"Joined the labels by (['\"].*['\"]) and (['\"].*['\"])\.", note):
+            data["source"] |= {"id": literal_eval(joined[1]), "labels_id": literal_eval(joined[2])}
+    omission = re.compile(r"(Test rows: )?(Left out (?!what comes)|So are cells|.* is far from the column's)")
+    data["omissions"] = list(filter(omission.match, data["notes"]))
 
 
 def write_record(folder: Path, record: RunRecord) -> None:

@@ -19,7 +19,7 @@ from evoann.search.settings import Settings, SpentBudget
 from evoann.search.space import load_space
 from evoann.wording import counted, data_name, in_prose, with_interval
 
-FORMAT = 2
+FORMAT = 3
 SMALL = "small"  # names the small network; small-8 is the best of at most 8 weights
 # The training rows that are kept: enough for the domain check and the report, in a folder of modest size.
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS, MAX_SAMPLE_CELLS = 200, 5000, 1_000_000
@@ -43,6 +43,7 @@ class DataRecord(BaseModel):
     simulated: bool
     credit: str | None
     notes: list[str]
+    omissions: list[str] = []  # those of the notes that name rows or cells that were left out
     source: dict[str, Any]  # as `Source.to_dict` gives it
     reading: Conventions
     test: str | None  # the test file's path

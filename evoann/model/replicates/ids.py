@@ -1,44 +1,56 @@
-"""Replicates by their ids: the same id, or the same but for a last counter or letter."""
+"""Replicates by their ids: the same id, or the same but for its last word."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness
+from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, targets_agree
+from evoann.model.replicates.partitions import count_of
 
-# S01-2, S01_rep2, S01 (2), S01b and S01-2.raw all have the stem S01. A letter counts only after a digit or a mark.
-_MARKS = r"[\s_.:#/(-]"
-_ENDING = r"\)?(?:\.[a-z]\w{1,4})?$"
-_NUMBERED = rf"^(?P<stem>.*?){_MARKS}*(?P<counter>\d+){_ENDING}"
-_LETTERED = rf"^(?P<stem>.*(?:\d|{_MARKS}))(?P<counter>[a-z]){_ENDING}"
-USUAL_REPLICATES = 5  # a counter that stops by here needs no other evidence
-# One that runs on may count the samples of a site or a year instead, so its rows must also look alike.
-MAX_REPLICATES, MIN_STEMS = 32, 6
-FIRST_LOOK_IDS = 5000  # if none of these has a short counter, a long table's others are not taken apart
+# S01-2, S01b, S01 (2) and S01_ScanB all have the stem S01. A word is a run of digits, or one of letters.
+_LAST_WORD = r"[^\pL\d]*(\d+|\pL+)[^\pL\d]*$"
+MAX_DROPPED_WORDS = 4  # endings that every id has, such as ".raw" or ".mzML Peak area", go first
+USUAL_REPLICATES = 5  # a longer series may count the samples of a site or a year instead, so its rows must look alike
+MIN_SERIES = 6  # fewer long series are kinds of sample
+MIN_REPEATS_TO_DOUBT = 10  # with fewer repeated ids, the data could not speak against them
+SIGNIFICANT_Z = 2.5
 
 
 def by_whole_id(ids: pd.Series) -> np.ndarray:
     """A numbering of the rows. A row with no id stands alone."""
     texts, codes = _encoded(ids)
-    return _numbered(codes, np.arange(len(texts)))
+    return _numbered(codes, texts)
 
 
 def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> list[np.ndarray]:
-    """Numberings of the rows, by the whole id and by its stem."""
+    """Numberings of the rows, by the whole id and by its stem, where the data bear them out."""
     texts, codes = _encoded(ids)
-    whole = _numbered(codes, np.arange(len(texts)))
-    if not (_stems(texts[:FIRST_LOOK_IDS])[1] <= MAX_REPLICATES).any():
-        return [whole]
-    stems, highest = _stems(texts)
-    usual, longer = (
-        _numbered(codes, _by_stem(texts, stems, highest <= limit)) for limit in (USUAL_REPLICATES, MAX_REPLICATES)
-    )
-    if longer.max() < usual.max() and longer.max() + 1 >= MIN_STEMS:
-        chance, z = likeness(values, y, longer, ruler)
+    whole, stems = _numbered(codes, texts), _stems(texts)
+    found = []
+    if len(whole) - count_of(whole) < MIN_REPEATS_TO_DOUBT or _are_related(whole, values, y, ruler):
+        found.append(whole)
+    series = _numbered(codes, stems)
+    short_series = _numbered(codes, pc.if_else(_is_in_short_series(texts, stems), stems, texts))
+    if MIN_SERIES <= count_of(series) < count_of(short_series):
+        chance, z = likeness(values, y, series, ruler)
         if chance >= MIN_LIKENESS and z >= MIN_Z:
-            return [whole, longer]
-    return [whole, usual]
+            return [*found, series]
+    if count_of(short_series) < count_of(whole) and _are_related(short_series, values, y, ruler):
+        found.append(short_series)
+    return found
+
+
+def _are_related(groups: np.ndarray, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> bool:
+    """Rows that are alike in neither their targets nor their inputs cannot give each other away."""
+    rows = np.argsort(groups, kind="stable")
+    is_pair = np.diff(groups[rows]) == 0
+    if targets_agree(y, rows[:-1][is_pair], rows[1:][is_pair]):
+        return True
+    targets = y if y.ndim == 2 else (y[:, None] == np.arange(y.max() + 1)).astype(float)
+    _, of_inputs = likeness(values, targets, groups, ruler)
+    _, of_targets = likeness(targets, targets, groups, Ruler.fit(targets))
+    return max(of_inputs, of_targets) >= SIGNIFICANT_Z
 
 
 def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
@@ -48,33 +60,33 @@ def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
     return texts, np.where(pc.equal(texts, "").to_numpy(zero_copy_only=False)[codes], -1, codes)
 
 
-def _numbered(codes: np.ndarray, of_each_text: np.ndarray) -> np.ndarray:
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), of_each_text[codes]))[0]
+def _numbers(texts: pa.Array) -> np.ndarray:
+    return texts.dictionary_encode().indices.to_numpy().astype(np.int64)
 
 
-def _stems(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Each id's stem, and the highest counter among ids of its shape; infinity where it ends in no counter.
+def _numbered(codes: np.ndarray, names: pa.Array) -> np.ndarray:
+    """Rows share a number where their ids have the same one of these `names`."""
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), _numbers(names)[codes]))[0]
 
-    C1 and K12 have one shape, so if K counts on to 40, C1 to C3 are no replicates either.
+
+def _stems(texts: pa.Array) -> pa.Array:
+    """Without the last word in which any differ. An id of one word is its own stem."""
+    stems = texts
+    for _ in range(MAX_DROPPED_WORDS):
+        shorter = pc.replace_substring_regex(stems, _LAST_WORD, "")
+        stems = pc.if_else(pc.equal(shorter, ""), stems, shorter)
+        if len(stems.unique()) < len(texts):
+            break
+    return stems
+
+
+def _is_in_short_series(texts: pa.Array, stems: pa.Array) -> np.ndarray:
+    """Ids of one shape are judged together: if K counts on to 40, then C1 to C3 are no replicates either.
+
+    An id that keeps its ending may still be another's stem, as S13 is of S13b.
     """
-    stems, counters = texts, np.full(len(texts), np.inf)
-    for pattern in (_LETTERED, _NUMBERED):
-        parts = pc.extract_regex(texts, pattern)
-        found = parts.is_valid().to_numpy(zero_copy_only=False)
-        counter = parts.field("counter").filter(found)
-        if pattern is _NUMBERED:
-            counters[found] = counter.cast(pa.float64()).to_numpy()
-        else:
-            counters[found] = [ord(letter) - ord("a") + 1 for letter in counter.to_pylist()]
-        stems = pc.if_else(found, pc.utf8_rtrim(parts.field("stem"), " _.:#/(-"), stems)
-    shapes = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"\d+", "0"), r"\pL+", "a")
-    shape = shapes.dictionary_encode().indices.to_numpy()
-    highest = np.zeros(shape.max() + 1)
-    np.maximum.at(highest, shape[np.isfinite(counters)], counters[np.isfinite(counters)])
-    is_bare = pc.equal(stems, "").to_numpy(zero_copy_only=False)  # a plain number has no stem
-    return stems, np.where(np.isfinite(counters) & ~is_bare, highest[shape], np.inf)
-
-
-def _by_stem(texts: pa.Array, stems: pa.Array, shortened: np.ndarray) -> np.ndarray:
-    """An id that keeps its ending may still be another's stem, as 13 is of 13b."""
-    return pc.if_else(shortened, stems, texts).dictionary_encode().indices.to_numpy().astype(np.int64)
+    shapes = _numbers(pc.replace_substring_regex(pc.replace_substring_regex(texts, r"\d+", "0"), r"\pL+", "a"))
+    series = _numbers(stems)
+    longest = np.zeros(shapes.max() + 1, int)
+    np.maximum.at(longest, shapes, np.bincount(series)[series])
+    return longest[shapes] <= USUAL_REPLICATES

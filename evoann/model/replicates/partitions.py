@@ -36,6 +36,11 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return linked(offset + second.max() + 1, first, offset + second)[first]
 
 
+def are_equal(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether both put the same rows together."""
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
+
+
 def count_of(numbers: np.ndarray) -> int:
     """Of a numbering that counts from 0 and skips no number."""
     return int(numbers.max()) + 1

@@ -10,9 +10,9 @@ import pandas as pd
 from evoann.errors import EvoANNError
 from evoann.model.replicates.clusters import by_clusters
 from evoann.model.replicates.designs import is_designed
-from evoann.model.replicates.ids import by_ids
+from evoann.model.replicates.ids import by_ids, by_whole_id
 from evoann.model.replicates.likeness import Ruler
-from evoann.model.replicates.partitions import count_of, equal_rows, joined
+from evoann.model.replicates.partitions import are_equal, count_of, equal_rows, joined
 from evoann.model.replicates.rhythm import by_rhythm
 from evoann.wording import in_prose
 
@@ -48,6 +48,8 @@ def find_units(
         numbers = equal_rows(np.column_stack([settings, y]).astype(float)) if independent else settings
     signs: list[str] = []
     if not independent:
+        if designed:  # an id such as ++0 only names the setting, so it says nothing of the runs
+            ids = [column for column in ids if not are_equal(by_whole_id(column), settings)]
         numbers, signs = _with_replicates(numbers, values, y, ids, designed)
     replicates = _describe(numbers, signs) if signs else ""
     if groups is not None:

@@ -1,11 +1,12 @@
-"""Slips of the keyboard: a number so far from the rest of its column that it would wreck a fit."""
+"""Runs of format 2 took slips out of their tables unasked. Their weights depend on that, so this rule never changes."""
 
 import re
-import warnings
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from evoann.wording import counted
+from evoann.reading import Dataset
 
 FAR = 5  # widths of the range of the other values
 MIN_OTHER_VALUES = 10  # different ones; fewer do not show a column's range
@@ -14,15 +15,35 @@ MIN_RATIO = 8  # a misplaced decimal mark divides by ten at the least
 MAX_SLIPS = 2  # at each end of a column: more are a kind of sample. A long table may have one in ROWS_PER_SLIP
 ROWS_PER_SLIP = 500
 SCREENED_ROWS = 2000  # enough to tell which columns deserve a closer look
-MAX_NAMED = 8  # columns, in a message
 _GAP_CODE = re.compile(r"-99+(\.9+)?|999+(\.9+)?")
 
 
-class SlipWarning(UserWarning):
-    """Names such cells before a search."""
+def without_slips(dataset: Dataset) -> Dataset:
+    """A slip in an input becomes a gap, and a row with one in its target is left out."""
+    if not dataset.source.format2_rules or dataset.source.as_typed:
+        return dataset
+    inputs, target = dataset.inputs.copy(), dataset.target
+    classes = pd.factorize(target.iloc[:, 0])[0] if dataset.task == "classification" else None
+    numbers = inputs.select_dtypes(float)
+    if classes is None:
+        numbers = numbers.join(target)
+    kept = np.ones(len(inputs), bool)
+    for at, rows in _find_slips(list(numbers.to_numpy().T), classes).items():
+        if numbers.columns[at] in target:
+            kept[rows] = False
+        else:
+            inputs.loc[rows, numbers.columns[at]] = np.nan
+    return replace(
+        dataset,
+        inputs=inputs[kept],
+        target=target[kept],
+        rows=dataset.rows[kept],
+        ids=None if dataset.ids is None else dataset.ids[kept],
+        groups=None if dataset.groups is None else dataset.groups[kept],
+    )
 
 
-def find_slips(columns: list[np.ndarray], classes: np.ndarray | None = None) -> dict[int, np.ndarray]:
+def _find_slips(columns: list[np.ndarray], classes: np.ndarray | None) -> dict[int, np.ndarray]:
     """The rows of the slips in each column that has any.
 
     A code such as -999 is one however often it comes. Another far value is one only if nothing bears it out:
@@ -43,23 +64,6 @@ def find_slips(columns: list[np.ndarray], classes: np.ndarray | None = None) -> 
         if len(rows := np.union1d(rows, codes[at])):
             slips[at] = rows
     return slips
-
-
-def slip_notes(cells: list[tuple[str, int, bool]], override: str) -> list[str]:
-    """From each column's first such cell in words, its number of them, and whether it is a target."""
-    notes = []
-    for cell, count, is_target in sorted(cells, key=lambda each: not each[2])[:MAX_NAMED]:
-        more = f" ({count:,} such cells)" if count > 1 else ""
-        done = "Its row is left out" if is_target else "It counts as a gap"
-        notes.append(f"{cell} is far from the column's other values{more}. {done}.")
-    if len(cells) > MAX_NAMED:
-        notes.append(f"So are cells in {counted(len(cells) - MAX_NAMED, 'other column')}.")
-    return [*notes, f"Correct any slip. If those values are right, {override}."] if notes else []
-
-
-def warn_of_slips(notes: list[str]) -> None:
-    if notes:
-        warnings.warn("\n".join(notes), SlipWarning, stacklevel=4)
 
 
 def _suspect_columns(columns: list[np.ndarray]) -> list[int]:
