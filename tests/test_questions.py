@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_designs import box_behnken
 
 import evoann
 from evoann import EvoANNError, load_dataset
@@ -114,6 +115,13 @@ def test_the_factors_of_a_latin_hypercube_are_no_counters():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"oven": 160 + rng.permutation(24), "kneading": 5 + rng.permutation(24)})
     assert load_dataset(saved(table.assign(y=table.oven + rng.normal(size=24))), target="y").inputs.shape == (24, 2)
+
+
+def test_a_measured_column_beside_planned_factors_is_asked_about():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(box_behnken(3)).add_prefix("x").assign(DPPH=rng.random(17), y=rng.random(17))
+    assert answers(saved(table)) == [["--drop DPPH", "--keep DPPH"]]
+    assert load_dataset("t.csv", target=["y", "DPPH"]).table.designed
 
 
 def test_all_questions_are_one_error_and_each_answer_settles_its_own(cli):

@@ -137,15 +137,19 @@ def test_a_flag_that_is_nearly_always_off_does_not_copy_a_rare_class(table):
     assert "mould" in load_dataset(path, target="y").inputs
 
 
-def test_only_the_factors_of_a_design_programs_sheet_are_inputs(table):
+def test_only_the_factors_and_blocks_of_a_design_programs_sheet_are_inputs(table):
     rng = np.random.default_rng(0)
     layout = {
         "StdOrder": rng.permutation(ROWS) + 1,
         "RunOrder": np.arange(ROWS) + 1,
         "PtType": rng.choice([-1, 0, 1], ROWS),
     }
-    path = table(**layout, Blocks=np.arange(ROWS) % 2 + 1, A=rng.choice([-1, 0, 1], ROWS))
-    assert list(load_dataset(path, target="y").inputs) == ["A", "Fe"]
+    coded = rng.choice([-1, 0, 1], ROWS)
+    factors = {"Blocks": np.arange(ROWS) % 2 + 1, "A": coded, "heat": 60 + 10 * coded}
+    inputs = load_dataset(
+        table(**layout, **factors, Rep=np.arange(ROWS) % 3 + 1, y=rng.random(ROWS)), target="y"
+    ).inputs
+    assert list(inputs) == ["Blocks", "heat", "Fe"] and inputs["Blocks"].dtype == "category"
 
 
 def test_a_category_with_5000_levels(table):

@@ -42,6 +42,10 @@ def same(first, second):
         ([10] * 8, 0.2),
         ([2, 3, 4] * 10, 0.1),
         ([1] * 80 + [2] * 8, 0.01),
+        ([33] * 20, 0.1),
+        ([15, 20, 25] * 4, 0.1),
+        ([200] * 10, 0.1),
+        ([1000] * 6, 0.1),
     ],
 )
 def test_shuffled_scans_are_found_by_their_clusters(sizes, noise, measured):
@@ -172,8 +176,8 @@ DESIGNS = [
     *map(central_composite, (2, 3, 5)),
     box_behnken(3)[1:],
     np.array(MIXTURE),
-    np.array(list(product((1, 2, 3), (10, 20, 30))) * 4, float),
-    np.repeat([[0.0], [10], [20], [30], [40], [50]], 3, axis=0),
+    np.array(MIXTURE)[:, :2],
+    np.array([*MIXTURE, (0.67, 0.17, 0.17), (0.17, 0.67, 0.17), (0.17, 0.17, 0.76)]),
 ]
 
 
@@ -181,6 +185,80 @@ DESIGNS = [
 def test_the_repeated_runs_of_a_design_are_separate(coded):
     found = units_of(60 + 10 * coded, np.random.default_rng(0).normal(size=(len(coded), 1)))
     assert found.designed and len(set(found.numbers)) == len(coded)
+
+
+@given(st.sampled_from(DESIGNS[:6]), st.integers(0, 999))
+def test_a_design_stays_one_after_losing_two_runs(coded, seed):
+    rng = np.random.default_rng(seed)
+    left = np.delete(coded, rng.choice(len(coded), 2, replace=False), axis=0)
+    assert units_of(60 + 10 * left, rng.normal(size=(len(left), 1))).designed
+
+
+@pytest.mark.parametrize("assays", [2, 3])
+def test_the_assays_of_a_run_share_a_fold(assays):
+    run, rng = np.repeat(np.arange(17), assays), np.random.default_rng(0)
+    values, y = box_behnken(3)[run], rng.normal(size=(17, 1))[run] + rng.normal(0, 0.05, (len(run), 1))
+    found = units_of(values, y)
+    assert found.designed and same(found.numbers, run)
+    # Out of order, nothing tells the centre's runs apart.
+    order = rng.permutation(len(run))
+    assert same(units_of(values[order], y[order]).numbers, np.minimum(run, 12)[order])
+
+
+def test_an_id_that_names_the_setting_leaves_the_centre_runs_apart():
+    patterns = ["".join("-0+"[int(level) + 1] for level in setting) for setting in box_behnken(3)]
+    y = np.random.default_rng(0).normal(size=(17, 1))
+    assert len(set(units_of(box_behnken(3), y, patterns).numbers)) == 17
+
+
+def test_any_number_of_scans_is_found_by_their_ids():
+    sample, values, y = scans([120] * 8, 0.7)
+    ids = [f"S{each}_{at}" for each, at in zip(sample, pd.Series(sample).groupby(sample).cumcount(), strict=True)]
+    assert same(units_of(values, y, ids).numbers, sample)
+
+
+def test_spectra_are_compared_without_their_scatter():
+    sample, heights, y = scans([3] * 40, 0.01, inputs=6)
+    rng, axis = np.random.default_rng(1), np.linspace(0, 1, 100)
+    spectra = (1 + 0.02 * heights) @ np.exp(-np.square((axis - np.c_[[0.1, 0.16, 0.3, 0.55, 0.62, 0.7]]) / 0.05))
+    scattered = spectra * rng.uniform(0.7, 1.3, (120, 1)) + rng.normal(0, 0.2, (120, 1))
+    assert same(Table.build(scattered, y, "classification").units, sample)
+
+
+def test_rows_that_took_one_label_are_one_sample(tmp_path):
+    sample, values, y = scans([3] * 20, 3.0)
+    places = np.array(["rind top", "core", "under the rind"])[pd.Series(sample).groupby(sample).cumcount()]
+    ids = [f"C{each} {place}" for each, place in zip(sample, places, strict=True)]
+    pd.DataFrame(values).add_prefix("m").assign(Sample=ids).to_csv(tmp_path / "x.csv", index=False)
+    labels = pd.DataFrame({"Sample": [f"C{each}" for each in sample], "y": y}).drop_duplicates()
+    labels.to_csv(tmp_path / "y.csv", index=False)
+    assert same(load_dataset(tmp_path / "x.csv", labels=tmp_path / "y.csv", target="y").table.units, sample)
+
+
+def log(seed, rows=200):
+    walks = np.random.default_rng(seed).normal(size=(rows, 7)).cumsum(axis=0)
+    return pd.DataFrame(walks, columns=[*"abcdef", "y"]).assign(Date=pd.date_range("2024-01-01", periods=rows))
+
+
+@pytest.mark.parametrize("order", ["rows", "dates"])
+def test_a_log_that_wanders_gets_folds_that_are_blocks_of_time(order, tmp_path):
+    table = log(0).drop(columns="Date") if order == "rows" else log(0).sample(frac=1, random_state=0)
+    table.to_csv(tmp_path / "log.csv", index=False)
+    found = load_dataset(tmp_path / "log.csv", target="y").table
+    assert "blocks of time" in found.notes[0]
+    assert assign_outer_folds(found, 0).tolist() == (table.index // 40).tolist()
+    assert not load_dataset(tmp_path / "log.csv", target="y", independent=True).table.drifts
+
+
+@given(st.integers(0, 999), st.integers(30, 300), st.sampled_from(["y", "class", "input"]))
+def test_a_table_that_is_only_sorted_does_not_drift(seed, rows, by):
+    rng = np.random.default_rng(seed)
+    signal = np.sort(rng.normal(size=rows))
+    values = np.column_stack([signal, signal[:, None] + rng.normal(0, 0.3, (rows, 5))])[:, by != "input" :]
+    y = {"y": signal, "class": np.digitize(signal, [-0.5, 0.5]), "input": signal + rng.normal(0, 0.3, rows)}[by]
+    assert not Table.build(
+        values, y, "classification" if by == "class" else "regression", times=[np.arange(rows)]
+    ).drifts
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 6])

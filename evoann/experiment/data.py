@@ -59,6 +59,7 @@ def describe(data: RunData) -> DataRecord:
         units=table.n_units,
         grouped=dataset.groups is not None,
         designed=table.designed,
+        drifts=table.drifts,
         replicates=table.replicates,
         spectrum=table.spectrum,
         has_surface=has_surface(table),
@@ -100,7 +101,10 @@ def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tupl
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
     test_rows = without_slips(choice.read(dataset)) if choice else None
     units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
-    table, test = dataset.table_with(units.training, record.spectrum, record.has_surface), None
+    table = dataset.table_with(
+        units.training, spectrum=record.spectrum, designed=record.has_surface, drifts=record.drifts
+    )
+    test = None
     if test_rows:
         kept = np.isin(test_rows.rows, units.test_rows)
         test = ExternalTest.of(choice, test_rows, table, kept, units.test)

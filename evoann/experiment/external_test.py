@@ -111,6 +111,8 @@ def load_external_test(choice: HoldOutChoice, dataset: Dataset) -> ExternalTest:
             "training table's groups. Add it, under that name."
         )
     ids = [pd.concat(pair, ignore_index=True) for pair in zip(dataset.sample_ids, test.sample_ids, strict=True)]
+    if dataset.label_ids is not None and test.label_ids is not None:
+        ids.append(pd.concat([dataset.label_ids, test.label_ids], ignore_index=True))
     independent = dataset.source.independent
     overlap = find_overlap(table, *encode_like(table, test), joint_groups(dataset, test), ids, independent)
     if not overlap.is_new.any():

@@ -1,7 +1,7 @@
 """A labelled table as numbers, ready for a search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from zlib import crc32
 
@@ -11,6 +11,7 @@ import pandas as pd
 from evoann.errors import EvoANNError
 from evoann.model.coding import coded_levels
 from evoann.model.replicates import find_units
+from evoann.model.replicates.drift import blocks_of_time
 from evoann.model.schema import Schema
 from evoann.model.spectrum import Spectrum, find_spectrum, named_spectrum
 
@@ -82,6 +83,7 @@ class Table:
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
     weights: np.ndarray | None = None  # how much each row counts; all are above zero
+    drifts: bool = False  # its inputs and target wander, so its units are blocks of time, numbered in order
 
     @classmethod
     def build(
@@ -93,8 +95,12 @@ class Table:
         ids: Sequence[pd.Series] = (),
         independent: bool = False,
         spectrum: Sequence[int] | None = None,
+        times: Sequence[np.ndarray] = (),
     ) -> "Table":
-        """Rows belong together as `find_units` says. `spectrum` has its positions, or none; None looks for one."""
+        """Rows belong together as `find_units` says, or in blocks if the table drifts along one of the `times`.
+
+        `spectrum` has its positions, or none; None looks for one.
+        """
         schema = Schema.infer(inputs)
         values = schema.matrix(inputs)
         levels = {schema.names[i]: len(coded_levels(values[:, i])) for i in np.flatnonzero(schema.categorical)}
@@ -105,12 +111,16 @@ class Table:
                 f"has {levels[name]:,} levels. Drop it, or merge the rare ones."
             )
         outputs, y = encode_target(target, task)
-        units = find_units(values, y, schema.categorical, groups, ids, independent)
         if spectrum is None:
             ordered = find_spectrum(values, schema.names, schema.categorical)
         else:
             ordered = named_spectrum(spectrum, schema.names, schema.categorical) if len(spectrum) else None
-        return cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates, ordered)
+        units = find_units(values, y, schema.categorical, groups, ids, independent, ordered)
+        table = cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates, ordered)
+        if independent or units.designed:
+            return table
+        blocks = blocks_of_time(values, y, units.numbers, times)
+        return table if blocks is None else replace(table, units=blocks, drifts=True)
 
     @property
     def n_units(self) -> int:
@@ -130,8 +140,11 @@ class Table:
                 f"{self.replicates}. Replicates share a fold; --independent says that the rows are separate samples."
             )
         if self.designed:
+            notes.append("The inputs are a designed experiment, so folds may split the runs that were repeated.")
+        if self.drifts:
             notes.append(
-                "The inputs are a designed experiment, so any equal rows are separate runs, and folds may split them."
+                "The inputs and the target wander from row to row, as in a log, so the folds are blocks of time; "
+                "--independent says that the order means nothing."
             )
         return notes
 

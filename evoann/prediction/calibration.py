@@ -65,7 +65,7 @@ def _calibration_rows(
     run: Run, genome: int | str | None, confidence: float, notes: list[str]
 ) -> HeldOutPredictions | None:
     """The held-out predictions, if they can vouch for this model at this confidence."""
-    grouped, classify = run.record.data.grouped, run.record.data.task == "classification"
+    classify = run.record.data.task == "classification"
     none = f"No {'class sets' if classify else 'intervals'}"
     if genome is not None and not run.small_name(genome) and not run.record.settings.genome:
         notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
@@ -78,7 +78,7 @@ def _calibration_rows(
         notes.append("The genome was chosen on the rows that calibrate it, so sets and intervals may be too narrow.")
     if confidence <= (highest := conformal.highest_confidence(held.units)):
         return held
-    units = counted(len(np.unique(held.units)), "held-out group" if grouped else "held-out sample")
+    units = counted(len(np.unique(held.units)), f"held-out {run.record.data.unit_noun}")
     highest = conformal.rounded_down(highest)
     reason = f"{none} at {confidence}: with {units}, the highest confidence available is {highest}."
     if confidence != CONFIDENCE:  # a default that cannot be met must not stand in the way of the predictions

@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from evoann.errors import EvoANNError
 from evoann.model.schema import Schema
-from evoann.model.spectrum import Spectrum, axis_order
+from evoann.model.spectrum import axis_order
 from evoann.model.spelling import column_range
 from evoann.model.table import Table, encode_target
 from evoann.reading import counters, policy, roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WITH_ERROR, WORD
 from evoann.reading.conventions import Conventions
+from evoann.reading.designs import coded_copies
 from evoann.reading.header import row_label
 from evoann.reading.labels import open_labelled
 from evoann.reading.questions import ask
@@ -41,6 +42,8 @@ class Dataset:
     groups: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
     sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
+    label_ids: pd.Series | None = None  # The id of the label that each row took in a join.
+    dates: list[np.ndarray] = field(default_factory=list)  # The day numbers of each column of dates, input or not.
     spectrum: list[int] | None = None  # The positions of the inputs that the user named as one.
 
     @property
@@ -61,15 +64,22 @@ class Dataset:
         self.require_variety()
         pa.default_memory_pool().release_unused()  # Arrow keeps what reading the file needed: as much as the table.
         table = Table.build(
-            self.inputs, self.target, self.task, self.groups, self.sample_ids, self.source.independent, self.spectrum
+            self.inputs,
+            self.target,
+            self.task,
+            self.groups,
+            [*self.sample_ids, *([] if self.label_ids is None else [self.label_ids])],
+            self.source.independent,
+            self.spectrum,
+            [*self.dates, self.rows],
         )
         return replace(table, schema=replace(table.schema, dates=self.conventions.dates))
 
-    def table_with(self, units: np.ndarray, spectrum: Spectrum | None = None, designed: bool = False) -> Table:
-        """With what is known of it already."""
+    def table_with(self, units: np.ndarray, **known: Any) -> Table:
+        """With the units, and any other fields, that are known of it already."""
         schema = replace(Schema.infer(self.inputs), dates=self.conventions.dates)
         outputs, y = encode_target(self.target, self.task)
-        return Table(schema, outputs, schema.matrix(self.inputs), y, units, designed, spectrum=spectrum)
+        return Table(schema, outputs, schema.matrix(self.inputs), y, units, **known)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():
@@ -90,6 +100,9 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
     kept = {sheet.column(name, "--keep") for name in source.keep}
     reasons = _set_aside(sheet, source, target_columns, kept)
     by_rule = roles.no_inputs(sheet, [at for at in range(len(sheet.names)) if at not in reasons and at not in kept])
+    if task == "regression":
+        others = [at for at in range(len(sheet.names)) if at not in reasons and at not in by_rule]
+        by_rule |= {column: roles.CODED_COPY for column in coded_copies(sheet, others) if column not in kept}
     chosen = [column for column in range(len(sheet.names)) if column not in reasons and column not in by_rule]
     if not chosen:
         why = "; ".join(f"{sheet.names[column]!r} is {reason}" for column, reason in list(by_rule.items())[:5])
@@ -136,6 +149,8 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         groups=read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None,
         left_out=left_out,
         sample_ids=[sheet.ids(column) for column in id_columns],
+        label_ids=sheet.joined_ids,
+        dates=_all_dates(sheet, sorted(kept.union(reasons, by_rule))),
         spectrum=spectrum,
     )
 
@@ -251,11 +266,17 @@ def _date_formats(sheet: Sheet, columns: list[int]) -> dict[str, str]:
     return found
 
 
+def _all_dates(sheet: Sheet, columns: list[int]) -> list[np.ndarray]:
+    """In each way that they can be read, since only their order matters."""
+    dates = [sheet.dates(column, form) for column in columns for form in roles.typed_date_formats(sheet, column)]
+    return dates + [sheet.values[column] for column in columns if roles.holds_day_numbers(sheet, column)]
+
+
 def _input(sheet: Sheet, column: int, kept: bool, dates: dict[str, str]) -> np.ndarray | pd.Categorical:
     seen, name = sheet.seen[column], sheet.names[column]
     if name in dates:
         return sheet.dates(column, dates[name])
-    if not sheet.is_numeric(column) or (kept and (seen & WORD or seen == NON_DETECT)):
+    if not sheet.is_numeric(column) or roles.names_block(name) or (kept and (seen & WORD or seen == NON_DETECT)):
         return sheet.labels(column)
     return sheet.numbers(column, ", leave the column out with --drop, or use it as categories with --keep")
 

@@ -169,7 +169,8 @@ def _joined_by_ids(sheet: Sheet, labels: Sheet, asked: list[int], join: _Join) -
     rows = join.rows[is_matched]
     if unused := known[~known.isin(known.iloc[rows])].tolist():
         sheet.notes.append(f"No sample matches {counted(len(unused), 'label')}: {listed(unused, 20)}.")
-    sheet = replace(sheet.only(is_matched), joined_by=sheet.names[join.column])
+    label_ids = known.iloc[rows].set_axis(sheet.positions[is_matched])
+    sheet = replace(sheet.only(is_matched), joined_by=sheet.names[join.column], label_ids=label_ids)
     return _with_labels(sheet, labels, asked, rows)
 
 

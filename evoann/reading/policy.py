@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.reading import counters, outliers
+from evoann.reading.designs import measured_beside_factors
 from evoann.reading.leaks import find_leaks
 from evoann.reading.questions import Answer, Question, ask
 from evoann.reading.sheet import Sheet
@@ -31,10 +32,12 @@ def review(sheet: Sheet, source: Source, inputs: Columns, target: pd.DataFrame, 
     unconfirmed = {name: column for name, column in inputs.items() if name not in kept}
     classes = pd.factorize(target.iloc[:, 0])[0] if task == "classification" and target.size else None
     leaks = find_leaks(unconfirmed, target, classes)
-    others = {name: column for name, column in unconfirmed.items() if name not in leaks}
+    unplanned = measured_beside_factors(inputs) if target.size and classes is None else []
+    others = {name: column for name, column in unconfirmed.items() if name not in leaks and name not in unplanned}
     questions = [
         *sheet.questions,
         *(_about_leak(name, goal, inputs[name], source) for name, goal in leaks.items()),
+        *(_about_unplanned(name) for name in unplanned if name in unconfirmed and name not in leaks),
         *_about_counters(sheet, _numeric(others), _as_numbers(target, classes)),
     ]
     if not source.as_typed:
@@ -60,6 +63,14 @@ def _about_leak(name: str, goal: str, column: np.ndarray | pd.Categorical, sourc
     if not source.group and 2 * len(pd.unique(column)) <= len(column):
         answers.append(Answer("it marks batches or replicates", {"group": name}))
     return Question(f"{name!r} gives the target away: its values all but name {goal!r}. Is it an input?", answers)
+
+
+def _about_unplanned(name: str) -> Question:
+    answers = [
+        Answer("it is another response, or only numbers the runs", {"drop": name}),
+        Answer("it is known before the run", {"keep": name}),
+    ]
+    return Question(f"{name!r} has no planned levels, as the design's factors have. Is it an input?", answers)
 
 
 def _about_counters(sheet: Sheet, numbers: dict[str, np.ndarray], target: np.ndarray) -> list[Question]:

@@ -12,6 +12,7 @@ from evoann.reading.sheet import Sheet
 
 ID, COUNTER, DATE, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "a date", "constant", "empty", "free text"
 NEVER_DETECTED, DESIGN_LAYOUT = "never detected", "part of a design's layout"
+CODED_COPY = "a factor again, in coded units"
 MAX_FEW_LEVELS = 12  # so many texts are categories, however short the table
 
 _THING = r"(sample|specimen|lab|row|record|serial|case|subject|patient|probe|muestra)"
@@ -27,7 +28,9 @@ _QUANTITY = re.compile(
 _DATE_NAME = re.compile(r"\b(date|datum|fecha|timestamp|datetime)\b|日期")
 _NOTE_NAME = re.compile(r"(notes?|comments?|remarks?|description|备注)")
 # What Minitab and Design-Expert write beside the run order. By their values these are coded factors.
-_LAYOUT_NAME = re.compile(r"pt type|center pt|blocks?|space type|build type")
+_LAYOUT_NAME = re.compile(r"pt type|center pt|space type|build type")
+_REPLICATE_NAME = re.compile(r"(rep|replicate|replication|repeat)( no| nr| number| #)?")
+_BLOCK_NAME = re.compile(r"blocks?")
 
 
 def words_of(name: str) -> str:
@@ -41,6 +44,16 @@ def names_samples(name: str) -> bool:
 
 def names_quantity(name: str) -> bool:
     return bool(_QUANTITY.search(words_of(name)))
+
+
+def names_block(name: str) -> bool:
+    """A design's block shifts the response, so it is fitted as a category. But nobody can set it."""
+    return bool(_BLOCK_NAME.fullmatch(words_of(name)))
+
+
+def holds_day_numbers(sheet: Sheet, column: int) -> bool:
+    """Numbers under a date's name, such as a spreadsheet's day numbers, or 240131."""
+    return bool(_DATE_NAME.search(words_of(sheet.names[column])) and np.fmin.reduce(sheet.values[column]) > 20_000)
 
 
 def no_inputs(sheet: Sheet, columns: list[int]) -> dict[int, str]:
@@ -75,7 +88,7 @@ def _why_no_input(sheet: Sheet, column: int) -> str | None:
     varies = values[0] < values[-1] or values[0] > values[-1]
     if not varies and not seen & WORD and values.min() == values.max():  # A 1 or a blank is an answer.
         return CONSTANT
-    if _DATE_NAME.search(name) and np.fmin.reduce(values) > 20_000:  # A spreadsheet's day number, or 240131.
+    if holds_day_numbers(sheet, column):
         return DATE
     if name.startswith("sample") and _ID_NAME.fullmatch(name):  # Even as 1.1, 1.2, 2.1.
         return ID
@@ -83,6 +96,8 @@ def _why_no_input(sheet: Sheet, column: int) -> str | None:
         return None
     if _ID_NAME.fullmatch(name):
         return ID
+    if _REPLICATE_NAME.fullmatch(name):
+        return DESIGN_LAYOUT
     if seen & WORD:
         return ID if _counts_with_suffixes(sheet, column) else None
     if typed_date_formats(sheet, column):

@@ -84,7 +84,8 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     note_cells(sheet, source.with_options(missing=trained.missing), [*used, *columns])
     group = sheet.spellings.find(trained.group) if trained.group else None
     groups = None if group is None else read_groups(sheet, group)
-    return replace(test, target=target, task=dataset.task, groups=groups, sample_ids=_sample_ids(sheet, dataset))
+    test = replace(test, target=target, task=dataset.task, groups=groups, label_ids=sheet.joined_ids)
+    return replace(test, sample_ids=_sample_ids(sheet, dataset))
 
 
 def _with_training_labels(source: Source, trained: Source, sheet: Sheet) -> Source:

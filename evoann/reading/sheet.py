@@ -53,6 +53,7 @@ class Sheet:
     measured_in: dict[str, str] = field(default_factory=dict)  # From a row of units.
     joined: tuple[str, ...] = ()  # The columns that came from --labels.
     joined_by: str | None = None  # The column that matched the samples to their labels.
+    label_ids: pd.Series | None = None  # The id of the label that each sample took, by its position.
     categorical: frozenset[str] = frozenset()  # The columns that the file itself declares to be categories.
     declared_gaps: dict[str, np.ndarray] = field(default_factory=dict)  # By column, the rows that --missing blanked.
     unlike_rows: tuple[int, ...] = ()  # First rows that may be samples, or may describe the columns.
@@ -65,6 +66,11 @@ class Sheet:
     @property
     def rows(self) -> np.ndarray:
         return self.positions + self.first_row
+
+    @property
+    def joined_ids(self) -> pd.Series | None:
+        """The `label_ids` of the samples that are left."""
+        return None if self.label_ids is None else self.label_ids.loc[self.positions].reset_index(drop=True)
 
     def places(self, which: np.ndarray | list[int]) -> str:
         """Where these samples are in the file, for a message."""

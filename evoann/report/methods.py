@@ -301,7 +301,9 @@ def _testing(findings: Findings) -> list[str]:
     if data.grouped:
         said.append("Samples of one group were always kept in the same fold.")
     if data.designed:
-        said.append("The table is a designed experiment, so runs at the same settings could fall in different folds.")
+        said.append("The table is a designed experiment, so repeated runs could fall in different folds.")
+    elif data.drifts:
+        said.append("The inputs and the target drifted, so the folds were consecutive blocks of time.")
     elif data.units < data.rows and not (data.replicates or data.grouped):
         said.append("Samples with identical inputs were always kept in the same fold.")
     if findings.run.record.settings.starts:

@@ -38,6 +38,7 @@ class DataRecord(BaseModel):
     grouped: bool
     designed: bool
     has_surface: bool = False  # whether its searches treat it as a design with a response surface
+    drifts: bool = False  # whether its units are blocks of time
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
     simulated: bool
@@ -70,7 +71,7 @@ class DataRecord(BaseModel):
     @property
     def unit_noun(self) -> str:
         """What one unit is, to a reader."""
-        return "group" if self.grouped else "sample"
+        return "time block" if self.drifts else "group" if self.grouped else "sample"
 
 
 class BudgetRecord(BaseModel):

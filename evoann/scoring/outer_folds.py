@@ -50,6 +50,8 @@ def assign_outer_folds(table: Table, seed: int, count: int | None = None) -> np.
     """Each row's fold, from 0. A large table has only fold 0, a hold-out; its other rows are NEVER_TESTED."""
     require_enough_units(table)
     rows, rng = len(table.y), np.random.default_rng((seed, 0, RANDOM_STREAM))
+    if table.drifts:  # blocks that follow each other, so that few test rows have a training row beside them
+        return table.units * (count or FOLDS) // table.n_units
     if rows >= HOLD_OUT_ROWS and table.n_units >= HOLD_OUT_UNITS:
         folds = assign_folds(table.units, table.y, max(FOLDS, rows // MAX_TEST_ROWS), rng)
         return np.where(folds == 0, 0, NEVER_TESTED)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.model.replicates.ids import by_whole_id
-from evoann.model.replicates.likeness import Ruler
+from evoann.model.replicates.likeness import Ruler, views
 from evoann.model.replicates.neighbours import Neighbourhood, close_pairs
 from evoann.model.replicates.partitions import equal_rows
 from evoann.model.replicates.units import find_units
@@ -35,14 +35,15 @@ def find_overlap(
 ) -> Overlap:
     """Of test rows with these `values` and `y`. The `groups` and `ids` are of the training rows, then the test rows."""
     rows, both, both_y = len(table.y), np.vstack([table.values, values]), np.concatenate([table.y, y])
-    units = find_units(both, both_y, table.schema.categorical, groups, ids, independent).numbers
+    units = find_units(both, both_y, table.schema.categorical, groups, ids, independent, table.spectrum).numbers
     is_old = _shares_a_number(units, rows)
     if not independent:
         # Unlike a fold, a test set does not need enough samples to be left, so every shared id counts.
         for column in ids:
             is_old |= _shares_a_number(by_whole_id(column), rows)
         if not table.designed:
-            is_old |= near_copies(table.values, table.units, values)
+            for view in views(both, table.spectrum):
+                is_old |= near_copies(view[:rows], units[:rows], view[rows:])
     return Overlap(~np.isin(units[rows:], units[rows:][is_old]), units[rows:])
 
 

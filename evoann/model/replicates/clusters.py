@@ -21,33 +21,58 @@ COMMON_GAPS = (1e-2, 2, 0.25)
 RARE_GAPS = (1e-4, 10, 0.03)  # as when a few samples were measured twice
 NARROW_GAP = 1.25  # counts too, once most rows have shown the common gap
 
+# Third sign: most rows have a gap after several neighbours. Scattered points all but never do, however few the inputs.
+MIN_NEIGHBOURS, MIN_RATIO, MIN_SHARE = 3, 2, 0.75
+
 MAX_RADIUS = 3  # times the usual distance between replicates, when a large table is linked by distance alone
-MAX_LINKED_ROWS = 4 * MAX_NEIGHBOURS  # a larger cluster is a dense region that has run together
+RUN_TOGETHER = 4  # a cluster so many times the usual size is a dense region that has run together
+THINNING = 4  # a cluster that was just too large then keeps about eight rows
 
 
 def by_clusters(values: np.ndarray, y: np.ndarray, known: np.ndarray, ruler: Ruler) -> np.ndarray | None:
     """`known` numbers the rows that are known to be one sample. One of each is looked at: more would hide the gaps."""
     distinct = np.unique(known, return_index=True)[1]
-    if len(distinct) < 2 * MIN_CLUSTERS:
-        return None
-    near = Neighbourhood.of(values, distinct, ruler)
-    by_gaps = _reach_by_gaps(near)
-    # A row's reach is how many of its neighbours may be its replicates. A common size may be that of a larger cluster.
-    for reach in (np.maximum(_common_size(near) - 1, by_gaps), by_gaps):
+    # Only so many neighbours are compared, so larger clusters show in ever fewer of the rows.
+    rng, rows = np.random.default_rng(0), distinct
+    while len(rows) >= 2 * MIN_CLUSTERS:
+        near = Neighbourhood.of(values, rows, ruler)
+        if (reach := _reach(near, y, is_thinned=len(rows) < len(distinct))) is not None:
+            return _clusters(values, y, distinct, ruler, near, reach)[known]
+        if len(rows) <= MIN_CLUSTERS * MAX_NEIGHBOURS:
+            break
+        rows = np.sort(rng.choice(rows, len(rows) // THINNING, replace=False))
+    return None
+
+
+def _reach(near: Neighbourhood, y: np.ndarray, is_thinned: bool) -> np.ndarray | None:
+    """How many of each row's neighbours may be its replicates; or None, if there are none."""
+    reaches = [_reach_of_large_clusters(near)]
+    if not is_thinned:  # a common size may be that of a larger cluster
+        by_gaps = _reach_by_gaps(near)
+        reaches = [np.maximum(_common_size(near) - 1, by_gaps), by_gaps, *reaches]
+    for reach in reaches:
         first, second = _mutual_links(near, reach)
         if len(first) and _are_replicates(near, y, first, second):
-            break
-    else:
-        return None
+            return reach
+    return None
+
+
+def _clusters(
+    values: np.ndarray, y: np.ndarray, distinct: np.ndarray, ruler: Ruler, near: Neighbourhood, reach: np.ndarray
+) -> np.ndarray:
+    """A number for each of the `distinct` rows. Where only a part of them was judged, all are linked by distance."""
     if len(near.rows) < len(distinct):
         points = ruler.points(values[distinct])
         first, second = close_pairs(points, points, _radius(near, reach), int(np.quantile(reach[reach > 0], 0.75)) + 1)
+    else:
+        first, second = _mutual_links(near, reach)
     if y.ndim == 1:
         same_class = y[distinct[first]] == y[distinct[second]]
         first, second = first[same_class], second[same_class]
     clusters = linked(len(distinct), first, second)
-    run_together = np.bincount(clusters)[clusters] > MAX_LINKED_ROWS
-    return np.where(run_together, len(distinct) + np.arange(len(distinct)), clusters)[known]
+    sizes = np.bincount(clusters)
+    run_together = sizes[clusters] > RUN_TOGETHER * max(MAX_NEIGHBOURS, np.median(sizes))
+    return np.where(run_together, len(distinct) + np.arange(len(distinct)), clusters)
 
 
 def _are_replicates(near: Neighbourhood, y: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
@@ -94,6 +119,16 @@ def _reach_by_gaps(near: Neighbourhood) -> np.ndarray:
         if tight.mean() >= min_share and np.count_nonzero(tight) > 2:
             return np.where(widest > (NARROW_GAP if tight.mean() > 0.5 else ratio), reach, 0)
     return np.zeros(len(reach), int)
+
+
+def _reach_of_large_clusters(near: Neighbourhood) -> np.ndarray:
+    distances = near.distances[:, MIN_NEIGHBOURS - 1 :]
+    ratios = distances[:, 1:] / distances[:, :-1]
+    has_gap = ratios.max(axis=1, initial=0) > MIN_RATIO
+    if has_gap[near.judged].mean() < MIN_SHARE:
+        return np.zeros(len(has_gap), int)
+    reach = np.where(has_gap, ratios.argmax(axis=1) + MIN_NEIGHBOURS, 0)
+    return reach * (np.median(reach[has_gap]) < len(near.rows) / MIN_CLUSTERS)
 
 
 def _mutual_links(near: Neighbourhood, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, targets_agree
+from evoann.model.replicates.likeness import MIN_LIKENESS, Ruler, likeness, targets_agree
 from evoann.model.replicates.partitions import count_of
 
 # S01-2, S01b, S01 (2) and S01_ScanB all have the stem S01. A word is a run of digits, or one of letters.
@@ -34,7 +34,7 @@ def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> l
     short_series = _numbered(codes, pc.if_else(_is_in_short_series(texts, stems), stems, texts))
     if MIN_SERIES <= count_of(series) < count_of(short_series):
         chance, z = likeness(values, y, series, ruler)
-        if chance >= MIN_LIKENESS and z >= MIN_Z:
+        if chance >= MIN_LIKENESS and z >= SIGNIFICANT_Z:
             return [*found, series]
     if count_of(short_series) < count_of(whole) and _are_related(short_series, values, y, ruler):
         found.append(short_series)

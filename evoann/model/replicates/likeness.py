@@ -1,13 +1,18 @@
 """How alike rows are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+
+from evoann.model.spectrum import Spectrum
 
 SCALING_ROWS = 2000  # enough to learn each input's centre and spread
 MAX_DEVIATIONS = 5  # one wild cell must not part a row from its replicates
 # Of `likeness`, for groups to count as replicates. A table that is merely in order of time reaches about 0.65.
 MIN_LIKENESS, MIN_Z = 0.75, 4
+MAX_COMPARED_IN_GROUP = 50  # rows: more would leave no room for other groups
 MAX_COMPARED_CELLS = 2_000_000  # of the rows on which a grouping is tested; far fewer would settle it
 
 
@@ -35,6 +40,18 @@ class Ruler:
         return np.clip(points, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=points)
 
 
+def views(values: np.ndarray, spectrum: Spectrum | None) -> Iterator[np.ndarray]:
+    """The inputs as a model may see them. Repacking a powder changes its scatter, and a model takes that away."""
+    if spectrum:
+        spectra = values[:, spectrum.columns]
+        spectra = np.where(np.isfinite(spectra), spectra, Ruler.fit(spectra).center)
+        baselines = np.linalg.qr(np.vander(np.linspace(-1, 1, len(spectrum)), 2))[0]  # an offset and a slope
+        spectra -= spectra @ baselines @ baselines.T
+        spectra /= np.maximum(spectra.std(axis=1, keepdims=True), 1e-300)
+        yield np.hstack([values[:, : spectrum.start], spectra, values[:, spectrum.stop :]])
+    yield values
+
+
 def measured_anew(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For pairs of points, whether they differ in most of the inputs that vary among the pairs.
 
@@ -49,7 +66,9 @@ def likeness(values: np.ndarray, y: np.ndarray, groups: np.ndarray, ruler: Ruler
 
     Gives the chance that a step inside is the shorter of two (Mann and Whitney), and that chance as a z score.
     """
-    rows = np.argsort(groups, kind="stable")[: max(200, min(SCALING_ROWS, MAX_COMPARED_CELLS // values.shape[1]))]
+    rows = np.flatnonzero(pd.Series(groups).groupby(groups).cumcount() < MAX_COMPARED_IN_GROUP)
+    most = max(200, min(SCALING_ROWS, MAX_COMPARED_CELLS // values.shape[1]))
+    rows = rows[np.argsort(groups[rows], kind="stable")[:most]]
     comparable = np.ones(len(rows) - 1, bool)
     if y.ndim == 1:
         rows = rows[np.argsort(y[rows], kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.model.replicates.likeness import Ruler
 
-MAX_NEIGHBOURS = 32  # and so the largest cluster that can be found
+MAX_NEIGHBOURS = 32  # of a row that are compared
 # A large table is judged by one neighbourhood of it. A random sample would part the replicates.
 NEIGHBOURHOOD_ROWS, NEIGHBOURHOOD_CELLS, MIN_NEIGHBOURHOOD_ROWS = 1500, 3_000_000, 300
 NEIGHBOURHOOD_INPUTS = 4  # that bound it: with more, most of its rows would lie on its edge

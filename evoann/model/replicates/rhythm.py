@@ -4,7 +4,7 @@ import numpy as np
 
 from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, measured_anew
 
-MAX_BEAT = 12  # replicates of a sample; more are usually tight enough to be found as clusters
+MAX_BEAT = 12  # every beat up to this is tried
 JUDGED_ROWS = 1200  # the first rows show the rhythm, if there is one
 MIN_SAMPLES = 5
 MIN_FULL_SHARE = 0.8  # of the rows must be in whole beats, since a few samples may have lost a replicate
@@ -19,7 +19,11 @@ def by_rhythm(values: np.ndarray, y: np.ndarray, ruler: Ruler) -> np.ndarray | N
     was_copied = y.ndim == 1 or changes.mean() <= MAX_RUN_SHARE
     # A new sample begins wherever a copied target changes, which also restores the beat after a lost replicate.
     starts = np.flatnonzero(np.r_[True, changes]) if was_copied else np.zeros(1, int)
-    beats = [*range(2, MAX_BEAT + 1), len(y)] if was_copied and y.ndim == 2 else list(range(2, MAX_BEAT + 1))
+    # A longer beat must show in the target: its changes fall on the beat, or each sample has a value of its own.
+    period = int(np.gcd.reduce(starts))
+    beats = [beat for beat in range(2, max(MAX_BEAT, period) + 1) if beat <= MAX_BEAT or period % beat == 0]
+    if was_copied and y.ndim == 2:
+        beats.append(len(y))
     head = min(len(y), JUDGED_ROWS)
     best, best_chance = 0, 0.0
     for beat in beats:
@@ -27,7 +31,7 @@ def by_rhythm(values: np.ndarray, y: np.ndarray, ruler: Ruler) -> np.ndarray | N
         if not _is_plausible(samples, y[:head], beat):
             continue
         chance, z = likeness(values[:head], y[:head], samples, ruler)
-        on_beat = np.gcd.reduce(starts) == beat and float(beat) ** (1 - len(starts)) < CHANCE_OF_BEAT
+        on_beat = period == beat and float(beat) ** (1 - len(starts)) < CHANCE_OF_BEAT
         min_likeness, min_z = (MIN_LIKENESS_ON_BEAT, MIN_Z_ON_BEAT) if on_beat else (MIN_LIKENESS, MIN_Z)
         if chance >= min_likeness and z >= min_z and chance > best_chance:
             later = np.flatnonzero(np.diff(samples) == 0) + 1

@@ -9,11 +9,12 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.model.replicates.clusters import by_clusters
-from evoann.model.replicates.designs import is_designed
+from evoann.model.replicates.designs import is_designed, runs_of
 from evoann.model.replicates.ids import by_ids, by_whole_id
-from evoann.model.replicates.likeness import Ruler
+from evoann.model.replicates.likeness import Ruler, views
 from evoann.model.replicates.partitions import are_equal, count_of, equal_rows, joined
 from evoann.model.replicates.rhythm import by_rhythm
+from evoann.model.spectrum import Spectrum
 from evoann.wording import in_prose
 
 MIN_SAMPLES = 3  # a sign that would leave fewer, too few to score, is about something larger than a sample
@@ -34,23 +35,28 @@ def find_units(
     groups: Any = None,
     ids: Sequence[pd.Series] = (),
     independent: bool = False,
+    spectrum: Spectrum | None = None,
 ) -> Units:
-    """Copies, replicates and the rows of one of the `groups` belong together.
+    """Copies, replicates, the assays of a design's run and the rows of one of the `groups` belong together.
 
     `y` holds class numbers, or is [rows, targets]. `ids` are the columns that name the rows. If the rows are declared
     `independent`, no replicates are looked for, and only rows that are equal in their targets too count as copies.
     """
     settings = equal_rows(values)
-    designed = is_designed(values, y, settings, categorical)
-    if designed:
-        numbers = np.arange(len(values))
-    else:
-        numbers = equal_rows(np.column_stack([settings, y]).astype(float)) if independent else settings
+    designed = is_designed(values, settings, categorical)
     signs: list[str] = []
-    if not independent:
-        if designed:  # an id such as ++0 only names the setting, so it says nothing of the runs
-            ids = [column for column in ids if not are_equal(by_whole_id(column), settings)]
-        numbers, signs = _with_replicates(numbers, values, y, ids, designed)
+    if independent:
+        numbers = np.arange(len(y)) if designed else equal_rows(np.column_stack([settings, y]).astype(float))
+    elif designed:
+        numbers = runs_of(settings, categorical)
+        signs = ["their equal settings"] if count_of(numbers) < len(numbers) else []
+        # An id such as ++0 only names the setting, so it says nothing of the runs.
+        ids = [column for column in ids if not are_equal(by_whole_id(column), settings)]
+        numbers = _with_replicates(numbers, signs, values, y, ids, designed)
+    else:
+        numbers = settings
+        for view in views(values, spectrum):
+            numbers = _with_replicates(numbers, signs, view, y, ids, designed)
     replicates = _describe(numbers, signs) if signs else ""
     if groups is not None:
         groups = np.asarray(groups)
@@ -63,10 +69,10 @@ def find_units(
 
 
 def _with_replicates(
-    numbers: np.ndarray, values: np.ndarray, y: np.ndarray, ids: Sequence[pd.Series], designed: bool
-) -> tuple[np.ndarray, list[str]]:
-    """The numbering with replicates joined, and the signs that showed them, in words. The surest sign goes first."""
-    ruler, signs = Ruler.fit(values), []
+    numbers: np.ndarray, signs: list[str], values: np.ndarray, y: np.ndarray, ids: Sequence[pd.Series], designed: bool
+) -> np.ndarray:
+    """The numbering with replicates joined. The signs that showed them are added in words, the surest first."""
+    ruler = Ruler.fit(values)
 
     def follow(sign: str, samples: np.ndarray | None) -> None:
         nonlocal numbers
@@ -84,7 +90,7 @@ def _with_replicates(
         if not signs or np.mean(np.bincount(numbers)[numbers] > 1) < 0.5:  # else it could only contradict the ids
             follow("the rhythm of the rows", by_rhythm(values, y, ruler))
         follow("tight clusters in the inputs", by_clusters(values, y, numbers, ruler))
-    return numbers, signs
+    return numbers
 
 
 def _are_the_classes(samples: np.ndarray, y: np.ndarray) -> bool:
