@@ -15,6 +15,7 @@ from evoann.model.table import Outputs, Table
 from evoann.scoring.intervals import difference, intervals, scores
 from evoann.scoring.outer_folds import assign_outer_folds
 
+NOISE, LITTLE_NOISE = 0.5, 0.1
 CASES = {  # rows, groups, and the deviation of the log of a skewed target
     "15 rows": (15, None, None),
     "60 rows": (60, None, None),
@@ -28,11 +29,11 @@ CASES = {  # rows, groups, and the deviation of the log of a skewed target
 }
 
 
-def simulate(rng, rows, groups, skew, classify):
+def simulate(rng, rows, groups, skew, classify, noise):
     units = np.arange(rows) if groups is None else np.arange(rows) % groups
     shared = 0 if groups is None else rng.normal(0, 0.6, (groups, 5))[units]
     draws = rng.normal(size=(rows, 5)) + shared
-    x, signal = draws[:, :4], 0.6 * (draws[:, 0] + draws[:, 1]) + 0.5 * draws[:, 4]
+    x, signal = draws[:, :4], 0.6 * (draws[:, 0] + draws[:, 1]) + noise * draws[:, 4]
     if classify:
         return x, (signal > 0).astype(int), units
     return x, (signal if skew is None else np.exp(skew * signal))[:, None], units
@@ -54,12 +55,12 @@ def held_out(x, y, folds):
     return predictions, models
 
 
-def measure(rows, groups, skew, classify, tables):
+def measure(rows, groups, skew, classify, noise, tables):
     rng = np.random.default_rng(0)
-    new_x, new_y, _ = simulate(rng, 20_000, groups and 2000, skew, classify)
+    new_x, new_y, _ = simulate(rng, 20_000, groups and 2000, skew, classify, noise)
     held, better = [], []
     for seed in range(tables):
-        x, y, units = simulate(rng, rows, groups, skew, classify)
+        x, y, units = simulate(rng, rows, groups, skew, classify, noise)
         folds = assign_outer_folds(Table(None, Outputs(("y",)), x, y, units), seed)
         predictions, models = held_out(x, y, folds)
         truths = [scores(new_y, model(new_x)) for model in models[:3]]
@@ -75,11 +76,12 @@ def main():
     tables = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     print(f"{'case':22}{'metric':19}  holds the truth  too few to tell  misses  first called better")
     for case, (rows, groups, skew) in CASES.items():
-        for classify in [False] if skew else [False, True]:
-            for name, held, better in measure(rows, groups, skew, classify, tables):
+        for classify, noise in [(False, NOISE)] if skew else [(False, NOISE), (True, NOISE), (True, LITTLE_NOISE)]:
+            label = f"{case}, clean" if noise == LITTLE_NOISE else case
+            for name, held, better in measure(rows, groups, skew, classify, noise, tables):
                 shares = np.mean(held == 1), np.isnan(held).mean(), np.mean(held == 0), np.mean(better)
                 print(
-                    f"{case:22}{name:19}", *(f"{each:{n}.1%}" for each, n in zip(shares, (16, 16, 7, 20), strict=True))
+                    f"{label:22}{name:19}", *(f"{each:{n}.1%}" for each, n in zip(shares, (16, 16, 7, 20), strict=True))
                 )
 
 

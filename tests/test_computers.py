@@ -2,13 +2,18 @@
 
 import errno
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from evoann import EvoANNError
 from evoann.network import compiling, kernel
+from evoann.search import blas
 from evoann.search.workers import Threads
 from evoann.storage import files
 from evoann.storage.lock import lock
@@ -87,3 +92,34 @@ def test_jobs_may_be_a_numpy_integer_and_follow_a_quota(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 7)
     assert [Threads(np.int64(jobs)).count for jobs in (3, -1, -2)] == [3, 7, 6]
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_after_a_limit_any_thread_can_set_another():
+    def limits_seen():
+        with threadpool_limits(3, "blas"):
+            users = blas_threads()
+        with blas.single_blas_thread():
+            return users, blas_threads()
+
+    before = blas_threads()
+    with blas.single_blas_thread():
+        assert blas_threads() == {1}
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limits_seen).result() == limits_seen() == ({3}, {1})
+    assert blas_threads() == before
+
+
+def test_a_limit_that_holds_for_one_thread_reaches_the_workers(monkeypatch):
+    limited = threading.local()
+
+    def limit_this_thread():
+        limited.to_one = True
+        return mock.MagicMock()
+
+    monkeypatch.setattr(blas, "_limit", limit_this_thread)
+    with blas.single_blas_thread(), Threads(2).on(None) as submit:
+        assert submit(lambda *_: getattr(limited, "to_one", False), 0, np.inf)()

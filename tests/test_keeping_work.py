@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.comparison.ledger import open_ledger
 from evoann.runs import folder
 
 pytestmark = pytest.mark.usefixtures("no_reports")
@@ -66,3 +67,30 @@ def test_a_renamed_table_is_known_by_its_contents(project, cli):
     assert "has changed" in cli("resume", run, "--data", project / "other.csv").err
     assert cli("resume", run, "--data", table).code == 0
     assert cli("resume", run).code == 0
+
+
+@pytest.mark.parametrize("name", ["table.parquet", "test.parquet", "units.npz"])
+def test_a_users_file_with_the_name_of_a_runs_is_never_replaced(name, tmp_path):
+    (tmp_path / name).write_bytes(b"mine")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=["a", "b", "y"])
+    with pytest.raises(evoann.EvoANNError, match="not empty"):
+        evoann.run_search(table, target="y", n_evaluations=1, out=tmp_path)
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [(name, b"mine")]
+
+
+def test_two_comparisons_never_share_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with open_ledger(True, "oils", "request") as first:
+        with pytest.raises(evoann.EvoANNError, match="Another evoann process"), open_ledger(first.out, "", "request"):
+            pass
+        with open_ledger(True, "oils", "request") as second:
+            assert (first.out.name, second.out.name) == ("oils-1", "oils-2")
+
+
+def test_a_warm_start_keeps_no_work_from_another_spectrum():
+    values = np.random.default_rng(0).normal(size=(30, 20))
+    estimator = evoann.EvoANNRegressor(n_evaluations=3, warm_start=True, spectrum="1:20", n_jobs=1, random_state=0)
+    first = estimator.fit(values, values[:, 0])._last_search.state
+    second = estimator.set_params(spectrum="5:15", n_evaluations=4).fit(values, values[:, 0])._last_search.state
+    assert second is not first
+    assert estimator.set_params(n_evaluations=5).fit(values, values[:, 0])._last_search.state is second

@@ -4,12 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1, make_moons
+from test_designs import box_behnken, measured, peak
+from test_spectra import simulated as simulated_spectra
 
 from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
 from evoann.model.table import Table
 from evoann.runs.journal import Journal
+from evoann.scoring.baselines import linear_predictions
 from evoann.search.search import Search
 from evoann.search.settings import STRATEGIES, Budget, Settings
+from evoann.search.whole import WholeSearch
 from evoann.search.workers import Threads
 
 X, Y = make_friedman1(800, n_features=12, noise=0.3, random_state=0)
@@ -122,6 +126,35 @@ def test_a_search_never_reads_rows_outside_its_own():
     settings = Settings.checked("regression", max_features=5)
     models = [Search(table, np.arange(90), settings, Budget(15)).run(Threads(1))[0] for table in (TABLE, spoilt)]
     np.testing.assert_array_equal(*(model.evaluate(X) for model in models))
+
+
+def poisoned_tables(kind):
+    """A table, the rows that a search may see, and the same table with all its other rows spoilt."""
+    if kind == "design":
+        values = box_behnken(4)
+        table = Table.build(values, measured(peak, values), "regression")
+    else:
+        table = Table.build(*simulated_spectra(), "regression") if kind == "spectra" else TABLE
+    is_held_out = np.arange(len(table.y)) % 6 == 0
+    spoilt = replace(table, values=table.values.copy(), y=table.y.copy())
+    spoilt.y[is_held_out] = -1e6
+    if kind != "design":  # whose settings were planned before any response was known
+        spoilt.values[is_held_out] = 1e6
+    return table, np.flatnonzero(~is_held_out), spoilt
+
+
+@pytest.mark.parametrize("kind", ["table", "spectra", "design"])
+def test_held_out_rows_reach_neither_the_model_nor_the_small_network_nor_the_baseline(kind):
+    table, rows, spoilt = poisoned_tables(kind)
+    assert (bool(table.spectrum), table.designed) == (kind == "spectra", kind == "design")
+    settings = replace(Settings.checked("regression").suited_to(table), with_small=True)
+    found = []
+    for each in (table, spoilt):
+        whole = WholeSearch(each, rows, settings, Budget(6))
+        models = whole.run(Threads(1))[0], whole.evolution.model()
+        baseline = linear_predictions(each, rows, table.values, "rmse", None)
+        found.append([*(model.evaluate(table.values) for model in models), baseline])
+    np.testing.assert_array_equal(*found)
 
 
 def test_a_long_search_of_few_samples_begins_again_and_averages_its_eras(monkeypatch, tmp_path):

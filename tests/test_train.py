@@ -54,7 +54,7 @@ def saved(run, kind, folder):
 def test_a_saved_genome_trains_on_new_rows(run, kind, train, tmp_path):
     path = saved(run, kind, tmp_path)
     keys = tomllib.loads(path.read_text("utf-8"))
-    trained = train(path, samples(1).iloc[:, ::-1])
+    trained = train(path, samples(1).iloc[:, ::-1], new_samples=True)
     assert keys["kind"] == kind and "Mn" in path.read_text("utf-8")
     assert trained.record.held_out and trained.result["evaluations"] == 1 and trained.result["test"]["auc"] > 0.9
     assert "prediction_set" in evoann.predict(trained, samples(2))
@@ -81,26 +81,20 @@ def test_a_score_on_the_rows_that_chose_it_is_never_called_held_out(run, kind, c
     assert cli("compare", run.folder, out, "--json").json["runs"][1]["difference"] is None
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda table: table.sample(frac=0.4, random_state=0),
-        lambda table: pd.concat([samples(5), table.head(5)], ignore_index=True),
-        lambda table: table.round(1),
-        lambda table: table[["origin", "δ13C", "Mn"]],
-        lambda table: table.assign(origin=np.where(table["Mn"] + np.resize([-3, 3], 90) > 20, "a", "b")),
-    ],
-)
-def test_the_rows_are_known_again_in_another_table(run, change, train, tmp_path):
-    keys = tomllib.loads(saved(run, "dense", tmp_path).read_text("utf-8")) | {"inputs": ["mn", "δ13C"]}
-    trained = train(keys, change(samples(0)))
-    assert not trained.record.held_out and sorted(trained.model().inputs) == ["Mn", "δ13C"]
-
-
-def test_new_test_rows_give_a_held_out_score(run, train, tmp_path):
+def test_only_the_user_can_say_that_the_rows_are_new(run, cli, train, tmp_path):
     path = saved(run, "radial", tmp_path)
-    assert train(path, samples(0), test=samples(3, 40)).record.held_out
-    assert not train(path, samples(3), test=samples(0, 90)).record.held_out
+    assert tomllib.loads(path.read_text("utf-8"))["chosen_on"] == {"run": str(run.folder)}
+    assert not train(path, samples(0).assign(Mn=1000 * samples(0).Mn), test=samples(3, 40)).record.held_out
+    samples(3).to_csv(table := tmp_path / "t.csv", index=False)
+    options = ["--target", "origin", "--genome", path, "--out", tmp_path / "new", "--new-samples"]
+    assert "Held-out scores" in cli("train", table, *options).out
+
+
+def test_a_file_with_the_hashes_of_format_2_opens_and_loses_them(train, tmp_path):
+    origin = {"run": "r", "rows": 9, "columns": ["a", "b"], "digits": 2, "marks": "AAA="}
+    trained = train({"kind": "dense", "chosen_on": origin}, samples(0))
+    again = tomllib.loads(inspection.save_genome(trained, "best", tmp_path / "again.toml").read_text("utf-8"))
+    assert not trained.record.held_out and again["chosen_on"] == {"run": "r"}
 
 
 def test_a_typed_sparse_network_learns_a_product(train):
@@ -144,13 +138,6 @@ def test_a_pretreatment_is_saved_and_trained(train, tmp_path):
         ({"kind": "sparse", "output": [{"name": "y", "units": {"h9": 1}}]}, "defined above"),
         ({"kind": "sparse", "output": [{"name": "y", "inputs": {"Zn": 1}}]}, "does not give"),
         ({"kind": "sparse", "output": [{"name": name, "inputs": {"Mn": 1}} for name in "ab"]}, "needs them for"),
-        (
-            {
-                "kind": "dense",
-                "chosen_on": {"run": "r", "rows": 9, "columns": ["a", "b"], "digits": 2, "marks": "AA=="},
-            },
-            "changed",
-        ),
     ],
 )
 def test_a_bad_genome_is_named_and_leaves_nothing(genome, message, train, tmp_path):

@@ -12,6 +12,10 @@ from evoann.cli.table_options import Data, reads_table
 def train(
     data: Data,
     genome: Annotated[Path, typer.Option(metavar="FILE", help="A genome file, as `evoann inspect --save` writes it.")],
+    new_samples: Annotated[
+        bool,
+        typer.Option("--new-samples", help="No scored row took part in choosing the genome, so the score is held out."),
+    ] = False,
     metric: searching.Metric = None,
     seed: searching.Seed = 0,
     jobs: searching.Jobs = -1,
@@ -26,5 +30,5 @@ def train(
     from evoann import experiment
     from evoann.cli.watching import watched
 
-    held_out = {"test": test, "test_sheet": test_sheet, "test_where": test_where}
+    held_out = {"test": test, "test_sheet": test_sheet, "test_where": test_where, "new_samples": new_samples}
     watched(json, experiment.train, data, genome, out=out, metric=metric, seed=seed, n_jobs=jobs, **held_out, **reading)

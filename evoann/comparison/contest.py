@@ -3,15 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count, product
+from itertools import product
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from evoann import __version__
-from evoann.comparison.ledger import Ledger, holds
+from evoann.comparison.ledger import Ledger, open_ledger
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.outcome import Comparison
 from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
@@ -70,24 +69,34 @@ def contest(
     settings = settings.suited_to(table := dataset.table)
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     request = repr((__version__, table.fingerprint(), settings.to_dict(), seeds, time_budget))
-    with make_workers(n_jobs, client) as workers:
-        out = _usual_folder(dataset.name, request) if out is True else out
-        ledger = Ledger(out, request)
+    with make_workers(n_jobs, client) as workers, open_ledger(out, dataset.name, request) as ledger:
         warm_up("optuna", settings.is_sparse)
         fits, seconds = _Contest(table, folds, settings, seeds, time_budget, workers, ledger, progress).fits()
+        result = facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
+            "data": dataset.name,
+            "seeds": [settings.seed + repeat for repeat in range(seeds)],
+            "seconds_a_search": seconds,
+            "jobs": workers.count,
+            **_scored(fits, table, folds, settings),
+        }
+        comparison = Comparison(result, curves(fits, seconds), ledger.out)
+        if comparison.folder:
+            comparison.write(comparison.folder)
+    return comparison
+
+
+def _scored(
+    fits: dict[str, list[list[Fit]]], table: Table, folds: list[OuterFold], settings: Settings
+) -> dict[str, Any]:
     rows = tested_rows(folds)
     # RMSE and MAE over several targets would heed only the one with the largest numbers.
     judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
     methods = standings(fits, table.y[rows], table.units[rows], judge)
-    result = facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
-        "data": dataset.name,
+    return {
         "metric": judge,
         "fitness": settings.metric,
         "max_features": settings.max_features,
         "max_weights": settings.max_weights,
-        "seeds": [settings.seed + repeat for repeat in range(seeds)],
-        "seconds_a_search": seconds,
-        "jobs": workers.count,
         "scored_on": {
             "method": method_name(folds),
             "rows": len(rows),
@@ -96,17 +105,6 @@ def contest(
         "methods": methods,
         "verdicts": verdicts(methods, judge, settings.max_weights or len(settings.space.start)),
     }
-    comparison = Comparison(result, curves(fits, seconds), None if out is None else Path(out))
-    if comparison.folder:
-        comparison.write(comparison.folder)
-        ledger.close()
-    return comparison
-
-
-def _usual_folder(name: str, request: str) -> Path:
-    """A new one, unless the same comparison was stopped."""
-    folders = (Path("comparisons", f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists() or holds(folder, request))
 
 
 @dataclass

@@ -1,31 +1,33 @@
 """The finished fits of a comparison, kept in its folder so that one that was stopped can go on."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from evoann.comparison.outcome import claim_folder
 from evoann.comparison.standings import Fit
+from evoann.errors import EvoANNError
 from evoann.storage.files import read_archive, read_json, write_archive, write_json
+from evoann.storage.lock import lock
 
 UNFINISHED = "unfinished"
 
 
 class Ledger:
-    """`request` is all that the fits depend on. With no `folder`, nothing is written."""
+    """`request` is all that the fits depend on. With no `out`, nothing is written."""
 
-    def __init__(self, folder: str | PathLike[str] | None, request: str) -> None:
-        self.folder, self.fits = Path(folder, UNFINISHED) if folder else None, dict[str, Fit]()
+    def __init__(self, out: Path | None, request: str) -> None:
+        self.out, self.folder, self.fits = out, out and out / UNFINISHED, dict[str, Fit]()
         self.facts: dict[str, Any] = {"request": request}
-        if folder and self.folder and holds(folder, request):
+        if self.folder and (self.folder / "request.json").exists():
             self.facts = read_json(self.folder / "request.json")
             for path in self.folder.glob("*.npz"):
                 facts, arrays = read_archive(path)
                 self.fits[path.stem] = Fit(**facts, predictions=arrays["predictions"])
-        elif folder:
-            claim_folder(folder)
-            self.note()
+        self.note()
 
     def note(self, **facts: Any) -> None:
         self.facts |= facts
@@ -38,11 +40,39 @@ class Ledger:
             facts = {key: value for key, value in vars(fit).items() if key != "predictions"}
             write_archive(self.folder / f"{name}.npz", facts, {"predictions": fit.predictions})
 
-    def close(self) -> None:
-        if self.folder:
-            shutil.rmtree(self.folder)
+
+@contextmanager
+def open_ledger(out: str | PathLike[str] | Literal[True] | None, name: str, request: str) -> Iterator[Ledger]:
+    """As the folder's one writer. True stands for a folder under comparisons/. A finished ledger is deleted."""
+    if out is None:
+        yield Ledger(None, request)
+        return
+    folder, held = _usual_folder(name, request) if out is True else (Path(out), _claim(Path(out), request))
+    with held:
+        yield Ledger(folder, request)
+        (folder / UNFINISHED / "request.json").unlink()
+    shutil.rmtree(folder / UNFINISHED)
 
 
-def holds(folder: str | PathLike[str], request: str) -> bool:
-    """Whether the folder has an unfinished comparison of this request."""
-    return (path := Path(folder, UNFINISHED, "request.json")).is_file() and read_json(path)["request"] == request
+def _usual_folder(name: str, request: str) -> tuple[Path, AbstractContextManager[object]]:
+    """A new one, unless the same comparison was stopped."""
+    for number in count(1):
+        with suppress(EvoANNError):
+            folder = Path("comparisons", f"{name}-{number}")
+            return folder, _claim(folder, request)
+    raise AssertionError
+
+
+def _claim(folder: Path, request: str) -> AbstractContextManager[object]:
+    """Gives its lock."""
+    _refuse_used(folder, request)
+    (folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
+    return lock(folder / UNFINISHED)
+
+
+def _refuse_used(folder: Path, request: str) -> None:
+    """It must be new or empty, or hold an unfinished comparison of this request."""
+    saved = folder / UNFINISHED / "request.json"
+    is_empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_empty and not (saved.is_file() and read_json(saved)["request"] == request):
+        raise EvoANNError(f"{folder} exists and is not empty. Choose another --out.")

@@ -47,7 +47,7 @@ def validate(
     run = open_run(run)
     if not run.record.held_out:
         raise EvoANNError(
-            f"The genome of {run.folder} was chosen on its real labels, which shuffled ones could not match. "
+            f"The genome of {run.folder} may have been chosen on its real labels, which shuffled ones could not match. "
             "Validate the run whose search chose it."
         )
     with run.writing(), make_workers(n_jobs, client) as workers:

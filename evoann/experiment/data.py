@@ -35,7 +35,7 @@ class RunData:
 
     @property
     def fingerprints(self) -> list[str]:
-        return [self.table.fingerprint(), *([self.test.table.fingerprint()] if self.test else [])]
+        return [self.table.data_fingerprint(), *([self.test.table.data_fingerprint()] if self.test else [])]
 
 
 def read_training_rows(data: Any, choice: HoldOutChoice, **reading: Any) -> Dataset:

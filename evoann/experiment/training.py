@@ -17,6 +17,7 @@ def train(
     data: Any,
     genome: Folder,
     *,
+    new_samples: bool = False,
     out: Folder | None = None,
     metric: str | None = None,
     seed: int = 0,
@@ -27,13 +28,16 @@ def train(
     progress: Progress | None = None,
     **reading: Any,
 ) -> Run:
-    """What `evoann train` does: a run of the genome in this file, with no search. The rest is as in `run_search`."""
+    """What `evoann train` does: a run of the genome in this file, with no search.
+
+    `new_samples` says that no scored row took part in choosing the genome. The rest is as in `run_search`.
+    """
     blueprint = read_blueprint(genome)
     if blueprint.spectrum and not reading.get("spectrum"):
         reading["spectrum"] = f"{blueprint.spectrum.first}:{blueprint.spectrum.last}"
 
     def plan(run_data: RunData) -> Request:
-        table, origin = run_data.table, blueprint.chosen_on
+        table = run_data.table
         given, max_weights = blueprint.genome(table), None
         if isinstance(blueprint, SparseBlueprint):
             check_links(blueprint, table)
@@ -43,7 +47,7 @@ def train(
         return {
             "settings": replace(settings, genome=blueprint),
             "budget": BudgetRecord(evaluations=1, seconds=None, planned_seconds=None),
-            "held_out": not (origin and origin.may_be_in(run_data.test.table if run_data.test else table)),
+            "held_out": bool(new_samples) or not blueprint.chosen_on,
         }
 
     refuse_function(metric)

@@ -12,7 +12,6 @@ from evoann.errors import EvoANNError
 from evoann.inspection.genomes import Genomes
 from evoann.model.ensemble import Model
 from evoann.model.genome import NUMERIC_GENES
-from evoann.model.marks import Marks
 from evoann.model.members import RadialMember
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.model.sparse import BIAS, unit_source
@@ -53,8 +52,7 @@ COMMENTS = {
     "unit": "A unit is the tanh, softplus, gauss or square of its weighted sum, or the product of its two links. "
     "It may read inputs, and the units above it. Training starts from these weights; give a new link 0.",
     "output": "One for each target or class; of two classes, for the second. Each is the weighted sum of its links.",
-    "chosen_on": "Leave this as it is. By these hashes of a few cells, evoann knows the rows that chose the "
-    "genome, and does not call a score on them held out.",
+    "chosen_on": "Data chose this genome, so evoann train calls its score validation, unless you give --new-samples.",
 }
 
 
@@ -66,11 +64,12 @@ def save_genome(run: RunOrFolder, genome: int | str, path: str | PathLike[str], 
         raise EvoANNError(f"{path} exists already. Give --save another name, or add --overwrite.")
     run = open_run(run)
     if small := run.small_name(genome):
-        keys = _sparse(run, model := run.model(small))
+        keys = _sparse(run, run.model(small))
     else:
-        keys, model = _layered(genomes := Genomes(run), genomes.find(genome)), run.model()
+        genomes = Genomes(run)
+        keys = _layered(genomes, genomes.find(genome))
     simulated = "# It was chosen on simulated data.\n" * run.record.data.simulated
-    write_bytes(path, (HEADING + simulated + _commented(keys | _origin(run, model))).encode())
+    write_bytes(path, (HEADING + simulated + _commented(keys | _origin(run))).encode())
     return path
 
 
@@ -129,12 +128,11 @@ def _spectrum(run: Run, treatment: Treatment) -> dict[str, Any]:
     return {"spectrum": {"first": names[spectrum.start], "last": names[spectrum.stop - 1], **genes}}
 
 
-def _origin(run: Run, model: Model) -> dict[str, Any]:
+def _origin(run: Run) -> dict[str, Any]:
     """A run that only trained a genome chose nothing, and passes on what its file said."""
     if given := run.record.settings.genome:
         return {"chosen_on": given.chosen_on.model_dump()} if given.chosen_on else {}
-    marks = Marks.of(model, *run.sample(), run.record.data.rows)
-    return {"chosen_on": {"run": str(run.folder), **marks.model_dump()}}
+    return {"chosen_on": {"run": str(run.folder)}}
 
 
 def _commented(keys: dict[str, Any]) -> str:

@@ -150,6 +150,10 @@ class Table:
 
     def fingerprint(self) -> str:
         """Changes whenever a search of the table could."""
+        return f"{self.data_fingerprint()} {self.spectrum} {self.designed} {self.drifts}"
+
+    def data_fingerprint(self) -> str:
+        """Of its names, values and units alone. A run records what else it took the table for."""
         digest = crc32(repr((self.schema, self.outputs.names, np.asarray(self.outputs.classes).tolist())).encode())
         for array in (self.values, self.y, self.units, *([] if self.weights is None else [self.weights])):
             for start in range(0, len(array), 10_000):

@@ -75,7 +75,7 @@ def _calibration_rows(
         return None
     held = run.held_out(run.small_name(genome))
     if not run.record.held_out:
-        notes.append("The genome was chosen on the rows that calibrate it, so sets and intervals may be too narrow.")
+        notes.append("The rows that calibrate the genome may have chosen it, so sets and intervals may be too narrow.")
     if confidence <= (highest := conformal.highest_confidence(held.units)):
         return held
     units = counted(len(np.unique(held.units)), f"held-out {run.record.data.unit_noun}")

@@ -154,7 +154,7 @@ def _given(findings: Findings) -> list[str]:
         return [*said, "Its inputs, structure and training settings were fixed in advance."]
     return [
         *said,
-        "Its inputs and structure had been chosen on the same samples, so the following estimate is optimistic.",
+        "Its inputs and structure may have been chosen on the same samples, which flatters the following estimate.",
     ]
 
 
@@ -328,8 +328,14 @@ def _scores(findings: Findings) -> list[str]:
     if summary.intervals[metric]:
         said.append(f"The interval is from a {summary.interval_method} over {record.data.unit_noun}s.")
     if test := findings.run.permutation_test():
+        own = max(each.evaluations for name, each in summary.work.items() if name != FINAL or len(summary.work) == 1)
+        work = (
+            "the whole search"
+            if test.evaluations == own
+            else f"a search of {counted(test.evaluations, 'candidate')} in place of {own:,}"
+        )
         said.append(
-            f"A permutation test, which repeated the whole search on {counted(test.permutations, 'shuffle')} of the "
-            f"target, gave p = {test.p:.3g} for {metric_words(test.metric)}."
+            f"A permutation test, which ran {work} on the real target and on {counted(test.permutations, 'shuffle')} "
+            f"of it, gave p = {test.p:.3g} for {metric_words(test.metric)}."
         )
     return said

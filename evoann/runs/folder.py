@@ -47,7 +47,8 @@ from evoann.wording import facts_html, number
 if TYPE_CHECKING:
     from evoann.search.sparse.record import EvolutionRecord
 
-_BEFORE_THE_RECORD = ("units.npz", "run.json.partial", *FRAME_FILES.values())  # all that a run killed at once leaves
+_BEGUN = "run.begun"  # stands in a new run's folder until its record does, so that those files are known as its own
+_BEFORE_THE_RECORD = (_BEGUN, "units.npz", "run.json", *FRAME_FILES.values())
 RESULT_FILES = (
     *(f"{name}.npz" for name in ("model", "units", "folds", "baselines", "sample", "heldout", "domain")),
     *("heldout-small.npz", "genomes/*.npz", "small/*.npz", "searches/*/small.json"),
@@ -87,22 +88,23 @@ class Run:
         record = RunRecord.model_validate(request | stamp)
         path = _new_folder(record.data.name) if folder is None else Path(folder)
         cls.refuse_used(path)
+        path.mkdir(parents=True, exist_ok=True)
+        (path / _BEGUN).touch()
         write_archive(path / "units.npz", {}, units._asdict())
         copies = {role: path.resolve() / FRAME_FILES[role] for role in frames}
         for role, place in copies.items():
             write_bytes(place, record.data.files[role].read_bytes())
         write_record(path, record.model_copy(update={"data": record.data.with_files(copies)}))
+        (path / _BEGUN).unlink()
         return cls(path)
 
     @staticmethod
     def refuse_used(folder: Path) -> None:
-        is_free = not folder.exists() or (
-            folder.is_dir()
-            and all(
-                {each.name, each.name.removesuffix(".partial")} & {*_BEFORE_THE_RECORD} for each in folder.iterdir()
-            )
-        )
-        if not is_free:
+        """It must be new or empty, or hold only what a run left that was killed before it had a record."""
+        names = {each.name for each in folder.iterdir()} if folder.is_dir() else set()
+        is_own = _BEGUN in names and "run.json" not in names
+        is_own = is_own and all(name.removesuffix(".partial") in _BEFORE_THE_RECORD for name in names)
+        if folder.is_file() or (names and not is_own):
             raise EvoANNError(
                 f"{folder} exists and is not empty. Choose another --out, or continue it with `evoann resume`."
             )

@@ -98,7 +98,7 @@ class RunRecord(BaseModel):
     budget: BudgetRecord
     space_name: str | None = None
     start_from: str | None = None
-    held_out: bool = True  # not if it trained a genome that was chosen on the rows that score it
+    held_out: bool = True  # not if it trained a genome that may have been chosen on the rows that score it
 
     @property
     def score_kind(self) -> str:
@@ -122,7 +122,7 @@ class RunRecord(BaseModel):
             return ""
         return (
             "The genome may have been chosen on these same rows, so these scores flatter it. "
-            f"Quote those of {origin.run}, whose search chose it; or score it on new samples with --test FILE."
+            f"Quote those of {origin.run}, whose search chose it. If none of these rows took part, add --new-samples."
         )
 
     @property

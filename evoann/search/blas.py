@@ -1,4 +1,8 @@
-"""Keeps BLAS to one thread. Its own threads would compete with the workers, and change the order of sums."""
+"""Keeps BLAS to one thread. Its own threads would compete with the workers, and change the order of sums.
+
+The limit of MKL, and of any BLAS on OpenMP, holds for the thread that sets it. That of other OpenBLAS builds holds for
+the whole process, and threadpoolctl lets only one living thread change it. So both are set.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,26 +15,34 @@ import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loade
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)  # finding the libraries takes milliseconds
-_limits: list[Any] = []  # one entry for each search in progress; only the first holds a limit
+_process_limits: list[Any] = []  # one entry for each search in progress; only the first holds a limit
 _lock = threading.Lock()
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
-    """The limit belongs to the whole process, so searches that overlap share it, and the last one lifts it."""
+    """Searches that overlap share the process's limit, and the last one lifts it."""
     with _lock:
-        _limits.append(None if _limits else _by_passing_thread(lambda: _controller().limit(limits=1, user_api="blas")))
+        _process_limits.append(None if _process_limits else _in_new_thread(_limit))
     try:
-        yield
+        with _limit():
+            yield
     finally:
         with _lock:
-            if limit := _limits.pop():
-                _by_passing_thread(limit.restore_original_limits)
+            if limit := _process_limits.pop():
+                _in_new_thread(limit.restore_original_limits)
 
 
-def _by_passing_thread(change: Callable[[], Any]) -> Any:
-    """threadpoolctl heeds only the first thread to set a limit, while that lives. It must not be a pool's thread."""
-    if threading.current_thread() is threading.main_thread():
-        return change()
+def single_blas_pool(threads: int, name: str) -> ThreadPoolExecutor:
+    """For use inside `single_blas_thread`. Each of its threads has the limit for as long as it lives."""
+    return ThreadPoolExecutor(threads, name, initializer=_limit)
+
+
+def _limit() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def _in_new_thread(change: Callable[[], Any]) -> Any:
+    """One that ends at once, and so leaves the limit for any other thread to change."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(change).result()

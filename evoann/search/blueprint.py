@@ -10,7 +10,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from evoann.errors import EvoANNError, suggest
 from evoann.model.genome import NUMERIC_GENES, Genome
-from evoann.model.marks import Marks
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Treatment
 from evoann.model.sparse import PRODUCT
 from evoann.model.spelling import Spellings
@@ -49,8 +48,10 @@ class SpectrumGenes(_Part):
         return Treatment(self.scatter, self.derivative, self.window, self.scaled, bands)
 
 
-class Origin(Marks):
-    """The search that chose a genome."""
+class Origin(BaseModel):
+    """The search that chose a genome. Files of format 2 also hold hashes of its rows, which are not read."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
 
     run: str
 
@@ -172,7 +173,7 @@ class SparseBlueprint(_Blueprint):
 
 Blueprint = DenseBlueprint | RadialBlueprint | SparseBlueprint
 _KINDS: dict[str, type[Blueprint]] = {"dense": DenseBlueprint, "radial": RadialBlueprint, "sparse": SparseBlueprint}
-_PARTS: dict[str, type[BaseModel]] = {"spectrum": SpectrumGenes, "unit": Unit, "output": Links, "chosen_on": Origin}
+_PARTS: dict[str, type[BaseModel]] = {"spectrum": SpectrumGenes, "unit": Unit, "output": Links}
 
 
 def position(name: str, names: Iterable[str]) -> int:

@@ -3,12 +3,11 @@
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent import futures
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from evoann.search.blas import single_blas_thread
+from evoann.search.blas import single_blas_pool, single_blas_thread
 from evoann.search.workers.base import Job, Workers
 from evoann.search.workers.threads import result_of
 
@@ -69,7 +68,7 @@ class Spread:
                 stop.set()
                 return None
 
-        with single_blas_thread(), futures.ThreadPoolExecutor(self.lanes, "evoann-search") as pool:
+        with single_blas_thread(), single_blas_pool(self.lanes, "evoann-search") as pool:
             try:
                 for future in [pool.submit(search, item) for item in items]:
                     result = result_of(future)

@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 
 from evoann.errors import EvoANNError
+from evoann.search.blas import single_blas_pool
 from evoann.search.deadline import Check, never_stop, until
 from evoann.search.problem import Problem
 from evoann.search.workers.base import POLL_SECONDS, Job, Submit, Task
@@ -38,7 +39,7 @@ class Threads:
         if self.count == 1:
             yield run_when_awaited
             return
-        abandoned, pool = threading.Event(), futures.ThreadPoolExecutor(self.count, "evoann")
+        abandoned, pool = threading.Event(), single_blas_pool(self.count, "evoann")
 
         def submit(task: Task, _: float, deadline: float) -> Callable[[], Any]:
             future = pool.submit(task, problem, until(deadline, abandoned, self.check))
