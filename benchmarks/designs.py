@@ -1,6 +1,6 @@
 """evoann beside a plain quadratic on simulated designs: the fitted surface, its optimum, and the next experiments.
 
-python benchmarks/designs.py fit --seeds 100 120    (or: experiments, speed)
+python benchmarks/designs.py fit --seeds 100 120    (or: experiments, coverage, speed)
 """
 
 import argparse
@@ -9,19 +9,19 @@ import time
 from functools import partial
 from itertools import product
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import numpy as np
 import pandas as pd
-from processes import DESIGNS, TRUTHS, measured, plain_quadratic, process
+from processes import DESIGNS, SHARP_PEAKS, TRUTHS, measured, plain_quadratic, process
 from scipy.optimize import differential_evolution
 
 import evoann
 
 
-def cases(seeds):
+def cases(seeds, truths=TRUTHS):
     """Each seed has one design of each kind for each truth, of 3, 4 or 5 factors in turn."""
-    for seed, (name, design), truth in product(seeds, DESIGNS.items(), TRUTHS):
+    for seed, (name, design), truth in product(seeds, DESIGNS.items(), truths):
         rng, factors = np.random.default_rng([seed, len(name), len(truth)]), 3 + seed % 3
         response, x = process(truth, factors, rng), design(factors)
         yield {"truth": truth, "design": name, "runs": len(x)}, response, x, measured(response, x, rng), rng
@@ -47,13 +47,18 @@ def fit(seeds):
         print(means.assign(ratio=means["error"] / means["quadratic's"]).round(3).to_string(), end="\n\n")
 
 
+def without_report():
+    """Nor with a small network: neither plays a part here."""
+    return patch.multiple("evoann.experiment.launch", write_report=DEFAULT, MAX_SMALL_OUTPUTS=0)
+
+
 def searched(x, y, response, rng, folder):
     """A run on these experiments. Simulated test rows stand in for the outer folds, which would only take time."""
     folder, test = Path(tempfile.mkdtemp(dir=folder)), rng.uniform(-1, 1, (20, x.shape[1]))
     for name, rows, values in (("runs.csv", x, y), ("test.csv", test, measured(response, test, rng))):
         pd.DataFrame(rows).add_prefix("x").assign(response=values).to_csv(folder / name, index=False)
     options = {"target": "response", "as_typed": True, "independent": True, "n_jobs": 1}
-    with patch("evoann.experiment.launch.write_report"), patch("evoann.experiment.launch.MAX_SMALL_OUTPUTS", 0):
+    with without_report():
         return evoann.run_search(folder / "runs.csv", test=folder / "test.csv", out=folder / "run", **options)
 
 
@@ -85,6 +90,24 @@ def experiments(seeds):
     table = pd.DataFrame(rows).assign(gain=lambda each: each["12 random"] - each["3 × next 4"]).drop(columns="runs")
     print(table.groupby("truth").mean(numeric_only=True).round(3).to_string())
     print(table.drop(columns=["truth", "design"]).agg(["mean", "sem"]).round(3).to_string())
+
+
+def coverage(seeds):
+    """How often the 90% interval at the optimum holds the true response there."""
+    rows = []
+    for case, response, x, y, _ in cases(seeds, (*TRUTHS, *SHARP_PEAKS)):
+        table = pd.DataFrame(x).add_prefix("x").assign(response=y)
+        with tempfile.TemporaryDirectory() as folder, without_report():
+            run = evoann.run_search(table, target="response", as_typed=True, n_jobs=1, out=Path(folder, "run"))
+            try:
+                found = evoann.optimize(run, maximize="response")
+            except evoann.EvoANNError:
+                rows.append(case | {"refused": 1})
+                continue
+        (low, high), truth = found.intervals["response"], response(list(found.best.values()))[0]
+        rows.append(case | {"refused": 0, "holds": float(low <= truth <= high), "width": high - low})
+    summary = {"refused": "mean", "holds": "mean", "width": "median"}
+    print(pd.DataFrame(rows).groupby("truth").agg(summary).round(2).to_string())
 
 
 def speed(seeds):
@@ -122,7 +145,7 @@ def speed(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["fit", "experiments", "speed"])
+    parser.add_argument("job", choices=["fit", "experiments", "coverage", "speed"])
     parser.add_argument("--seeds", nargs=2, type=int, default=[100, 120], metavar=("FROM", "BEFORE"))
     given = parser.parse_args()
     globals()[given.job](range(*given.seeds))

@@ -6,6 +6,7 @@ import numpy as np
 
 NOISE = 0.08  # of the response's deviation over the cube
 TRUTHS = ("quadratic", "peak", "saturating")
+SHARP_PEAKS = ("narrow peak", "long-tailed peak")
 
 
 def box_behnken(factors):
@@ -34,7 +35,9 @@ def process(truth, factors, rng):
         if truth == "saturating":
             return np.prod(1 - np.exp(-rates * (x + 2.1)), axis=1)
         squares = np.square((x - middle) @ turn / widths).sum(axis=1)
-        return -squares if truth == "quadratic" else np.exp(-squares)
+        if truth == "long-tailed peak":
+            return 1 / (1 + squares)
+        return -squares if truth == "quadratic" else np.exp(-squares * (2 if truth == "narrow peak" else 1))
 
     usual = raw(rng.uniform(-1, 1, (2000, factors)))
     return lambda x: 50 + 5 * (raw(np.atleast_2d(x)) - usual.mean()) / usual.std()

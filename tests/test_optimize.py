@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import differential_evolution
-from test_designs import bowl, box_behnken, measured
+from scipy.optimize import differential_evolution, linprog
+from test_designs import bowl, box_behnken, measured, peak
 
 import evoann
 from evoann import EvoANNError
-from evoann.model.mixtures import Mixture, find_mixtures
-from evoann.optimization.region import Region
+from evoann.model.hull import FIRM, Hull
 
 EXACT = {"start": [{"coding": "quadratic", "radial": "linear", "scale_spread": 0.1}], "folds": 2}
 
@@ -40,7 +39,7 @@ def design(search):
 
 def test_the_optimum_is_the_models_and_comes_with_what_it_takes_to_judge_it(design, cli):
     found, model = (
-        cli("optimize", design.folder, "--maximize", "yield", "--continuous", "heat", "--json").json,
+        cli("optimize", design.folder, "--maximize", "yield", "--whole", "ethanol", "--json").json,
         design.model(),
     )
     bounds = [(50, 70), (2.5, 7.5), (30, 70)]
@@ -103,7 +102,8 @@ def test_next_experiments_are_varied_promising_and_written_as_a_sheet(design, cl
         ("--maximize Yield --minimize yield", "two goals"),
         ("--maximize Yield --within heat=70:50", "lower end first"),
         ("--maximize Yield --within heat=60", "LOW:HIGH"),
-        ("--maximize Yield --within heat=60.2:60.8", "--continuous"),
+        ("--maximize Yield --within heat=60.2:60.8 --whole heat", "--continuous"),
+        ("--maximize Yield --whole heat --continuous heat", "Give one of them"),
         ("--maximize Yield --within heat=50:55 --fix heat=60", "contradict"),
         ("--maximize Yield --fix cost=3", "cannot be fixed"),
         ("--maximize Yield --fix heat=nan", "plain number"),
@@ -124,7 +124,7 @@ def test_the_report_of_a_design_draws_contours(design):
 
 def test_a_model_of_noise_gets_a_refusal(search):
     frame = pd.DataFrame(box_behnken(4)).add_prefix("x").assign(y=np.random.default_rng(0).normal(size=29))
-    with pytest.raises(EvoANNError, match="no better than its mean"):
+    with pytest.raises(EvoANNError, match="no better than chance"):
         evoann.optimize(search(frame, "y"), maximize="y")
 
 
@@ -147,7 +147,7 @@ def test_a_mixture_keeps_its_sum_beside_a_category_and_a_count(search):
         0.4125,
         "gas",
     )
-    with pytest.raises(EvoANNError, match="add up to 1"):
+    with pytest.raises(EvoANNError, match="must still add up"):
         evoann.optimize(run, maximize="liking", fix={"fat": 0.7, "sugar": 0.6})
     assert "contours" not in evoann.inspection.figures(run)
 
@@ -161,31 +161,76 @@ def test_the_optimum_stays_among_the_data_and_a_class_can_be_the_goal(search):
     run = search(frame, "kind", search_space={"start": [{"epochs": 20}], "folds": 2})
     found = evoann.optimize(run, maximize="good")
     assert found.predicted["good"] > 0.55 and not found.outside_domain and 0.5 < found.best["a"] - found.best["b"] < 4
-    assert "domain" in found.edges.values()
+    assert found.edges
     with pytest.raises(EvoANNError, match="'good'"):
         evoann.optimize(run, maximize="kind")
 
 
-def test_mixtures_are_found_among_other_inputs():
-    lattice = np.array([each for each in product(range(4), repeat=3) if sum(each) == 3]) / 3
-    rng = np.random.default_rng(0)
-    values = np.column_stack(
-        [rng.uniform(1, 9, 30), np.tile(lattice.round(2), (3, 1)), 100 * rng.dirichlet([9, 1], 30)]
-    )
-    found = find_mixtures(values, np.zeros(6, bool))
-    assert sorted((each.parts.tolist(), round(each.total)) for each in found) == [([1, 2, 3], 1), ([4, 5], 100)]
-    assert not find_mixtures(100 + rng.uniform(0, 1, (30, 4)), np.zeros(4, bool))
+def is_blend(setting, runs, tolerance=1e-3):
+    """By linear programming, which the product does not use."""
+    slack = tolerance * np.ptp(runs, axis=0)
+    bounds = np.vstack([runs.T, -runs.T]), np.r_[setting + slack, slack - setting]
+    return linprog(np.zeros(len(runs)), *bounds, np.ones((1, len(runs))), [1]).success
 
 
-@given(st.integers(0, 10**6), st.integers(2, 6), st.sampled_from([0, 1]))
-def test_repair_keeps_bounds_steps_and_sums(seed, parts, decimals):
+LATTICE = np.array([*(each for each in product(range(4), repeat=3) if sum(each) == 3), *[(1, 1, 1)] * 3]) / 3
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        LATTICE.round(2),
+        LATTICE[:, :2].round(2),
+        (100 * LATTICE * np.random.default_rng(0).normal(1, 0.01, LATTICE.shape)).round(2),
+        box_behnken(3),
+    ],
+    ids=["thirds", "filler", "weighed", "corner"],
+)
+def test_the_answer_and_the_next_experiments_are_blends_of_the_runs(search, runs):
+    """More of everything is better, so the best setting within the ranges alone could not be run."""
+    y = measured(lambda x: 20 + (x / np.ptp(x, axis=0)) @ [30, 36, 10][: x.shape[1]], runs)
+    found = evoann.optimize(search(pd.DataFrame(runs).add_prefix("x").assign(y=y), "y"), maximize="y", next=4)
+    assert not found.outside_domain and found.predicted["y"] == pytest.approx(y.max(), abs=2)
+    assert len(found.next) == 4 and all(is_blend(each, runs) for each in found.next.to_numpy()[:, :-1])
+
+
+def test_a_corner_that_no_blend_reaches_is_flagged(design):
+    found = evoann.optimize(design, maximize="Yield", fix={"heat": 70, "pH": 7.5}, within="ethanol=65:")
+    assert found.outside_domain and found.best["ethanol"] >= 65 and "no blend" in found.notes[0]
+
+
+def test_a_block_is_fitted_and_is_no_setting(search, cli, tmp_path):
+    x, block = box_behnken(3), np.arange(17) % 2 + 1
+    frame = pd.DataFrame(x).add_prefix("x").assign(Block=block, y=measured(bowl, x) + 5 * block)
+    run = search(frame, "y")
+    found = cli("optimize", run.folder, "--maximize", "y", "--out", tmp_path / "next.csv", "--json").json
+    assert run.summary.test["r2"] > 0.9 and list(found["best"]) == list(found["leeway"]) == ["x0", "x1", "x2"]
+    assert pd.read_csv(tmp_path / "next.csv").isna().iloc[0].tolist() == [False] * 3 + [True] * 2
+
+
+def test_a_designs_factors_are_continuous_unless_they_have_two_levels(search):
+    frame = pd.DataFrame([*product((4, 5, 6), (1, 2, 3), (20, 60))], columns=["pH", "dose", "stirring"])
+    y = measured(lambda x: 50 - 9 * (x.pH - 5.5) ** 2 - 4 * (x.dose - 2) ** 2 + x.stirring / 10, frame)
+    found = evoann.optimize(search(frame.assign(y=y), "y"), maximize="y", next=6)
+    assert found.best["pH"] == pytest.approx(5.5, abs=0.1) and set(found.next["stirring"]) <= {20, 60}
+
+
+def test_the_interval_at_a_sharp_peak_holds_the_truth(search):
+    y = measured(peak, x := box_behnken(3))
+    found = evoann.optimize(search(pd.DataFrame(x).add_prefix("x").assign(y=y), "y"), maximize="y")
+    (low, high), truth = found.intervals["y"], peak(np.array([list(found.best.values())]))[0]
+    assert low < found.predicted["y"] + 3 < truth < high
+
+
+@given(st.integers(0, 10**6), st.integers(2, 6))
+def test_the_nearest_blend_keeps_sums_limits_and_what_is_held(seed, parts):
     rng = np.random.default_rng(seed)
-    inside = rng.multinomial(100, np.ones(parts) / parts).astype(float)
-    low, high = inside - rng.integers(0, 15, parts), inside + rng.integers(0, 15, parts)
-    region = Region(
-        inside[None], low, high, np.full(parts, decimals), np.zeros(parts, bool), [Mixture(np.arange(parts), 100)]
-    )
-    settings = region.repaired(rng.uniform(-20, 120, (50, parts)))
-    assert ((low <= settings) & (settings <= high)).all()
-    np.testing.assert_allclose(settings, settings.round(decimals), atol=1e-9)
-    np.testing.assert_allclose(settings.sum(axis=1), 100)
+    runs = 100 * rng.dirichlet(np.ones(parts), 12)
+    centre = runs.mean(axis=0)
+    hull = Hull(runs, centre - rng.uniform(1, 15, parts), centre + rng.uniform(1, 15, parts))
+    settings = rng.uniform(-20, 120, (5, parts))
+    settings[:, 0] = centre[0]
+    blends = hull.nearest(settings, np.where(np.arange(parts) == 0, FIRM, 1))
+    assert ((hull.low - 1e-3 <= blends) & (blends <= hull.high + 1e-3)).all() and hull.holds(blends).all()
+    np.testing.assert_allclose(blends[:, 0], centre[0], atol=1e-3)
+    np.testing.assert_allclose(blends.sum(axis=1), 100)

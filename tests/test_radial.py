@@ -123,7 +123,7 @@ def test_a_space_that_shapes_the_dense_networks_has_no_others_unless_it_asks():
 def test_radial_genomes_breed_resume_and_show_their_scales(tmp_path, cli):
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4))).add_prefix("x")
     x.assign(y=np.sin(2 * x["x2"]) + 0.1 * x["x0"]).to_csv(tmp_path / "t.csv", index=False)
-    (x + 0.5).assign(y=x["x1"]).to_csv(tmp_path / "test.csv", index=False)
+    (x + 0.5).eval("y = sin(2 * x2)").to_csv(tmp_path / "test.csv", index=False)
     options = {
         "target": "y",
         "search_space": only_radial(parallel=2, centres=20),

@@ -185,7 +185,7 @@ def test_a_refit_that_failed_is_not_called_retrained(search, monkeypatch):
 
 
 def test_errors_are_named_by_their_method_and_their_units(search, cli):
-    frame = samples().drop(columns="kind")
+    frame = samples().drop(columns="kind").eval("m1 = m2 + m3")
     crossed = search(frame, target=["m0", "m1"])
     tested = search(frame, samples(12, 1, first=100), target="m0")
     assert "RMSECV" in page(crossed) and "RMSEP" not in page(crossed)

@@ -31,7 +31,8 @@ def optimize(
         list[str] | None, _repeatable("COL=LOW:HIGH", "Limits on an input or a target; an end may be empty.")
     ] = None,
     fix: Annotated[list[str] | None, _repeatable("COL=VALUE", "Hold an input.")] = None,
-    continuous: Annotated[list[str] | None, _repeatable("COL", "Allow fractions, though the table has none.")] = None,
+    continuous: Annotated[list[str] | None, _repeatable("COL", "Allow any value, though the table has few.")] = None,
+    whole: Annotated[list[str] | None, _repeatable("COL", "Keep an input to whole numbers.")] = None,
     next: Annotated[int | None, typer.Option(metavar="N", help="Propose N varied experiments.")] = None,
     out: Annotated[
         Path | None,
@@ -53,10 +54,12 @@ def optimize(
     if out:
         check_destination(out, overwrite, run)
     goals = {"maximize": maximize, "minimize": minimize, "aim": aim}
-    found = evoann.optimize(run, **goals, within=within, fix=fix, continuous=continuous, next=next, seed=seed)
+    found = evoann.optimize(
+        run, **goals, within=within, fix=fix, continuous=continuous, whole=whole, next=next, seed=seed
+    )
     if out:  # with no predictions, which would become inputs once the sheet is pasted under the table
-        settings = pd.DataFrame([found.best]) if found.next is None else found.next.iloc[:, : data.features]
-        write_table(settings.assign(**dict.fromkeys(data.targets, float("nan"))), out)
+        settings = pd.DataFrame([found.best]) if found.next is None else found.next
+        write_table(settings.reindex(columns=[*data.names, *data.targets]), out)
     if json:
         fields = {
             name: each.to_dict("records") if isinstance(each, pd.DataFrame) else each

@@ -33,8 +33,17 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
     if json:
         print_json(run.result)
         return
+    findings = Findings(run)
+    print(f"{findings.verdict()}\n")
     print_heading(run.result)
-    _print_scores(run)
+    _print_scores(findings)
+    if run.summary.found_nothing:
+        print("\nNo inputs are named: a search chooses some from noise too. More samples may show a weak signal.")
+        print(f"\nReport:  {run.folder / 'report.html'}")
+        return
+    _print_small(run)
+    if run.summary.sizes:
+        _print_sizes(run.summary.sizes, list(run.summary.test), searches=len(run.summary.work) - 1)
     if run.record.settings.is_sparse and (small := run.summary.small):
         origin = "as given" if run.record.settings.genome else f"the best of {small.evaluations:,}"
         print(f"\nModel: one network of {counted(small.weights, 'weight')}, {origin}\n")
@@ -49,8 +58,8 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         print(f"Optimum: {shell_words('evoann', 'optimize', run.folder, '--maximize', run.summary.targets[0])}")
 
 
-def _print_scores(run: Run) -> None:
-    summary = run.summary
+def _print_scores(findings: Findings) -> None:
+    run, summary = findings.run, findings.summary
     scored, metrics = summary.scored_on, list(summary.test)
     if run.record.held_out:
         work = "training" if run.record.settings.genome else "search"
@@ -66,8 +75,7 @@ def _print_scores(run: Run) -> None:
         print(f"  The linear model is {summary.linear_name}.")
     if summary.linear_words:
         print(f"  The linear model had {summary.linear_words}.")
-    _print_errors(run)
-    _print_small(run)
+    _print_errors(findings)
     if summary.by_group:
         print("\nBy group")
         header = ["", *next(iter(summary.by_group.values()))]
@@ -75,8 +83,6 @@ def _print_scores(run: Run) -> None:
     if summary.by_target:
         print("\nBy target")
         print_table(["", *metrics], [[name, *map(number, each.values())] for name, each in summary.by_target.items()])
-    if summary.sizes:
-        _print_sizes(summary.sizes, metrics, searches=len(summary.work) - 1)
 
 
 def _cell(value: float) -> str:
@@ -98,11 +104,11 @@ def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> N
     print("  To keep one set: evoann inspect RUN --genome NAME --save FILE.toml, and then evoann train.")
 
 
-def _print_errors(run: Run) -> None:
+def _print_errors(findings: Findings) -> None:
     """As a calibration is quoted."""
-    if run.summary.task == "regression":
-        for each in Findings(run).errors().itertuples(index=False):
-            figures = f"{run.summary.error_name} {number(each[1])}, bias {number(each.bias)}, RPD {each.rpd:.2f}"
+    if findings.summary.task == "regression":
+        for each in findings.errors().itertuples(index=False):
+            figures = f"{findings.summary.error_name} {number(each[1])}, bias {number(each.bias)}, RPD {each.rpd:.2f}"
             print(f"  {each.target}: {figures}")
 
 

@@ -51,6 +51,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         test=scores(held.y, held.predictions),
         intervals=intervals(held.y, [held.predictions], held.units),
         baselines={name: scores(held.y, each[order]) for name, each in baselines.items()},
+        better_than_chance=run.record.verdict_on(held),
         scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.units))),
         best=BestGenome(run.record.metric, best_within(state.population, model.support_)),
         inputs=model.inputs,

@@ -7,9 +7,10 @@ import numpy as np
 
 from evoann.model.coding import filled
 from evoann.model.ensemble import Model
-from evoann.model.mixtures import find_mixtures
+from evoann.model.hull import FIRM, TOLERANCE, Hull
 
-GRID_POINTS = 41
+GRID_POINTS = 31
+MAX_CORRELATION = 0.99  # two parts that make a whole leave only a line to draw
 MAX_FACTORS = 4  # the most sensitive: they make six pairs
 
 
@@ -17,30 +18,35 @@ class Slice(NamedTuple):
     names: tuple[str, str]
     x: np.ndarray
     y: np.ndarray
-    responses: np.ndarray  # [y, x, targets]; NaN where a mixture's parts would pass its sum
+    responses: np.ndarray  # [y, x, targets]
+    outline: np.ndarray  # [corners, 2], of the blends of the runs
     runs: np.ndarray  # [rows, 2]
     in_plane: np.ndarray  # for each run, whether its other factors are at the values held here
 
 
 def slices(model: Model, training: np.ndarray, ranked: list[str]) -> list[Slice]:
-    """Other factors are held at their medians, except that the other parts of a mixture make up its sum."""
-    rows, names, categorical = filled(training), model.schema.names, model.schema.categorical
-    usual, mixtures = np.quantile(rows, 0.5, axis=0, method="lower"), find_mixtures(rows, categorical)
-    factors = [at for at in map(names.index, ranked) if not categorical[at] and np.ptp(rows[:, at])][:MAX_FACTORS]
+    """Other factors are held at their medians, and move only as far as a blend of the runs needs, as in a mixture."""
+    from scipy.spatial import ConvexHull
+
+    rows, names, numeric = filled(training), model.schema.names, ~model.schema.categorical
+    usual, hull = np.quantile(rows, 0.5, axis=0, method="lower"), Hull.of(rows[:, numeric])
+    factors = [at for at in map(names.index, ranked) if numeric[at] and np.ptp(rows[:, at])][:MAX_FACTORS]
+
+    def in_plane(pair: list[int], points: np.ndarray) -> np.ndarray:
+        settings, weights = np.tile(usual, (len(points), 1)), np.ones(len(names))
+        settings[:, pair], weights[pair] = points, FIRM
+        settings[:, numeric] = hull.nearest(settings[:, numeric], weights[numeric])
+        return settings
+
     found = []
     for pair in map(list, combinations(sorted(factors), 2)):
-        x, y = (np.linspace(rows[:, at].min(), rows[:, at].max(), GRID_POINTS) for at in pair)
-        grid, is_held = np.tile(usual, (GRID_POINTS**2, 1)), ~np.isin(np.arange(len(names)), pair)
-        grid[:, pair] = np.column_stack([each.ravel() for each in np.meshgrid(x, y)])
-        is_possible = np.ones(len(grid), bool)
-        for parts, total in mixtures:
-            others = parts[is_held[parts]]
-            rest, shares = total - grid[:, np.setdiff1d(parts, others)].sum(axis=1), rows[:, others].mean(axis=0)
-            grid[:, others], is_held[others] = np.outer(rest, shares / shares.sum()), False
-            is_possible &= (rest >= -1e-9) & bool(len(others))
-        responses = np.where(is_possible[:, None], model.evaluate(grid), np.nan).reshape(GRID_POINTS, GRID_POINTS, -1)
-        in_plane = (rows == usual)[:, is_held].all(axis=1)
-        found += [Slice((names[pair[0]], names[pair[1]]), x, y, responses, rows[:, pair], in_plane)] * bool(
-            is_possible.any()
-        )
+        runs = rows[:, pair]
+        if abs(np.corrcoef(runs.T)[0, 1]) > MAX_CORRELATION:
+            continue
+        x, y = (np.linspace(each.min(), each.max(), GRID_POINTS) for each in runs.T)
+        grid = np.column_stack([each.ravel() for each in np.meshgrid(x, y)])
+        responses = model.evaluate(in_plane(pair, grid)).reshape(GRID_POINTS, GRID_POINTS, -1)
+        is_in_plane = (np.abs(in_plane(pair, runs) - rows) <= TOLERANCE * np.ptp(rows, axis=0)).all(axis=1)
+        outline = runs[ConvexHull(runs).vertices]
+        found.append(Slice((names[pair[0]], names[pair[1]]), x, y, responses, outline, runs, is_in_plane))
     return found

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 Drawings = dict[str, Callable[[], "Figure"]]
 MAX_TARGETS, MAX_CLASSES, MAX_MARKERS, MAX_SAMPLES = 6, 12, 6, 1000
 MAX_ANCESTORS, MAX_MAPPED_WIDTHS, MAX_SPECTRA, MAX_BARS = 5, 20, 40, 15
+# A model of noise responds to some inputs too, and these figures would offer them as markers.
+_NAMING_INPUTS = ("small", "evolution", "ancestors", "network", "sensitivity", "markers", "responses")
 
 
 def figure(run: RunOrFolder, name: str, genome: int | str = "best") -> "Figure":
@@ -55,6 +57,8 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
         "responses": lambda: plots.response_curves(_curves(findings), title=title),
         **(_of_spectrum(findings, findings.spectrum, title) if findings.spectrum else {}),
     }
+    if findings.summary.found_nothing:
+        return {name: draw for name, draw in drawings.items() if name not in _NAMING_INPUTS}
     with suppress(TimeoutError):  # then there is no time to draw them either
         if not findings.free_inputs:
             del drawings["responses"]

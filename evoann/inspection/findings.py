@@ -16,6 +16,7 @@ from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import r2
+from evoann.wording import counted
 
 COLLINEAR_R2 = 0.98
 CURVE_POINTS, CURVE_ROWS, CURVE_CELLS = 17, (6, 24), 50_000  # enough for a smooth mean; fewer rows of a wide table
@@ -84,6 +85,22 @@ class Findings:
         held, linear = self.held, np.empty_like(self.held.predictions)
         linear[np.argsort(held.folds, kind="stable")] = self.run.baselines()["linear"]
         return difference(self.metric, held.y, [held.predictions], [linear], held.units)
+
+    def verdict(self) -> str:
+        """In plain words: is the model better than chance, and than the linear model?"""
+        summary, record = self.summary, self.run.record
+        if summary.found_nothing:
+            return "No better than chance: these rows do not show that the inputs predict the target."
+        if not record.held_out:
+            return "No verdict: the genome may have been chosen on the rows that score it."
+        if summary.better_than_chance is None:
+            units = counted(summary.scored_on.units, record.data.unit_noun)
+            return f"Too few to tell whether the model is better than chance: {units}."
+        linear = {
+            "better": "and than the linear model",
+            "worse": "but worse than the linear model",
+        }.get(self.against_linear().verdict, "with no clear difference from the linear model")
+        return f"Better than chance, {linear}."
 
     def errors(self) -> pd.DataFrame:
         """For each target: RMSECV or RMSEP, bias (predicted − measured) and RPD (the measured deviation over that).

@@ -15,12 +15,15 @@ class TwoComponents(NamedTuple):
 
 
 def principal_components(model: Model, values: np.ndarray, spectrum: Spectrum | None) -> TwoComponents | None:
-    """Of the model's numbers, standardised and skewed ones on logs; or of its spectrum, pretreated and centred."""
+    """Of all numbers, standardised and skewed ones on logs; or of the whole spectrum, pretreated and centred.
+
+    The inputs that the target chose would separate its classes even in noise.
+    """
     categorical, rows = model.schema.categorical, np.arange(len(values))
-    if spectrum := model.whole(spectrum):
-        treatment, inputs = next(iter(model.treatments))._replace(scaled=False), np.r_[spectrum.columns]
+    if spectrum:
+        treatment, inputs = next(iter(model.treatments))._replace(scaled=False, bands=None), np.r_[spectrum.columns]
         coding = fit_coding("standard", values, rows, inputs, categorical, None, spectrum, treatment)
-    elif len(inputs := np.flatnonzero(model.support_ & ~categorical)) > 1:
+    elif len(inputs := np.flatnonzero(~categorical)) > 1:
         coding = fit_coding("asinh", values, rows, inputs, categorical)
     else:
         return None

@@ -1,13 +1,16 @@
 """The quadratic response surface: which tables have one, and whether a design shows that it does not fit."""
 
+from itertools import product
+
 import numpy as np
 
-from evoann.model.coding import QUADRATIC, fit_coding
+from evoann.model.coding import QUADRATIC, Coding, fit_coding
 from evoann.model.replicates.partitions import count_of, equal_rows
 from evoann.model.table import Table
 
 SURFACE = "quadratic"  # its name as a baseline
 MAX_FACTORS = 8  # they make 44 terms
+SHIFTS = np.geomspace(0.003, 30, 25)  # in ranges of the response: from a sharp peak to all but the plain quadratic
 SMALL_TABLE_ROWS = 100  # with more, a network can learn the shape by itself
 
 
@@ -20,10 +23,14 @@ def has_surface(table: Table, max_inputs: int | None = None) -> bool:
     is_capped = bool(max_inputs and max_inputs < table.values.shape[1])
     if not table.designed or table.y.ndim != 2 or is_capped or not suits_quadratic(table.schema.categorical, 0):
         return False
-    rows, inputs = map(np.arange, table.values.shape)
-    x = fit_coding(QUADRATIC, table.values, rows, inputs, table.schema.categorical).apply(table.values)
+    x = quadratic_coding(table.values, table.schema.categorical).apply(table.values)
     # With fewer settings than terms, and none to spare, the runs do not fix a surface.
     return count_of(equal_rows(x)) > min(x.shape[1], least_squares(x, table.y, x)[1])
+
+
+def quadratic_coding(values: np.ndarray, categorical: np.ndarray) -> Coding:
+    rows, inputs = map(np.arange, values.shape)
+    return fit_coding(QUADRATIC, values, rows, inputs, categorical)
 
 
 def least_squares(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, int]:
@@ -31,6 +38,28 @@ def least_squares(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> tuple[np.nda
     middle, mean = x.mean(axis=0), y.mean(axis=0)
     weights, _, rank, _ = np.linalg.lstsq(x - middle, y - mean, rcond=1e-8)
     return (new - middle) @ weights + mean, int(rank) + 1
+
+
+def plausible_range(x: np.ndarray, y: np.ndarray, new: np.ndarray, confidence: float) -> tuple[float, float]:
+    """Of the predictions at one `new` row, by the quadratics in a shifted logarithm that the runs cannot reject.
+
+    A peak whose flanks level off is such a quadratic. The plain one may fit every run nearly as well, and yet lie far
+    below it between the runs. The shift is profiled, as Box and Cox (1964) profile their power.
+    """
+    from scipy.special import fdtri
+
+    terms, new_terms = np.column_stack([np.ones(len(x)), x]), np.r_[1, new]
+    errors, predictions = [], []
+    for sign, shift in product((1, -1), SHIFTS):
+        floor = (sign * y).min() - shift * np.ptp(y)
+        heights = sign * y - floor
+        # The noise is on the response's own scale, so each logarithm counts by its height.
+        weights, _, rank, _ = np.linalg.lstsq(terms * heights[:, None], np.log(heights) * heights, rcond=1e-8)
+        errors.append(np.square(np.exp(terms @ weights) - heights).sum())
+        predictions.append(sign * (floor + np.exp(new_terms @ weights)))
+    degrees = max(len(y) - rank - 1, 1)
+    plausible = np.array(predictions)[np.array(errors) <= min(errors) * (1 + fdtri(1, degrees, confidence) / degrees)]
+    return float(plausible.min()), float(plausible.max())
 
 
 def lack_of_fit(x: np.ndarray, y: np.ndarray) -> float | None:

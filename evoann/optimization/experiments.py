@@ -9,7 +9,7 @@ from evoann.model.ensemble import Model
 from evoann.optimization.landscape import Balance, Landscape, Rated
 from evoann.runs import Run
 
-CANDIDATES, CANDIDATES_PER_EXPERIMENT = 1500, 20  # from all over the region, and as many again near the optimum
+CANDIDATES, CANDIDATES_PER_EXPERIMENT = 1000, 20  # from all over the region, and as many again near the optimum
 NEAR = 0.2  # the deviation of those, as a share of each range
 MIN_VOICES, MAX_VOICES = 4, 8  # networks whose disagreement is measured
 OPTIMISM = 1.0  # a setting is credited with so many deviations of that disagreement
@@ -37,7 +37,7 @@ def propose(
     """The optimum comes first, to confirm it. There may be fewer than `count`, where few settings are possible."""
     region, size = landscape.region, CANDIDATES + CANDIDATES_PER_EXPERIMENT * count
     near = optimum.settings + NEAR * region.width * rng.normal(size=(size, len(region.low)))
-    pool = landscape.rate(np.unique(np.vstack([region.sample(size, rng), region.repaired(near)]), axis=0))
+    pool = landscape.rate(np.unique(region.blended(np.vstack([region.sample(size, rng), near])), axis=0))
     pool = optimum.joined(
         pool.take(np.flatnonzero((pool.excess <= optimum.excess) & (pool.outside <= optimum.outside)))
     )
@@ -49,7 +49,7 @@ def propose(
     while len(chosen) < count and nearest.any():
         chosen.append(int(np.where(nearest > 0, worth - penalty * _nearness(nearest), -np.inf).argmax()))
         nearest = np.minimum(nearest, region.distances(pool.settings, pool.settings[chosen[-1]]))
-    return pool.settings[chosen]
+    return np.vstack([optimum.settings, region.rounded(pool.settings[chosen[1:]])])
 
 
 def _nearness(distances: np.ndarray) -> np.ndarray:

@@ -14,21 +14,27 @@ PATIENCE, PATIENCE_PER_INPUT = 2, 0.6  # generations with no gain that end a sea
 LEAST_GAIN = 1e-6  # of the founders' range of losses
 BLEND = (-0.6, 1.0)  # a child lies this far from its fitter parent towards the other; below 0, beyond the fitter one
 DIFFERENCE_STEPS = (0.1, 0.9)  # of the difference of two others, which is added: it follows a ridge, and shrinks
+MAX_BLENDED_CELLS, MIN_GENERATIONS = 30_000_000, 5  # some seconds of work
+NEIGHBOURS = 15  # of the optimum, that are rounded with it
 RESET_CHANCE = 0.15  # that one input of a child takes any value, or an end of its range
 
 
 def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generator, seeds: Rated | None = None) -> Rated:
-    """The limits come first, then the domain check, and then the goals."""
-    free = len(landscape.region.free)
+    """The limits come first, then being among the data, and then the goals."""
+    region, free = landscape.region, len(landscape.region.free)
     count, patience = SURVIVORS + SURVIVORS_PER_INPUT * free, PATIENCE + PATIENCE_PER_INPUT * free
 
+    best_runs = _survivors(landscape.rate(region.in_ranges(region.rows), checked=False), count, balance).settings
+
     def evolve(checked: bool) -> Rated:
-        founders = landscape.rate(landscape.region.sample(FOUNDERS_PER_SURVIVOR * count, rng), checked)
+        repaired = region.blended if checked else region.in_ranges
+        sample = region.sample(FOUNDERS_PER_SURVIVOR * count, rng)
+        founders = landscape.rate(repaired(np.vstack([best_runs, sample])), checked)
         least_gain, idle = LEAST_GAIN * np.ptp(balance(founders.losses)), 0
         population = _survivors(founders.joined(seeds) if seeds else founders, count, balance)
-        for _ in range(MAX_GENERATIONS):
+        for _ in range(_generations(region, count) if checked else MAX_GENERATIONS):
             before = _standing(population, balance)[0]
-            children = landscape.rate(_children(population.settings, landscape.region, rng), checked)
+            children = landscape.rate(repaired(_children(population.settings, region, rng)), checked)
             population = _survivors(population.joined(children), count, balance)
             gains = before - _standing(population, balance)[0]
             idle = 0 if gains[:2].max() > 0 or gains[2] > least_gain else idle + 1
@@ -36,22 +42,39 @@ def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generato
                 break
         return population.take([0])
 
-    # The domain check costs more than the model, and most optima pass it.
+    # Blending and the domain check cost more than the model, and many optima need neither.
     found = evolve(checked=False)
-    return evolve(checked=True) if landscape.outside(found.settings)[0] else found
+    is_inside = region.holds(found.settings)[0] and not landscape.outside(found.settings)[0]
+    return found if is_inside else evolve(checked=True)
+
+
+def readable(landscape: Landscape, found: Rated, balance: Balance, rng: np.random.Generator) -> Rated:
+    """Rounded. That may break a limit, so the best of the settings around it is taken."""
+    region = landscape.region
+    moves = rng.normal(size=(NEIGHBOURS, len(region.low))) * 10.0**-region.decimals
+    around = region.blended(np.vstack([found.settings, found.settings + moves]))
+    return _survivors(landscape.rate(region.rounded(around)), 1, balance)
+
+
+def _generations(region: Region, count: int) -> int:
+    """A wide table has many children, and each is slow to blend."""
+    cost = CHILDREN_PER_SURVIVOR * count * region.hull.rows.size
+    return int(np.clip(MAX_BLENDED_CELLS // max(cost, 1), MIN_GENERATIONS, MAX_GENERATIONS))
 
 
 def front(landscape: Landscape, rng: np.random.Generator) -> Rated:
     """The trade-offs among several goals, by NSGA-II, in the order of the first goal."""
-    founders = landscape.rate(landscape.region.sample(FOUNDERS_PER_SURVIVOR * FRONT_SURVIVORS, rng))
+    region = landscape.region
+    founders = landscape.rate(region.blended(region.sample(FOUNDERS_PER_SURVIVOR * FRONT_SURVIVORS, rng)))
     goals = founders.losses.shape[1]
     for own in np.eye(goals, dtype=bool):  # its ends are each one goal's optimum
         alone = Balance(founders.losses.min(axis=0), np.where(own, 1, 1e6) * Balance.of(founders.losses).span)
         founders = founders.joined(best_setting(landscape, alone, rng))
     population = _front_survivors(founders)
     for _ in range(FRONT_GENERATIONS):
-        children = _children(population.settings[rng.permutation(len(population.settings))], landscape.region, rng)
-        population = _front_survivors(population.joined(landscape.rate(children[:FRONT_SURVIVORS])))
+        children = _children(population.settings[rng.permutation(len(population.settings))], region, rng)
+        population = _front_survivors(population.joined(landscape.rate(region.blended(children[:FRONT_SURVIVORS]))))
+    population = _distinct(landscape.rate(region.rounded(population.settings)))
     valid = _most_valid(population)
     return population.take(pareto_front(minimising(at, *population.losses[at].tolist()) for at in valid))
 
@@ -95,4 +118,4 @@ def _children(parents: np.ndarray, region: Region, rng: np.random.Generator) -> 
         reset = np.flatnonzero(rng.random(count) < RESET_CHANCE)
         at = region.free[rng.integers(len(region.free), size=len(reset))]
         children[reset, at] = region.low[at] + rng.uniform(-0.2, 1.2, len(reset)) * region.width[at]
-    return region.repaired(children)
+    return children

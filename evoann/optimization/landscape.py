@@ -20,7 +20,7 @@ class Rated(NamedTuple):
     settings: np.ndarray
     losses: np.ndarray  # [settings, goals]
     excess: np.ndarray  # beyond the limits on predictions, in deviations
-    outside: np.ndarray  # by the domain check
+    outside: np.ndarray  # by the domain check, or for being no blend of the runs
 
     def take(self, which: np.ndarray | list[int]) -> "Rated":
         return Rated(*(each[which] for each in self))
@@ -73,7 +73,9 @@ class Landscape:
     def outside(self, settings: np.ndarray) -> np.ndarray:
         """Where the user's limits reach beyond the training range, a setting is checked as if it were at its end."""
         inputs = np.clip(settings, *self.training_range)[:, self.request.model.support_]
-        return self.domain.blame(inputs, np.zeros(inputs.shape, bool)) != INSIDE
+        is_unlike = self.domain.blame(inputs, np.zeros(inputs.shape, bool)) != INSIDE
+        # Settings come here as blends, which only an input's steps can have undone.
+        return is_unlike | ~self.region.holds(settings) if self.region.has_steps.any() else is_unlike
 
     @cached_property
     def training_range(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evoann.errors import EvoANNError, whole_number
 from evoann.model.ensemble import Model
+from evoann.model.surface import plausible_range, quadratic_coding
 from evoann.optimization import experiments, genetic
 from evoann.optimization.landscape import Balance, Landscape, Rated
 from evoann.optimization.leeway import leeway
@@ -15,11 +16,13 @@ from evoann.optimization.region import Region
 from evoann.optimization.request import Names, Pairs, Request
 from evoann.prediction.basis import RunBasis
 from evoann.prediction.frame import predict
+from evoann.reading.roles import names_block
 from evoann.runs import Run, RunOrFolder, open_run
+from evoann.scoring.chance import beats_a_constant
+from evoann.scoring.metrics import r2
 from evoann.wording import counted, in_prose, number
 
 MAX_INPUTS, MAX_EXPERIMENTS = 100, 500
-MIN_T = 1.7  # of the correlation of held-out predictions with the truth: noise passes it once in twenty times
 PROBABILITY_TOLERANCE, INPUT_TOLERANCE = 0.05, 0.02  # what counts as little: in probability; of an input's range
 _EDGES = {"low": "the low end of its range", "high": "the high end of its range", "domain": "the edge of the data"}
 
@@ -50,20 +53,23 @@ def optimize(
     within: Pairs = None,
     fix: Pairs = None,
     continuous: Names = None,
+    whole: Names = None,
     next: int | None = None,
     seed: int = 0,
 ) -> Optimum:
     """What `evoann optimize` does. `aim` and `fix` map a name to a value, and `within` to (low, high)."""
     run, rng = open_run(run), np.random.default_rng(whole_number("The seed", seed, 0))
     model = _settable_model(run)
-    request = Request.read(model, maximize, minimize, aim, within, fix, continuous)
+    request = Request.read(model, maximize, minimize, aim, within, fix, continuous, whole)
     if next is not None and whole_number("--next", next) > MAX_EXPERIMENTS:
         raise EvoANNError(f"--next proposes {MAX_EXPERIMENTS} experiments at most. Ask for fewer.")
     errors = _held_out_errors(run, request)
-    landscape = Landscape(request, Region.of(request, run.sample().values), RunBasis(run).domain)
+    landscape = Landscape(
+        request, Region.of(request, run.sample().values, run.record.data.designed), RunBasis(run).domain
+    )
     front = genetic.front(landscape, rng) if len(request.goals) > 1 else None
     balance = Balance.of(front.losses if front else np.zeros((1, 1)))
-    optimum = genetic.best_setting(landscape, balance, rng, front)
+    optimum = genetic.readable(landscape, genetic.best_setting(landscape, balance, rng, front), balance, rng)
     _require_limits(landscape, optimum)
 
     region, names = landscape.region, model.schema.names
@@ -74,13 +80,13 @@ def optimize(
     room = {names[at]: leeway(landscape, optimum, at, tolerances, balance) for at in region.free.tolist()}
     best, table = model.schema.frame(optimum.settings), landscape.table(optimum.settings)
     checked = predict(run, best)
-    ends = {name: [model.outputs.column(end, name) for end in ("lower", "upper")] for name in model.outputs.names}
+    is_blend = region.runs.holds(optimum.settings[:, ~region.categorical])[0]
     found = Optimum(
         best=_readable(landscape, optimum.settings).to_dict("records")[0],  # type: ignore[arg-type]
         predicted=dict(zip(model.outputs.labels, table[0].tolist(), strict=False)),
-        intervals={name: checked[pair].iloc[0].tolist() for name, pair in ends.items() if pair[0] in checked},
+        intervals=_intervals(run, model, optimum.settings, checked),
         confidence=checked.attrs["confidence"] if model.classes_ is None else None,
-        outside_domain=bool(checked["outside_domain"].iloc[0] or _beyond_the_data(landscape, optimum)),
+        outside_domain=bool(checked["outside_domain"].iloc[0] or not is_blend),
         leeway={name: each.allowed for name, each in room.items()},
         edges={name: each.edge for name, each in room.items() if each.edge},
         best_measured=_best_measured(run, landscape, balance),
@@ -109,21 +115,37 @@ def _settable_model(run: Run) -> Model:
 
 
 def _held_out_errors(run: Run, request: Request) -> np.ndarray:
-    """The RMSE of each output. Those that the request uses must be predicted better than by their mean."""
+    """The RMSE of each output. Those that the request uses must be predicted better than by chance."""
     held, outputs = run.held_out(), request.model.outputs
     truth = held.y if outputs.classes is None else np.eye(outputs.count)[held.y]
-    squares, degrees = np.mean((held.predictions - truth) ** 2, axis=0), max(len(np.unique(held.units)) - 2, 1)
     for column in request.outputs_used:
-        with np.errstate(all="ignore"):
-            r = np.corrcoef(held.predictions[:, column], truth[:, column])[0, 1]
-            r2 = 1 - squares[column] / truth[:, column].var()
-        if not (r2 > 0 and r > MIN_T / (MIN_T**2 + degrees) ** 0.5):
+        measured, predicted = truth[:, column], held.predictions[:, column]
+        # An optimum needs the values, and not only their order.
+        if run.summary.found_nothing or (
+            outputs.classes is None and not beats_a_constant(measured, predicted, held.units)
+        ):
             raise EvoANNError(
-                f"The model predicts {request.names[column]!r} no better than its mean does, within noise "
-                f"({run.record.score_kind} R² {r2:.2f}), so an optimum would be a guess. "
+                f"The model predicts {request.names[column]!r} no better than chance "
+                f"({run.record.score_kind} R² {r2(measured, predicted):.2f}), so an optimum would be a guess. "
                 "Add runs, or widen the ranges of the inputs."
             )
-    return np.sqrt(squares)
+    return np.sqrt(np.mean((held.predictions - truth) ** 2, axis=0))
+
+
+def _intervals(run: Run, model: Model, setting: np.ndarray, checked: pd.DataFrame) -> dict[str, list[float]]:
+    """Those of `predict`. A design's held-out runs cannot show the shape between them, so it gets room for that too."""
+    outputs, sample, found = model.outputs, run.sample(), {}
+    for at, name in enumerate(outputs.names):
+        if outputs.column("lower", name) not in checked:
+            continue
+        low, middle, high = (checked[outputs.column(each, name)].iloc[0] for each in ("lower", "prediction", "upper"))
+        if run.record.data.has_surface and np.ptp(sample.y[:, at]):
+            coding = quadratic_coding(sample.values, model.schema.categorical)
+            terms, new = coding.apply(sample.values), coding.apply(setting)[0]
+            least, most = plausible_range(terms, sample.y[:, at], new, checked.attrs["confidence"])
+            low, high = low + min(least - middle, 0), high + max(most - middle, 0)
+        found[name] = [float(max(low, outputs.floor[at])), float(high)]
+    return found
 
 
 def _require_limits(landscape: Landscape, optimum: Rated) -> None:
@@ -141,11 +163,12 @@ def _beyond_the_data(landscape: Landscape, optimum: Rated) -> list[str]:
 
 
 def _readable(landscape: Landscape, settings: np.ndarray) -> pd.DataFrame:
-    """With categories as text, and whole numbers as integers."""
+    """With categories as text, and whole numbers as integers. A design's block is no setting."""
     table, region = landscape.request.model.schema.frame(settings), landscape.region
-    is_whole = (region.decimals == 0) & (settings == np.round(settings)).all(axis=0)
-    kinds = zip(table.columns, region.categorical, is_whole, strict=True)
-    return table.astype({name: object if is_category else int for name, is_category, whole in kinds if whole})
+    is_whole = (region.has_steps | (region.decimals == 0)) & (settings == np.round(settings)).all(axis=0)
+    kinds = zip(table.columns, region.categorical, is_whole | region.categorical, strict=True)
+    table = table.astype({name: object if is_category else int for name, is_category, whole in kinds if whole})
+    return table.drop(columns=[name for name in table if names_block(name)])
 
 
 def _with_predictions(landscape: Landscape, settings: np.ndarray) -> pd.DataFrame:
@@ -178,7 +201,11 @@ def _notes(
     names, said = request.model.schema.names, ["The model was trained on simulated data."] * data.simulated
     if found.outside_domain:
         beyond = _beyond_the_data(landscape, optimum)
-        where = f"beyond the measured range of {in_prose(beyond)}" if beyond else "unlike the training rows"
+        where = (
+            f"beyond the measured range of {in_prose(beyond)}"
+            if beyond
+            else "that is unlike the training rows, or no blend of them"
+        )
         said.append(
             f"OUTSIDE THE DATA: the limits lead to a setting {where}. The prediction and its interval may be wrong."
         )
@@ -188,11 +215,13 @@ def _notes(
     for goal, loss, tolerance in zip(request.goals, optimum.losses[0], tolerances, strict=True):
         if goal.kind == "aim" and loss > tolerance:
             said.append(f"The aim for {request.names[goal.column]} is missed by {number(loss)}.")
-    if whole := [names[at] for at in region.free if region.decimals[at] == 0 and not region.categorical[at]]:
-        said.append(f"Kept to whole numbers, as in the table: {in_prose(whole)}. --continuous COL allows fractions.")
-    said += [
-        f"The sum of {in_prose([names[at] for at in parts])} is kept at {total:g}." for parts, total in region.mixtures
-    ]
+    stepped = [at for at in region.free if region.has_steps[at]]
+    if unasked := [names[at] for at in stepped if at + request.n_outputs not in request.whole]:
+        steps = "their two levels" if data.designed else "whole numbers, as in the table"
+        said.append(f"Kept to {steps}: {in_prose(unasked)}. --continuous COL allows any value between.")
+    for name in filter(names_block, names):
+        level = request.model.schema.frame(optimum.settings)[name].iloc[0]
+        said.append(f"{name} is fitted, and is no setting. The prediction is for {name} {level}.")
     if unused := [name for name in names if name not in request.model.inputs]:
         said.append(f"The model does not use {in_prose(unused)}.")
     if len(region.rows) < data.rows and found.best_measured:

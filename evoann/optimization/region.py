@@ -1,18 +1,21 @@
-"""The settings that may be tried: each input's range and steps, and the sums that mixtures keep."""
+"""The settings that may be tried: blends of the runs that were made, within the user's limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.model.coding import filled
-from evoann.model.mixtures import Mixture, find_mixtures
+from evoann.model.hull import FIRM, Hull
 from evoann.optimization.request import Request
+from evoann.reading.roles import names_block
 from evoann.wording import listed
 
 STEPS_PER_RANGE = 1000  # at least: no one sets an input more finely, and the printed answer is then the exact one
-MIN_WHOLE_TOTAL = 20  # the parts of a smaller mixture are shares, even if the table has only 0 and 1
+MAX_BLENDED_ROWS = 300  # finding the nearest blend takes time in proportion to them
+UNUSED_WEIGHT = 1e-3  # an input that matters to nothing follows the others, and else keeps its usual value
+ENLARGEMENTS = 1.25 ** np.arange(13)  # of the hull, in turn, until it reaches the user's limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,47 +25,33 @@ class Region:
     rows: np.ndarray  # the training rows, with no gaps
     low: np.ndarray
     high: np.ndarray
-    decimals: np.ndarray  # of each input; 0 for whole numbers and categories
+    steps: np.ndarray  # from `low`, of a category, a whole number or a factor of two levels; 0 where it is continuous
     categorical: np.ndarray
-    mixtures: list[Mixture]
+    is_used: np.ndarray  # whether an input matters to the model or to a goal
+    hull: Hull  # of the numeric inputs: larger than `runs` only where the limits lead beyond that
+    runs: Hull
 
     @classmethod
-    def of(cls, request: Request, training: np.ndarray) -> "Region":
-        """Within the training ranges, but for the request's limits. What matters to nothing keeps its usual value."""
+    def of(cls, request: Request, training: np.ndarray, designed: bool) -> "Region":
         model, first = request.model, request.n_outputs
-        rows, categorical, needed = filled(training), model.schema.categorical, model.support_.copy()
+        rows, categorical, is_used = filled(training), model.schema.categorical, model.support_.copy()
         rows[:, categorical] = np.floor(rows[:, categorical])
-        low, high, mixtures = rows.min(axis=0), rows.max(axis=0), find_mixtures(rows, categorical)
-        # Levels such as -1, 0 and 1 are coded ones, and no counts.
-        is_whole = (np.isnan(training) | (training == np.round(training))).all(axis=0) & (low >= 0)
-        is_whole[[column - first for column in request.continuous if column >= first]] = False
-        decimals = np.ceil(-np.log10(np.where(high > low, high - low, 1) / STEPS_PER_RANGE)).clip(0)
-        for parts, total in mixtures:
-            needed[parts], decimals[parts] = True, decimals[parts].max()
-            is_whole[parts] = is_whole[parts].all() and total >= MIN_WHOLE_TOTAL
-        needed[[goal.column - first for goal in request.goals if goal.column >= first]] = True
-        usual = np.quantile(rows, 0.5, axis=0, method="lower")
-        for column, (least, most) in request.limits.items():
-            if (at := column - first) >= 0:
-                is_whole[at] &= least != most  # what the user fixed stays as typed
-                least, most = (np.ceil(least), np.floor(most)) if is_whole[at] else (least, most)
-                if least > most:
-                    raise EvoANNError(
-                        f"{request.names[column]!r} has only whole numbers in the table, and its limits hold none. "
-                        "Widen them, or allow fractions with --continuous COL."
-                    )
-                low[at], high[at] = (
-                    least if least > -np.inf else min(low[at], most),
-                    most if most < np.inf else max(high[at], least),
-                )
-        low[~needed] = high[~needed] = np.clip(usual, low, high)[~needed]
-        for parts, total in mixtures:
-            if not low[parts].sum() - 1e-9 <= total <= high[parts].sum() + 1e-9:
-                names = listed([model.schema.names[part] for part in parts])
-                raise EvoANNError(
-                    f"{names} add up to {total:g} in every row, and cannot within these limits. Widen them."
-                )
-        return cls(rows, low, high, np.where(is_whole | categorical, 0, decimals), categorical, mixtures)
+        is_used[[goal.column - first for goal in request.goals if goal.column >= first]] = True
+        is_used[[names_block(name) for name in model.schema.names]] = False
+        steps = np.where(categorical, 1, _steps(request, training, designed))
+        low, high, steps = _limited(request, rows, steps)
+        usual = np.clip(np.quantile(rows, 0.5, axis=0, method="lower"), low, high)
+        is_held = categorical & ~is_used
+        low[is_held] = high[is_held] = usual[is_held]
+        runs = Hull.of(_blended_rows(request, rows)[:, ~categorical])
+        hull = _reaching(replace(runs, low=low[~categorical], high=high[~categorical]))
+        if hull is None:
+            limited = [request.names[column] for column in request.limits if column >= first]
+            raise EvoANNError(
+                f"No blend of the runs comes near the limits on {listed(limited)}. Widen them: the parts of a mixture "
+                "must still add up."
+            )
+        return cls(rows, low, high, steps, categorical, is_used, hull, runs)
 
     @cached_property
     def width(self) -> np.ndarray:
@@ -70,38 +59,46 @@ class Region:
 
     @cached_property
     def free(self) -> np.ndarray:
-        return np.flatnonzero(self.width > 0)
+        return np.flatnonzero((self.width > 0) & self.is_used)
 
     @cached_property
-    def _per_unit(self) -> np.ndarray:
-        return 10.0**self.decimals
+    def has_steps(self) -> np.ndarray:
+        """Whether each input is a number that keeps to whole values, or to two levels."""
+        return (self.steps > 0) & ~self.categorical
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Half from all over it; half from between two training rows, where the domain check is sure to agree."""
-        margin = (self.decimals == 0) / 2  # so that the end levels are as likely as the others
+        """Half from all over the ranges; half from between two training rows, where the domain check will agree."""
+        margin = self.steps / 2  # so that the end levels are as likely as the others
         spread = rng.uniform(self.low - margin, self.high + margin, (count - count // 2, len(self.low)))
         first, second = self.rows[rng.integers(len(self.rows), size=(2, count // 2))]
         blends = np.where(self.categorical, first, first + rng.random((len(first), 1)) * (second - first) / 2)
-        return self.repaired(np.vstack([spread, blends]))
+        return self.in_ranges(np.vstack([spread, blends]))
 
-    def repaired(self, settings: np.ndarray, held: int | None = None) -> np.ndarray:
-        """The nearest valid ones. In a mixture, the other parts make up for the `held` input."""
-        settings = self._rounded(settings)
-        for parts, total in self.mixtures:
-            movable = parts[parts != held]
-            for is_last in (False, True):
-                lack = total - settings[:, parts].sum(axis=1, keepdims=True)
-                room = np.where(lack > 0, self.high[movable], self.low[movable]) - settings[:, movable]
-                if is_last:  # what rounding left goes to the part with most room
-                    room = np.eye(len(movable))[np.abs(room).argmax(axis=1)]
-                whole_room = room.sum(axis=1, keepdims=True)
-                settings[:, movable] += lack * room / np.where(whole_room == 0, 1, whole_room)
-                settings = np.clip(settings.round(12), self.low, self.high) if is_last else self._rounded(settings)
+    def in_ranges(self, settings: np.ndarray) -> np.ndarray:
+        """Each input by itself, within its limits and on its steps."""
+        settings = np.clip(np.where(self.is_used, settings, self._usual), self.low, self.high)
+        return self._on_steps(settings)
+
+    def blended(self, settings: np.ndarray, held: int | None = None) -> np.ndarray:
+        """The nearest blends of the runs. The other inputs make way for the `held` one, and for those with steps."""
+        is_firm = np.arange(len(self.low)) == held
+        settings = self._nearest(self.in_ranges(settings), is_firm)
+        if self.has_steps.any():
+            settings = self._on_steps(self._nearest(self._on_steps(settings), is_firm | self.has_steps))
         return settings
 
-    def keeps_sums(self, settings: np.ndarray) -> np.ndarray:
-        kept = [np.isclose(settings[:, parts].sum(axis=1), total) for parts, total in self.mixtures]
-        return np.all([np.ones(len(settings), bool), *kept], axis=0)
+    def rounded(self, settings: np.ndarray) -> np.ndarray:
+        """Blends, as they are printed. One input is rounded after another, and the rest make up for it."""
+        is_firm, decimals = self.steps > 0, self.decimals
+        settings = settings.copy()
+        for at in sorted(np.flatnonzero(~is_firm), key=lambda at: decimals[at]):
+            settings[:, at] = np.clip(settings[:, at].round(decimals[at]), self.low[at], self.high[at])
+            is_firm[at] = True
+            settings = np.where(is_firm, settings, self._nearest(settings, is_firm))
+        return settings + 0.0  # -0.0 becomes 0.0
+
+    def holds(self, settings: np.ndarray) -> np.ndarray:
+        return self.hull.holds(settings[:, ~self.categorical])
 
     def distances(self, settings: np.ndarray, other: np.ndarray) -> np.ndarray:
         """From each setting to the other: the root mean square of the free inputs' steps, as shares of their ranges."""
@@ -109,5 +106,80 @@ class Region:
         steps = np.where(self.categorical[self.free], steps != 0, steps / self.width[self.free])
         return np.sqrt(np.square(steps).sum(axis=1) / max(len(self.free), 1))
 
-    def _rounded(self, settings: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(np.rint(settings * self._per_unit) / self._per_unit, self.low), self.high) + 0.0
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        return np.quantile(self.rows, 0.5, axis=0, method="lower")
+
+    @cached_property
+    def decimals(self) -> np.ndarray:
+        spans = np.ptp(self.rows, axis=0)
+        return np.ceil(-np.log10(np.where(spans > 0, spans, 1) / STEPS_PER_RANGE)).clip(0).astype(int)
+
+    def _on_steps(self, settings: np.ndarray) -> np.ndarray:
+        counts = np.rint((settings - self.low) / np.where(self.steps > 0, self.steps, 1))
+        return np.where(self.steps > 0, np.minimum(self.low + counts * self.steps, self.high), settings)
+
+    def _nearest(self, settings: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
+        weights, numeric = np.where(is_firm, FIRM, np.where(self.is_used, 1, UNUSED_WEIGHT)), ~self.categorical
+        nearest = settings.copy()
+        nearest[:, numeric] = self.hull.nearest(settings[:, numeric], weights[numeric])
+        return np.clip(nearest.round(12), self.low, self.high)
+
+
+def _steps(request: Request, training: np.ndarray, designed: bool) -> np.ndarray:
+    """A design's levels were chosen to be round, and say nothing of what can be set. A count in other tables does."""
+    levels = [np.unique(column[np.isfinite(column)]) for column in training.T]
+    if designed:
+        steps = np.array([np.ptp(each) if len(each) == 2 else 0.0 for each in levels])
+    else:  # levels such as -1, 0 and 1 are coded ones, and no counts
+        steps = np.array([float(((each >= 0) & (each == each.round())).all()) for each in levels])
+    for columns, step in ((request.whole, 1), (request.continuous, 0)):
+        steps[[column - request.n_outputs for column in columns if column >= request.n_outputs]] = step
+    return steps
+
+
+def _limited(request: Request, rows: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lowest and highest values, which lie on the steps; and the steps, of which what the user fixed has none."""
+    low, high, steps = rows.min(axis=0), rows.max(axis=0), steps.copy()
+    origins = np.where(steps == 1, 0, low)
+    for column, (least, most) in request.limits.items():
+        if (at := column - request.n_outputs) >= 0:
+            steps[at] *= least != most
+            low[at], high[at] = (
+                least if least > -np.inf else min(low[at], most),
+                most if most < np.inf else max(high[at], least),
+            )
+    for at in np.flatnonzero(steps).tolist():
+        first, last = (np.array([low[at], high[at]]) - origins[at]) / steps[at]
+        low[at], high[at] = (origins[at] + steps[at] * np.array([np.ceil(first - 1e-9), np.floor(last + 1e-9)])).round(
+            12
+        )
+        if low[at] > high[at]:
+            raise EvoANNError(
+                f"{request.model.schema.names[at]!r} keeps to its levels or to whole numbers, and its limits hold "
+                "none. Widen them, or allow any value with --continuous COL."
+            )
+    return low, high, steps
+
+
+def _blended_rows(request: Request, rows: np.ndarray) -> np.ndarray:
+    """Of a long table: the ends of each input and output, the best rows for each goal, and an even spread."""
+    if len(rows) <= MAX_BLENDED_ROWS:
+        return rows
+    table = np.hstack([request.model.evaluate(rows), rows])
+    each_goal = MAX_BLENDED_ROWS // 2 // len(request.goals)
+    best = [np.argsort(goal.losses(table))[:each_goal] for goal in request.goals]
+    spread = np.linspace(0, len(rows) - 1, MAX_BLENDED_ROWS // 2).astype(int)
+    return rows[np.unique(np.concatenate([table.argmin(axis=0), table.argmax(axis=0), *best, spread]))]
+
+
+def _reaching(hull: Hull) -> Hull | None:
+    """As it is; or enlarged, until it has a blend within the limits and spans those that lie beyond the runs."""
+    for factor in ENLARGEMENTS:
+        larger = hull.enlarged(factor) if factor > 1 else hull
+        blend = larger.nearest(hull.rows.mean(axis=0, keepdims=True))
+        has_blend = larger.are_close(blend, np.clip(blend, hull.low, hull.high))[0]
+        spans = (larger.rows.min(axis=0) <= hull.low).all() and (larger.rows.max(axis=0) >= hull.high).all()
+        if has_blend and (spans or factor == ENLARGEMENTS[-1]):
+            return larger
+    return None

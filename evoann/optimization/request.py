@@ -34,10 +34,19 @@ class Request:
     goals: list[Goal] = field(default_factory=list)
     limits: dict[int, tuple[float, float]] = field(default_factory=dict)  # by column; an open end is infinite
     continuous: set[int] = field(default_factory=set)  # columns
+    whole: set[int] = field(default_factory=set)
 
     @classmethod
     def read(
-        cls, model: Model, maximize: Names, minimize: Names, aim: Pairs, within: Pairs, fix: Pairs, continuous: Names
+        cls,
+        model: Model,
+        maximize: Names,
+        minimize: Names,
+        aim: Pairs,
+        within: Pairs,
+        fix: Pairs,
+        continuous: Names,
+        whole: Names,
     ) -> "Request":
         request = cls(model)
         for kind, names in (("maximize", maximize), ("minimize", minimize)):
@@ -50,6 +59,9 @@ class Request:
         for name, value in request._pairs(fix, "--fix", "VALUE"):
             request._fix(request._column(name, "--fix"), value)
         request.continuous = {request._number_column(name, "--continuous") for name in _as_list(continuous)}
+        request.whole = {request._number_column(name, "--whole") for name in _as_list(whole)}
+        if both := request.continuous & request.whole:
+            raise EvoANNError(f"{request.names[min(both)]!r} has both --continuous and --whole. Give one of them.")
         return request
 
     @property

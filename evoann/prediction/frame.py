@@ -92,6 +92,8 @@ def _model_of(
         folder = source.folder if isinstance(source, Run) else Path(source)
         basis, calibration = _opened(folder, _version(folder), genome, confidence)
         notes += ["The model was trained on simulated data."] * basis.run.record.data.simulated
+        if basis.run.finished and basis.run.summary.found_nothing:
+            notes.append("The model scored no better than chance. Do not rely on it, however sure it looks.")
         notes += calibration.notes if calibration else []
         return basis, calibration
     if not isinstance(own := getattr(source, "_basis", None), Basis):

@@ -1,7 +1,7 @@
 """The inputs that most drove each prediction.
 
-An input's effect is how far the prediction moves when it alone takes a typical value: for a class, one of the other
-classes. A spectrum is taken band by band.
+An input's effect is how far the prediction moves when it alone takes a typical value: for a class, that of each of
+its nearest rivals in turn. A spectrum is taken band by band.
 """
 
 import re
@@ -18,6 +18,7 @@ from evoann.prediction.basis import Basis
 REASONS = 3
 USUAL_QUANTILES = (0.05, 0.95)
 MAX_TRIED = 48  # of more inputs, a sample tries those that a straight line through its class would blame most
+MAX_RIVALS = 3  # classes. One value for all the others would lie in the middle, where a middle class is itself
 BLOCK_CELLS = 2**21
 
 
@@ -30,10 +31,9 @@ def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> d
     usual, training = np.empty(chosen.shape, object), parts.values(sample.values)
     for verdict in np.unique(verdicts).tolist():
         rows, is_own = np.flatnonzero(verdicts == verdict), sample.y == verdict if classify else slice(None)
-        others = sample.values[sample.y != verdict] if classify else sample.values
-        swap = _Swap(parts, parts.typical(others if len(others) else sample.values), verdict)
-        tried = swap.shortlist(values[rows], sample.values)
-        found = swap.effects(values[rows], tried)
+        swaps = [_Swap(parts, parts.typical(each), verdict) for each in _rivals(basis, verdict)]
+        tried = _shortlist(swaps, values[rows], sample.values)
+        found = np.mean([swap.effects(values[rows], tried) for swap in swaps], axis=0)
         best = np.argsort(-found if classify else -np.abs(found), axis=1, kind="stable")[:, :count]
         chosen[rows], effects[rows] = (np.take_along_axis(each, best, axis=1) for each in (tried, found))
         words = np.empty(len(parts.names), object)
@@ -49,6 +49,26 @@ def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> d
         is_reason = effect > 0 if classify else effect != 0  # an input that speaks against the class is none
         columns |= {f"{name}_{place + 1}": pd.Series(each).where(is_reason).array for name, each in cells.items()}
     return columns
+
+
+def _rivals(basis: Basis, verdict: int) -> list[np.ndarray]:
+    """The training rows of each class that is most easily taken for this one. For a measured target, all rows."""
+    values, y = basis.sample.values, basis.sample.y
+    if y.ndim == 2 or not (y != verdict).any():
+        return [values]
+    others = [values[y == label] for label in np.unique(y) if label != verdict]
+    typical = np.array([np.median(filled(each), axis=0) for each in others])
+    nearest = np.argsort(-basis.model.evaluate(typical)[:, verdict], kind="stable")
+    return [others[at] for at in nearest[:MAX_RIVALS]]
+
+
+def _shortlist(swaps: list["_Swap"], rows: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """[rows, the parts that are worth trying on each]."""
+    every = np.arange(len(swaps[0].parts.names))
+    if len(every) <= MAX_TRIED:
+        return np.tile(every, (len(rows), 1))
+    promise = np.sum([swap.promise(rows, training) for swap in swaps], axis=0)
+    return np.argpartition(-promise, MAX_TRIED, axis=1)[:, :MAX_TRIED]
 
 
 class _Parts:
@@ -107,19 +127,17 @@ class _Swap:
     def __init__(self, parts: _Parts, reference: np.ndarray, verdict: int) -> None:
         self.parts, self.model, self.reference, self.verdict = parts, parts.model, reference, verdict
 
-    def shortlist(self, rows: np.ndarray, training: np.ndarray) -> np.ndarray:
-        """[rows, the parts that are worth trying on each]."""
+    def promise(self, rows: np.ndarray, training: np.ndarray) -> np.ndarray:
+        """[rows, parts]: the size of each effect, by the model's slopes halfway from all rows to the reference."""
         parts, every = self.parts, np.arange(len(self.parts.names))
-        if len(every) <= MAX_TRIED:
-            return np.tile(every, (len(rows), 1))
         inputs, start = parts.inputs, parts.typical(training)
+        start = np.where(self.model.schema.categorical, start, (start + self.reference) / 2)
         steps = np.maximum(filled(training).std(axis=0), 1e-300) * ~self.model.schema.categorical
         moved = _Swap(parts, start + steps, self.verdict).effects(start[None], every[None, parts.n_bands :])
         with np.errstate(all="ignore"):
             promise = -moved / steps[inputs] * (rows[:, inputs] - self.reference[inputs])
         promise = np.nan_to_num(np.abs(promise), nan=np.inf, posinf=np.inf)  # a category or a blank has no slope
-        promise = np.c_[np.full((len(rows), parts.n_bands), np.inf), promise]
-        return np.argpartition(-promise, MAX_TRIED, axis=1)[:, :MAX_TRIED]
+        return np.c_[np.full((len(rows), parts.n_bands), np.inf), promise]
 
     def effects(self, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
         """Like `tried`: the gain in the class's log odds, or in deviations of the target, that each part brings."""

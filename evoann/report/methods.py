@@ -245,8 +245,10 @@ def _model(findings: Findings) -> list[str]:
 
 
 def _uses(findings: Findings, inputs: list[str]) -> list[str]:
-    is_all = len(inputs) == findings.summary.features
-    return [] if is_all else [f"It uses {len(inputs):,} of the inputs: {_input_words(findings, inputs)}."]
+    if len(inputs) == findings.summary.features:
+        return []
+    named = "" if findings.summary.found_nothing else f": {_input_words(findings, inputs)}"
+    return [f"It uses {len(inputs):,} of the inputs{named}."]
 
 
 def _teacher(findings: Findings) -> list[str]:
@@ -327,6 +329,8 @@ def _scores(findings: Findings) -> list[str]:
     ]
     if summary.intervals[metric]:
         said.append(f"The interval is from a {summary.interval_method} over {record.data.unit_noun}s.")
+    if summary.found_nothing:
+        said.append("The model was not shown to be better than chance.")
     if test := findings.run.permutation_test():
         own = max(each.evaluations for name, each in summary.work.items() if name != FINAL or len(summary.work) == 1)
         work = (

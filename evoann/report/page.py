@@ -49,6 +49,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     facts = {
         "record": run.record,
         "summary": findings.summary,
+        "verdict": findings.verdict(),
         "metric": findings.metric,
         "classes": findings.model.classes_,
         "errors": findings.errors(),
@@ -58,9 +59,8 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "best": genomes.genome(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
         "networks": genomes.networks(),
-        "small": findings.small,
+        "small": None if findings.summary.found_nothing else findings.small,
         "pretreatments": findings.pretreatments(),
-        "whole_spectrum": findings.whole_spectrum,
         "is_sparse": bool(findings.model.sparse),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),

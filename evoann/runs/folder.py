@@ -137,7 +137,11 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         self._require_finished()
-        return self._read_json("result.json", Summary)
+        with reading(path := self._files / "result.json"):
+            result = read_json(path)
+            if "better_than_chance" not in result:  # as in formats 1 and 2
+                result["better_than_chance"] = self.record.verdict_on(self.held_out())
+            return Summary.model_validate(result)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -292,7 +296,7 @@ class Run:
             self.state(search)
             self.evolution(search)
         if self.finished:
-            self._read_json("result.json", Summary)
+            _ = self.summary
 
     # Writing
 

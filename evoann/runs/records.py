@@ -13,6 +13,7 @@ from evoann.model.surface import SURFACE
 from evoann.model.table import Outputs, Table
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
+from evoann.scoring.chance import better_than_chance
 from evoann.scoring.metrics import fitness_name, metric_words
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings, SpentBudget
@@ -104,6 +105,11 @@ class RunRecord(BaseModel):
     def score_kind(self) -> str:
         """What its scores may be called."""
         return "held-out" if self.held_out else "validation"
+
+    def verdict_on(self, held: "HeldOutPredictions") -> bool | None:
+        """Whether its predictions are better than chance. Rows that chose a genome can only show that they are not."""
+        is_better = better_than_chance(held.y, held.predictions, held.units)
+        return None if is_better and not self.held_out else is_better
 
     def score_sentence(self, of: str, value: float, interval: tuple[float, float] | None) -> str:
         """Of the headline score."""
@@ -236,6 +242,7 @@ class Summary(BaseModel):
     test: Scores
     intervals: dict[str, tuple[float, float] | None]  # None where there are too few samples to tell
     baselines: dict[str, Scores]
+    better_than_chance: bool | None  # None where it cannot be told: from too few samples, or rows that chose a genome
     scored_on: ScoredOn
     best: Annotated[BestGenome, PlainValidator(_best_genome), PlainSerializer(BestGenome.to_record)]
     inputs: list[str]
@@ -257,6 +264,11 @@ class Summary(BaseModel):
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""
         intervals = {metric: each or (np.nan, np.nan) for metric, each in self.intervals.items()}
         return pd.DataFrame({"evoann": self.test, **pd.DataFrame(intervals, index=["low", "high"]).T, **self.baselines})
+
+    @property
+    def found_nothing(self) -> bool:
+        """Then its inputs are no markers."""
+        return self.better_than_chance is False
 
     @property
     def linear_name(self) -> str:

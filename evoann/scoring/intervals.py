@@ -82,13 +82,17 @@ class _Jackknife:
 
     @property
     def t(self) -> float:
-        from scipy.special import stdtrit
-
         degrees = len(self.influences) - 1.0
         if self.variance:
             shares = self.influences**2 / (self.influences @ self.influences)
             degrees = min(degrees, 2 / max(shares @ shares - 1 / len(shares), 1e-9))
-        return float(stdtrit(max(degrees, 1), 0.975))
+        return _student_t(degrees)
+
+
+def _student_t(degrees: float, quantile: float = 0.975) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(degrees, 1), quantile))
 
 
 def interval(
@@ -116,6 +120,12 @@ def interval(
     return low, high
 
 
+def upper_bound(statistic: Statistic, units: np.ndarray) -> float:
+    """The jackknife's plain 95% bound, on one side. It is for testing a smooth statistic, and has no room to spare."""
+    found = _Jackknife.of(statistic, units, SCORE_ALLOWANCE)
+    return found.value + _student_t(len(found.influences) - 1, 0.95) * float(np.sqrt(found.variance))
+
+
 def _symmetric(found: _Jackknife, least_unseen: float) -> Interval:
     unseen = max(np.abs(found.influences).max(), least_unseen)
     margin = found.t * float(np.sqrt(found.variance + unseen**2))
@@ -123,10 +133,14 @@ def _symmetric(found: _Jackknife, least_unseen: float) -> Interval:
 
 
 def _wilson(loss: _Jackknife, span: float, samples: float) -> Interval:
-    """At the number of independent samples that would give the jackknife's interval (Korn and Graubard 1998)."""
+    """At the number of independent samples that would give the jackknife's interval (Korn and Graubard 1998).
+
+    A few errors carry all the variance of a high share. Wilson's interval allows for that, so Student's t need not.
+    """
     share = loss.value / span
     if loss.variance and 0 < share < 1:
-        samples = min(samples, share * (1 - share) * span**2 / loss.variance * (Z / loss.t) ** 2)
+        t = _student_t(len(loss.influences) - 1)
+        samples = min(samples, share * (1 - share) * span**2 / loss.variance * (Z / t) ** 2)
     return wilson(share, samples)
 
 
