@@ -17,6 +17,7 @@ from processes import DESIGNS, SHARP_PEAKS, TRUTHS, measured, plain_quadratic, p
 from scipy.optimize import differential_evolution
 
 import evoann
+from evoann.model.hull import Hull
 
 
 def cases(seeds, truths=TRUTHS):
@@ -30,6 +31,13 @@ def cases(seeds, truths=TRUTHS):
 def best_in_cube(function, factors):
     options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-5, "seed": 0}
     return differential_evolution(lambda x: -function(x.T), [(-1, 1)] * factors, **options).x
+
+
+def best_of_blends(response, hull):
+    def blended(x):
+        return response(hull.nearest(np.atleast_2d(x)))
+
+    return blended(best_in_cube(blended, len(hull.low)))[0]
 
 
 def fit(seeds):
@@ -69,12 +77,16 @@ def optimized(run, **options):
 
 
 def experiments(seeds):
-    """The true yield that is lost at the predicted optimum: at first, and after twelve more runs."""
+    """The true yield that is lost at the predicted optimum: at first, and after twelve more runs.
+
+    As in `optimize`, only blends of the design's runs count, and the random runs are such blends too.
+    """
     rows = []
     for case, response, x, y, rng in cases(seeds):
         with tempfile.TemporaryDirectory() as folder:
             runs = {"the design": searched(x, y, response, rng, folder)}
-            extra = rng.uniform(-1, 1, (12, x.shape[1]))
+            hull = Hull(x, -np.ones(x.shape[1]), np.ones(x.shape[1]))
+            extra = hull.nearest(rng.uniform(-1, 1, (12, x.shape[1])))
             runs["12 random"] = searched(
                 np.r_[x, extra], np.r_[y, measured(response, extra, rng)], response, rng, folder
             )
@@ -83,7 +95,7 @@ def experiments(seeds):
                 extra = optimized(run, next=4).next.iloc[:, : x.shape[1]].to_numpy(float)
                 x, y = np.r_[x, extra], np.r_[y, measured(response, extra, rng)]
                 runs["3 × next 4"] = run = searched(x, y, response, rng, folder)
-            top = response(best_in_cube(response, x.shape[1]))[0]
+            top = best_of_blends(response, hull)
             rows.append(
                 case | {name: top - response(list(optimized(run).best.values()))[0] for name, run in runs.items()}
             )
@@ -102,11 +114,11 @@ def coverage(seeds):
             try:
                 found = evoann.optimize(run, maximize="response")
             except evoann.EvoANNError:
-                rows.append(case | {"refused": 1})
+                rows.append(case | {"refused": 1, "R² if refused": run.summary.test["r2"]})
                 continue
         (low, high), truth = found.intervals["response"], response(list(found.best.values()))[0]
         rows.append(case | {"refused": 0, "holds": float(low <= truth <= high), "width": high - low})
-    summary = {"refused": "mean", "holds": "mean", "width": "median"}
+    summary = {"refused": "mean", "R² if refused": "max", "holds": "mean", "width": "median"}
     print(pd.DataFrame(rows).groupby("truth").agg(summary).round(2).to_string())
 
 
@@ -134,7 +146,8 @@ def speed(seeds):
             ),
         }
         found = {name: (-time.perf_counter(), method(), time.perf_counter()) for name, method in methods.items()}
-        if landscape.outside(differential_evolution(loss, bounds, seed=0, **batched).x[None])[0]:
+        theirs = differential_evolution(loss, bounds, seed=0, **batched).x[None]
+        if landscape.outside(theirs)[0] or not landscape.region.holds(theirs)[0]:
             continue  # the genetic algorithm may not go there
         lowest = min(each[1] for each in found.values())
         rows += [

@@ -190,6 +190,8 @@ def test_a_far_input_is_named_and_bears_out_a_far_target():
     data = load_dataset(saved(table), target="y")
     assert data.inputs.a[5] == 100 and len(data.rows) == ROWS
     assert any("100 in 'a', row 7" in note for note in data.notes)
+    table.loc[5, ["a", "c"]] = 10, 100
+    assert answers(saved(table)) == [["--exclude row=7", "--as-typed"]]
 
 
 def test_a_long_tail_is_not_far():

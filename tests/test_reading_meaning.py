@@ -73,7 +73,7 @@ def test_declared_categories_stay_categories():
 
 def dated():
     table = linear(60).assign(day=pd.Timestamp("2023-01-01") + pd.to_timedelta(np.arange(60) * 37 % 700, "D"))
-    return table.assign(y=table.y + table.day.dt.dayofyear / 20 + 365 / 20 * (table.day.dt.year - 2023))
+    return table.assign(y=table.y + table.day.dt.day_of_year / 20 + 365 / 20 * (table.day.dt.year - 2023))
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%b-%Y", "%Y%m%d"])

@@ -24,12 +24,13 @@ def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generato
     region, free = landscape.region, len(landscape.region.free)
     count, patience = SURVIVORS + SURVIVORS_PER_INPUT * free, PATIENCE + PATIENCE_PER_INPUT * free
 
-    best_runs = _survivors(landscape.rate(region.in_ranges(region.rows), checked=False), count, balance).settings
-
     def evolve(checked: bool) -> Rated:
         repaired = region.blended if checked else region.in_ranges
         sample = region.sample(FOUNDERS_PER_SURVIVOR * count, rng)
-        founders = landscape.rate(repaired(np.vstack([best_runs, sample])), checked)
+        if checked:  # among many inputs, random blends lie far inside the best runs
+            runs = landscape.rate(region.in_ranges(region.rows), checked=False)
+            sample = np.vstack([_survivors(runs, count, balance).settings, sample])
+        founders = landscape.rate(repaired(sample), checked)
         least_gain, idle = LEAST_GAIN * np.ptp(balance(founders.losses)), 0
         population = _survivors(founders.joined(seeds) if seeds else founders, count, balance)
         for _ in range(_generations(region, count) if checked else MAX_GENERATIONS):

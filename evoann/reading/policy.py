@@ -22,6 +22,7 @@ from evoann.reading.source import Source
 from evoann.wording import counted, listed
 
 MAX_NAMED_CELLS = 6  # in a note
+MIN_CORRELATION = 0.5  # of an input that follows the target. A wide table has some far input in most rows
 
 Columns = dict[str, np.ndarray | pd.Categorical]
 
@@ -119,12 +120,11 @@ def _about_outliers(sheet: Sheet, inputs: dict[str, np.ndarray], targets: dict[s
             coded[code].append(name)
         far[name] = outliers.far_rows(np.where(np.isin(columns[name], codes), np.nan, columns[name]))
     questions = [_about_code(sheet, code, {name: columns[name] for name in names}) for code, names in coded.items()]
-    # A far input bears out a far target in its row: the sample itself is extreme.
-    extreme_samples = {sample for name in far if name in inputs for sample in far[name]}
+    far_inputs = [(inputs[name], far[name]) for name in far if name in inputs and len(far[name])]
     unasked = []
     for name, samples in far.items():
         for sample in samples:
-            if name in targets and sample not in extreme_samples:
+            if name in targets and not _is_borne_out(targets[name], sample, far_inputs):
                 questions.append(_about_far_target(sheet, name, sample))
             else:
                 unasked.append(f"{columns[name][sample]:.6g} in {name!r}, {sheet.places([sample])}")
@@ -133,6 +133,16 @@ def _about_outliers(sheet: Sheet, inputs: dict[str, np.ndarray], targets: dict[s
         cells = "; ".join(unasked[:MAX_NAMED_CELLS]) + more
         sheet.notes.append(f"Far from the rest of its column, and used as it is: {cells}.")
     return questions
+
+
+def _is_borne_out(target: np.ndarray, sample: int, far_inputs: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """Whether an input that follows the target is far in this row too. Then the sample itself is extreme."""
+    for values, far_samples in far_inputs:
+        if sample in far_samples:
+            others = pd.DataFrame({"input": values, "target": target}).drop(index=far_samples)
+            if abs(others.corr("spearman").iloc[0, 1]) > MIN_CORRELATION:
+                return True
+    return False
 
 
 def _about_code(sheet: Sheet, code: float, columns: dict[str, np.ndarray]) -> Question:
