@@ -202,7 +202,7 @@ def test_a_long_tail_is_not_far():
 
 @pytest.mark.parametrize(("name", "rows"), [("Mol. weight", ROWS), ("Control", ROWS + 1), ("Threshold", None)])
 def test_an_unlike_first_row_is_left_out_only_if_that_is_certain(name, rows):
-    samples = linear().assign(Name=[f"jar {number}" for number in range(ROWS)])
+    samples = (linear() + 20).assign(Name=[f"jar {number}" for number in range(ROWS)])
     first = pd.DataFrame([{"a": 0.5, "b": 0.2, "c": 0.7, "y": 1.5, "Name": name}])
     path = saved(pd.concat([first, samples])[["Name", *"abcy"]])
     if rows:
