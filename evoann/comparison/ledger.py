@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from evoann.comparison.outcome import claim_folder
 from evoann.comparison.standings import Fit
 from evoann.errors import EvoANNError
 from evoann.storage.files import read_archive, read_json, write_archive, write_json
@@ -64,15 +65,9 @@ def _usual_folder(name: str, request: str) -> tuple[Path, AbstractContextManager
 
 
 def _claim(folder: Path, request: str) -> AbstractContextManager[object]:
-    """Gives its lock."""
-    _refuse_used(folder, request)
-    (folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
-    return lock(folder / UNFINISHED)
-
-
-def _refuse_used(folder: Path, request: str) -> None:
-    """It must be new or empty, or hold an unfinished comparison of this request."""
+    """Gives its lock. It must be new or empty, or hold an unfinished comparison of this request."""
     saved = folder / UNFINISHED / "request.json"
-    is_empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not is_empty and not (saved.is_file() and read_json(saved)["request"] == request):
-        raise EvoANNError(f"{folder} exists and is not empty. Choose another --out.")
+    if not (saved.is_file() and read_json(saved)["request"] == request):
+        claim_folder(folder)
+    (folder / UNFINISHED).mkdir(exist_ok=True)
+    return lock(folder / UNFINISHED)

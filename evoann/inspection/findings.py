@@ -78,9 +78,10 @@ class Findings:
 
     def lead(self) -> tuple[float, float, float]:
         """The headline score minus the linear baseline's, and its 95% interval: NaN where there are too few to tell."""
-        found = self.against_linear()
+        found = self.against_linear
         return found.value, *(found.interval or (np.nan, np.nan))
 
+    @cached_property
     def against_linear(self) -> Difference:
         held, linear = self.held, np.empty_like(self.held.predictions)
         linear[np.argsort(held.folds, kind="stable")] = self.run.baselines()["linear"]
@@ -99,7 +100,7 @@ class Findings:
         linear = {
             "better": "and than the linear model",
             "worse": "but worse than the linear model",
-        }.get(self.against_linear().verdict, "with no clear difference from the linear model")
+        }.get(self.against_linear.verdict, "with no clear difference from the linear model")
         return f"Better than chance, {linear}."
 
     def errors(self) -> pd.DataFrame:

@@ -25,6 +25,7 @@ class Region:
     rows: np.ndarray  # the training rows, with no gaps
     low: np.ndarray
     high: np.ndarray
+    usual: np.ndarray  # the medians, within the limits
     steps: np.ndarray  # from `low`, of a category, a whole number or a factor of two levels; 0 where it is continuous
     categorical: np.ndarray
     is_used: np.ndarray  # whether an input matters to the model or to a goal
@@ -51,7 +52,7 @@ class Region:
                 f"No blend of the runs comes near the limits on {listed(limited)}. Widen them: the parts of a mixture "
                 "must still add up."
             )
-        return cls(rows, low, high, steps, categorical, is_used, hull, runs)
+        return cls(rows, low, high, usual, steps, categorical, is_used, hull, runs)
 
     @cached_property
     def width(self) -> np.ndarray:
@@ -76,7 +77,7 @@ class Region:
 
     def in_ranges(self, settings: np.ndarray) -> np.ndarray:
         """Each input by itself, within its limits and on its steps."""
-        settings = np.clip(np.where(self.is_used, settings, self._usual), self.low, self.high)
+        settings = np.clip(np.where(self.is_used, settings, self.usual), self.low, self.high)
         return self._on_steps(settings)
 
     def blended(self, settings: np.ndarray, held: int | None = None) -> np.ndarray:
@@ -105,10 +106,6 @@ class Region:
         steps = (settings - other)[:, self.free]
         steps = np.where(self.categorical[self.free], steps != 0, steps / self.width[self.free])
         return np.sqrt(np.square(steps).sum(axis=1) / max(len(self.free), 1))
-
-    @cached_property
-    def _usual(self) -> np.ndarray:
-        return np.quantile(self.rows, 0.5, axis=0, method="lower")
 
     @cached_property
     def decimals(self) -> np.ndarray:
@@ -151,9 +148,8 @@ def _limited(request: Request, rows: np.ndarray, steps: np.ndarray) -> tuple[np.
             )
     for at in np.flatnonzero(steps).tolist():
         first, last = (np.array([low[at], high[at]]) - origins[at]) / steps[at]
-        low[at], high[at] = (origins[at] + steps[at] * np.array([np.ceil(first - 1e-9), np.floor(last + 1e-9)])).round(
-            12
-        )
+        counts = np.array([np.ceil(first - 1e-9), np.floor(last + 1e-9)])
+        low[at], high[at] = (origins[at] + steps[at] * counts).round(12)
         if low[at] > high[at]:
             raise EvoANNError(
                 f"{request.model.schema.names[at]!r} keeps to its levels or to whole numbers, and its limits hold "

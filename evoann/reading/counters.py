@@ -16,27 +16,30 @@ def is_whole(values: np.ndarray) -> bool:
     return not any(each % 1 > 0 for each in values[:8].tolist()) and not (np.floor(values) < values).any()
 
 
+def countable(values: np.ndarray) -> np.ndarray | None:
+    """Those that are known, if they could be a counter's: enough, and all whole. Each sign of a counter takes these."""
+    if not is_whole(values):
+        return None
+    known = values[~np.isnan(values)]
+    return known if len(known) >= MIN_LEVELS and np.abs(known).max() < 2**53 else None
+
+
 def climbs(values: np.ndarray) -> bool:
-    """Whether these are whole numbers that rise along the rows, and in no planned step such as 0, 5, 10."""
-    values = values[~np.isnan(values)]
-    if not _could_count(values) or not _rises(values[:FIRST_LOOK_ROWS]):
-        return False
-    return _rises(values) and _has_many_unplanned_levels(values)
+    """Whether they rise along the rows, and in no planned step such as 0, 5, 10."""
+    return _rises(values[:FIRST_LOOK_ROWS]) and _rises(values) and _has_many_unplanned_levels(values)
 
 
 def never_ties(values: np.ndarray) -> bool:
-    """Whether these are whole numbers that all differ, though they lie so close that measurements would not."""
-    values = values[~np.isnan(values)]
-    if not _could_count(values) or len(values) ** 2 < 2 * MIN_AVOIDED_TIES * (np.ptp(values) + 1):
+    """Whether they all differ, though they lie so close that measurements would not."""
+    if len(values) ** 2 < 2 * MIN_AVOIDED_TIES * (np.ptp(values) + 1):
         return False
     head = values[:FIRST_LOOK_ROWS]
     return len(pd.unique(head)) == len(head) and len(pd.unique(values)) == len(values)
 
 
 def are_serial(values: np.ndarray) -> bool:
-    """Whether these are long whole numbers that begin alike, as lab numbers and a spreadsheet's dates do."""
-    values = values[~np.isnan(values)]
-    if not _could_count(values) or values.min() < MIN_SERIAL_NUMBER:
+    """Whether they are long and begin alike, as lab numbers and a spreadsheet's dates do."""
+    if values.min() < MIN_SERIAL_NUMBER:
         return False
     return bool(np.ptp(values) < MAX_SERIAL_SPREAD * values.min()) and len(pd.unique(values)) >= MIN_LEVELS
 
@@ -51,10 +54,6 @@ def predicts(counter: np.ndarray, target: np.ndarray) -> bool:
     trend = np.abs(_standardised(np.arange(len(rows))) @ ranks) / len(rows)
     serial_correlation = np.mean(ranks[1:] * ranks[:-1], axis=0)
     return bool(max(trend.max(), serial_correlation.max()) * np.sqrt(len(rows)) > CRITICAL_Z)
-
-
-def _could_count(values: np.ndarray) -> bool:
-    return len(values) >= MIN_LEVELS and is_whole(values) and bool(np.abs(values).max() < 2**53)
 
 
 def _rises(values: np.ndarray) -> bool:

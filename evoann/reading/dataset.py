@@ -298,7 +298,8 @@ def _id_columns(
 def _numbers_samples(sheet: Sheet, column: int) -> bool:
     """As 1, 1, 2, 2, 3, 3 does."""
     values = sheet.values[column]
-    return counters.climbs(values) and 2 * len(pd.unique(values)) <= len(values) + 1
+    known = counters.countable(values)
+    return known is not None and counters.climbs(known) and 2 * len(pd.unique(values)) <= len(values) + 1
 
 
 def note_cells(sheet: Sheet, source: Source, columns: list[int]) -> None:

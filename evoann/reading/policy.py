@@ -75,7 +75,7 @@ def _about_unplanned(name: str) -> Question:
 
 
 def _about_counters(sheet: Sheet, numbers: dict[str, np.ndarray], target: np.ndarray) -> list[Question]:
-    whole = {name: values for name, values in numbers.items() if counters.is_whole(values)}
+    whole = {name: known for name, values in numbers.items() if (known := counters.countable(values)) is not None}
     suspects = [name for name, values in whole.items() if counters.climbs(values) or counters.are_serial(values)]
     shuffled = [name for name, values in whole.items() if name not in suspects and counters.never_ties(values)]
     if len(shuffled) > 1:  # a Latin hypercube, whose factors take each level once
@@ -85,7 +85,7 @@ def _about_counters(sheet: Sheet, numbers: dict[str, np.ndarray], target: np.nda
         if target.size and not counters.predicts(numbers[name], target):
             harmless.append(name)
             continue
-        first = listed(numbers[name][~np.isnan(numbers[name])][:4].astype(np.int64).tolist())
+        first = listed(whole[name][:4].astype(np.int64).tolist())
         why = ", and it predicts the target" if target.size else ""
         answers = [
             Answer("it only numbers the rows, tubes or dates", {"drop": name}),

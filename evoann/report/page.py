@@ -72,7 +72,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     if (ranked := _in_time(findings.bands)) is not None:
         facts["inputs"] = ranked
     facts["selected"] = findings.inputs_were_selected
-    facts["lead"] = findings.against_linear()
+    facts["lead"] = findings.against_linear
     facts["collinear"] = not findings.spectrum and _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
     return run.write_page(template.render(facts))

@@ -1,7 +1,6 @@
 """Designed experiments, whose equal rows may be separate runs at one setting, and no copies of a sample."""
 
 import numpy as np
-import pandas as pd
 
 from evoann.model.replicates.partitions import count_of
 
@@ -48,7 +47,7 @@ def runs_of(settings: np.ndarray, categorical: np.ndarray) -> np.ndarray:
         return rows
     # Only the order of the file can tell which of the centre's assays are of one run.
     in_turn = settings[rows - rows % assays]
-    return rows // assays if np.array_equal(settings, in_turn) else pd.factorize(settings)[0]
+    return rows // assays if np.array_equal(settings, in_turn) else settings
 
 
 def _level_counts(settings: np.ndarray) -> np.ndarray:
