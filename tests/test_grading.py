@@ -104,6 +104,16 @@ def test_command_reports_in_json_and_text(cli, file):
     assert "(--score). Did you mean 'taste'" in cli("grade", file, "--grades", 3, "--score", "tast").err
 
 
+@pytest.mark.parametrize("kind", [list, np.array, pd.Index])
+def test_a_list_holds_names_and_a_repeated_option_holds_ranges(kind, cli, tmp_path):
+    acids = ["C16:0", "C18:0", "C18:1", "C18:2"]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)), columns=acids)
+    table.to_csv(path := tmp_path / "oils.csv", index=False)
+    assert list(grade(path, 2, columns=kind(["C16:0", "C18:2"])).loadings.index) == ["C16:0", "C18:2"]
+    result = cli("grade", path, "--grades", 2, "--columns", "1:1", "--columns", "3:", "--json").json
+    assert list(result["loadings"]) == ["C16:0", "C18:1", "C18:2"]
+
+
 def test_command_writes_its_files_and_overwrites_none(cli, file, tmp_path):
     arguments = ["grade", file, "--grades", 3, "--score", "taste", "--method", "linkage", "--out", tmp_path]
     assert cli(*arguments).code == 0

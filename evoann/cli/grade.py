@@ -36,7 +36,10 @@ def grade(
 ) -> None:
     """Sort samples into grades, by PCA and K-means or by average linkage."""
     import evoann
+    from evoann.grading.indicators import Ranges
 
+    if reading["columns"]:
+        reading["columns"] = Ranges(reading["columns"])
     grading = evoann.grade(data, grades, method=method, score=score, components=components, seed=seed, **reading)
     files = _write(grading, out) if out else []
     if json:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evoann.errors import EvoANNError, suggest
 from evoann.grading.clusters import MAX_LINKAGE_ROWS, average_linkage, kmeans, principal_components, require_distinct
-from evoann.grading.indicators import are_ranges, choose, from_file, from_memory, one_row_a_sample
+from evoann.grading.indicators import Ranges, choose, from_file, from_memory, one_row_a_sample
 from evoann.model.coding import filled
 from evoann.wording import listed
 
@@ -57,7 +57,7 @@ def grade(
         if not isinstance(value, int | np.integer) or not least <= value < 2**32:
             raise EvoANNError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     if isinstance(table, str | os.PathLike):
-        ranges, columns_left = (columns, None) if are_ranges(columns) else (None, columns)
+        ranges, columns_left = (columns, None) if isinstance(columns, str | Ranges) else (None, columns)
         frame, ids, notes, simulated = from_file(table, score, id, ranges, reading)
     elif reading:
         raise EvoANNError(f"{listed(list(reading))} is not an option for a table in memory. Select with pandas.")

@@ -15,6 +15,10 @@ from evoann.reading.roles import names_samples
 from evoann.wording import listed
 
 
+class Ranges(tuple[str, ...]):
+    """Several FIRST:LAST, as the command line gives them. In a plain list, C16:0 is one column's name."""
+
+
 def from_file(
     path: str | os.PathLike[str], score: str | None, id: str | None, ranges: Any, reading: dict[str, Any]
 ) -> tuple[pd.DataFrame, pd.Series, list[str], bool]:
@@ -33,11 +37,6 @@ def from_file(
     if score and Spellings(list(data.target.columns)).find(score) is not None:
         frame = frame.join(data.target)
     return frame, pd.Series(data.rows) if data.ids is None else data.ids, list(data.notes), data.simulated
-
-
-def are_ranges(columns: Any) -> bool:
-    """One FIRST:LAST or several, as opposed to a list of names."""
-    return isinstance(columns, str) or all(":" in str(each) for each in columns or ())
 
 
 def from_memory(table: Any, id: str | None) -> tuple[pd.DataFrame, pd.Series]:
