@@ -161,6 +161,24 @@ def test_percent_formats_and_merged_cells_read_as_they_show(path, write):
     assert read_table(path).to_dict("list") == {"soil": ["clay", "clay"], "fat": [20.9, 7], "salt": [1.5, 2.5]}
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'<family val="2"/>', b'<family val="34"/>'),
+        (b'<fill><patternFill patternType="none"/></fill>', b"<fill/>"),
+        (b'Target="worksheets/', b'Target="/xl/worksheets/'),
+        (b'<c r="C3"', b"<c"),
+    ],
+)
+def test_percent_formats_are_read_as_other_programs_save_them(old, new):
+    write_xlsx("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("t.xlsx", "w") as book:
+        assert any(old in plain.read(name) for name in plain.namelist())
+        for name in plain.namelist():
+            book.writestr(name, plain.read(name).replace(old, new))
+    assert read_table("t.xlsx").fat.tolist() == [20.9, 7]
+
+
 def test_errors_and_a_minus_behind_are_read():
     cells = ["47.04 ± 0.56", "47.5±0.1ab", "3.5 +/- 0.2", "27.5-", "12-", "0.25"]
     data = load_dataset(saved(pd.DataFrame({"x": cells, "y": cells[::-1]})), target="y")

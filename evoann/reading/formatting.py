@@ -1,6 +1,7 @@
 """The formatting of a worksheet that changes what its cells mean, and that calamine does not give."""
 
 import io
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 
 Cell = tuple[int, int]  # Row and column, from 0.
 
+_BUILT_IN_PERCENTAGES = {"9": "0%", "10": "0.00%"}  # by their numbers in xlsx
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
@@ -26,10 +28,9 @@ def read_formatting(path: Path, worksheet: str) -> Formatting:
     with zipfile.ZipFile(path) as archive:
         if "content.xml" in archive.namelist():
             return _opendocument(archive.read("content.xml"), worksheet)
-        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
-    # openpyxl is slow, so it reads only a workbook that has such a format. Those numbered 9 and 10 are built in.
-    has_percentages = re.search(rb'numFmtId="(9|10)"|formatCode="[^"]*%', styles)
-    return Formatting(list(_xlsx_percentages(path, worksheet)) if has_percentages else [], [])
+        # An xlsb workbook has no such part.
+        has_styles = "xl/styles.xml" in archive.namelist()
+        return Formatting(list(_xlsx_percentages(archive, worksheet)) if has_styles else [], [])
 
 
 def _shows_percent(number_format: str) -> bool:
@@ -37,16 +38,42 @@ def _shows_percent(number_format: str) -> bool:
     return "%" in re.sub(r'"[^"]*"|\\.', "", number_format)
 
 
-def _xlsx_percentages(path: Path, worksheet: str) -> Iterator[Cell]:
-    import openpyxl
+def _xlsx_percentages(archive: zipfile.ZipFile, worksheet: str) -> Iterator[Cell]:
+    """From the XML itself: openpyxl refuses a whole workbook for one font or fill that is not to the standard."""
+    if not (styles := _percent_styles(archive)):
+        return
+    from xlsxwriter.utility import xl_cell_to_rowcol
 
-    with path.open("rb") as file:
-        sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[worksheet]
-        sheet.reset_dimensions()  # Some programs write them wrongly.
-        for cells in sheet.iter_rows():
-            for cell in cells:
-                if cell.value is not None and _shows_percent(cell.number_format):
-                    yield cell.row - 1, cell.column - 1
+    row = -1
+    with archive.open(_worksheet_part(archive, worksheet)) as part:
+        for _, element in ElementTree.iterparse(part):
+            if element.tag.rpartition("}")[2] != "row":
+                continue
+            # A row or a cell with no address follows the one before it.
+            row, column = int(element.get("r", row + 2)) - 1, -1
+            for cell in element.iterfind("{*}c"):
+                column = xl_cell_to_rowcol(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+                if cell.get("s", "0") in styles and len(cell):
+                    yield row, column
+            element.clear()
+
+
+def _percent_styles(archive: zipfile.ZipFile) -> set[str]:
+    """Their numbers, as cells cite them."""
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    own = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
+    formats = _BUILT_IN_PERCENTAGES | own
+    used = [formats.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/{*}xf")]
+    return {str(number) for number, each in enumerate(used) if _shows_percent(each)}
+
+
+def _worksheet_part(archive: zipfile.ZipFile, worksheet: str) -> str:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
+    sheet = next(each for each in sheets if each.get("name") == worksheet)
+    link = next(value for name, value in sheet.items() if name.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.join("/xl", target).lstrip("/")
 
 
 def _xls_percentages(path: Path, worksheet: str) -> Iterator[Cell]:
