@@ -17,7 +17,7 @@ from processes import DESIGNS, SHARP_PEAKS, TRUTHS, measured, plain_quadratic, p
 from scipy.optimize import differential_evolution
 
 import evoann
-from evoann.model.hull import Hull
+from evoann.data.hull import Hull
 
 
 def cases(seeds, truths=TRUTHS):

@@ -10,8 +10,8 @@ import sys
 
 import numpy as np
 
+from evoann.data.table import Outputs, Table
 from evoann.model.activations import softmax
-from evoann.model.table import Outputs, Table
 from evoann.scoring.intervals import difference, intervals, scores
 from evoann.scoring.outer_folds import assign_outer_folds
 

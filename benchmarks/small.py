@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evoann import EvoANNClassifier, EvoANNRegressor
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch

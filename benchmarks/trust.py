@@ -13,8 +13,8 @@ import pandas as pd
 from suites import Table, add_data_argument, load_tables
 
 import evoann
-from evoann.model.folds import assign_folds
-from evoann.model.table import Table as NumericTable
+from evoann.data.folds import assign_folds
+from evoann.data.table import Table as NumericTable
 from evoann.prediction.calibration import SET_SEPARATOR
 from evoann.runs import Run
 

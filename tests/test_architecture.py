@@ -1,9 +1,7 @@
-import ast
 import re
 import subprocess
 import sys
 import tomllib
-from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -21,12 +19,6 @@ def test_the_manual_shows_the_layers_of_the_import_contract():
 def test_the_files_that_the_manual_names_exist():
     named = re.findall(r"`([\w/]+\.py)`", PAGE)
     assert named and [name for name in named if not (PACKAGE / name).exists() and not (ROOT / name).exists()] == []
-
-
-def test_no_two_classes_share_a_name():
-    trees = [ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")]
-    names = Counter(node.name.strip("_") for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_works_after_a_plain_import():

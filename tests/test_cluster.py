@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 
 from evoann import EvoANNError, EvoANNRegressor
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.search.deadline import Stopped
 from evoann.search.problem import Problem
 from evoann.search.workers import Spread

@@ -13,7 +13,7 @@ from evoann import EvoANNError, EvoANNRegressor, compare, run_search, to_optuna
 from evoann.comparison import learners
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.standings import Fit, standings, verdicts
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.scoring.metrics import accuracy, r2
 from evoann.search.settings import Settings
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann import EvoANNError
+from evoann.data.folds import assign_folds
+from evoann.data.replicates import find_units
+from evoann.data.schema import Schema
 from evoann.model.coding import filled, fit_coding
-from evoann.model.folds import assign_folds
-from evoann.model.replicates import find_units
-from evoann.model.schema import Schema
 from evoann.scoring.intervals import scores
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8"]

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import evoann
+from evoann.data.table import Table
 from evoann.model.members import RadialMember
 from evoann.model.surface import has_surface, lack_of_fit
-from evoann.model.table import Table
 from evoann.scoring.baselines import linear_predictions
 
 INSIDE = np.random.default_rng(0).uniform(-1, 1, (300, 4))

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evoann.data.table import Table
 from evoann.model.genome import Genome
-from evoann.model.table import Table
 from evoann.search import effort
 from evoann.search.narrowing import narrow_space
 from evoann.search.problem import Problem

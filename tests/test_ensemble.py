@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evoann.data.table import Table
 from evoann.model.activations import sharpen, softmax
 from evoann.model.genome import Genome
-from evoann.model.table import Table
 from evoann.search import ensemble
 from evoann.search.history import Evaluation
 from evoann.search.problem import Problem

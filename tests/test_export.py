@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.data.schema import Schema
+from evoann.data.table import Outputs
 from evoann.model.activations import ACTIVATIONS
 from evoann.model.coding import fit_coding
 from evoann.model.ensemble import Model
 from evoann.model.genome import Weights
 from evoann.model.members import Member
-from evoann.model.schema import Schema
-from evoann.model.table import Outputs
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8", "quadratic"]
 ODD_NAME = '酒精 """\n\'\\ {x} $x_1$'

@@ -10,7 +10,7 @@ from test_designs import bowl, box_behnken, measured, peak
 
 import evoann
 from evoann import EvoANNError
-from evoann.model.hull import FIRM, Hull
+from evoann.data.hull import FIRM, Hull
 
 EXACT = {"start": [{"coding": "quadratic", "radial": "linear", "scale_spread": 0.1}], "folds": 2}
 

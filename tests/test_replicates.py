@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann import EvoANNClassifier, load_dataset
-from evoann.model.replicates import find_units, neighbours
-from evoann.model.table import Table
+from evoann.data.replicates import find_units, neighbours
+from evoann.data.table import Table
 from evoann.scoring.outer_folds import assign_outer_folds
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import evoann
 from evoann import EvoANNError, inspection
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.report import methods, write_report
 from evoann.report.command import command as command_of
 from evoann.scoring import baselines

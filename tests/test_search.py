@@ -8,7 +8,7 @@ from test_designs import box_behnken, measured, peak
 from test_spectra import simulated as simulated_spectra
 
 from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.runs.journal import Journal
 from evoann.scoring.baselines import linear_predictions
 from evoann.search.search import Search

@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from evoann.data.table import Table
 from evoann.model.genome import Genome
-from evoann.model.table import Table
 from evoann.search.deadline import never_stop
 from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask

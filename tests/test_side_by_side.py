@@ -9,8 +9,8 @@ import pytest
 import evoann
 from evoann.comparison import learners, permutation
 from evoann.comparison.ordinary import fit_predict
+from evoann.data.table import Table
 from evoann.experiment.launch import Interrupted
-from evoann.model.table import Table
 from evoann.search.settings import Settings
 from evoann.search.workers import Spread, Threads, threads
 

@@ -13,11 +13,11 @@ from test_export import assert_same, run_onnx
 
 import evoann
 from evoann import EvoANNError, inspection
+from evoann.data.spectrum import Spectrum
+from evoann.data.table import Table
 from evoann.model.coding import fit_coding
 from evoann.model.formula import formula
 from evoann.model.pretreatment import Pretreatment, Treatment
-from evoann.model.spectrum import Spectrum
-from evoann.model.table import Table
 from evoann.scoring.baselines import linear_predictions, penalised_predictions
 from evoann.search.operators.spectral import Treatments
 from evoann.search.space import load_space

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evoann import EvoANNError, run_search, validate
 from evoann.comparison.permutation import count_as_good, shuffled
-from evoann.model.table import Outputs, Table
+from evoann.data.table import Outputs, Table
 
 QUICK = {"folds": 2, "ensemble": 2, "epochs": [1, 20]}
 pytestmark = pytest.mark.usefixtures("no_reports")

@@ -105,5 +105,5 @@ def test_every_level_counts():
     table = pd.DataFrame({"variety": [f"v{each}" for each in variety], "x": rng.normal(size=900)})
     y = rng.normal(size=150)[variety]
     assert EvoANNRegressor(independent=True, **QUICK).fit(table, y).score(table, y) > 0.95
-    with mock.patch("evoann.model.table.MAX_LEVEL_CELLS", 100_000), pytest.raises(EvoANNError, match="merge the rare"):
+    with mock.patch("evoann.data.table.MAX_LEVEL_CELLS", 100_000), pytest.raises(EvoANNError, match="merge the rare"):
         EvoANNRegressor(**QUICK).fit(table, y)

@@ -86,7 +86,7 @@ def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def _values(column: dict[str, Any]) -> str:
-    from evoann.model.dates import date_of
+    from evoann.data.dates import date_of
 
     if column["kind"] == "date":
         return f"{date_of(column['min'])} to {date_of(column['max'])}"

@@ -14,11 +14,11 @@ from evoann.comparison.ledger import Ledger, open_ledger
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.outcome import Comparison
 from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
+from evoann.data.table import Table
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import RunData, describe
 from evoann.experiment.fold_search import search_fold
 from evoann.model.surface import has_surface
-from evoann.model.table import Table
 from evoann.reading import Dataset, load_dataset
 from evoann.reading.frames import as_file
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from evoann.comparison import learners
 from evoann.comparison.standings import Fit
+from evoann.data.schema import Schema
+from evoann.data.table import Table
 from evoann.model.coding import SLOTS
-from evoann.model.schema import Schema
 from evoann.model.surface import SURFACE
-from evoann.model.table import Table
 from evoann.scoring.baselines import by_elimination, penalised_predictions, surface
 from evoann.scoring.pls import pls, pls_name
 from evoann.scoring.tuning import Fitted, FoldData

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from evoann import __version__
+from evoann.data.table import Table
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import reload_data
 from evoann.experiment.fold_search import search_fold
-from evoann.model.table import Table
 from evoann.report import write_report
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import PermutationTest

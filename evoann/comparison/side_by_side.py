@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.replicates.partitions import joined
 from evoann.errors import EvoANNError
-from evoann.model.replicates.partitions import joined
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import HeldOutPredictions
 from evoann.scoring.intervals import difference

@@ -5,16 +5,16 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from evoann.data.folds import assign_folds
+from evoann.data.replicates import find_units
+from evoann.data.schema import Schema
+from evoann.data.table import encode_target
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.model.coding import CODING_NAME, fit_coding
 from evoann.model.ensemble import Model
-from evoann.model.folds import assign_folds
 from evoann.model.genome import Genome, Weights
 from evoann.model.members import Member
-from evoann.model.replicates import find_units
-from evoann.model.schema import Schema
-from evoann.model.table import encode_target
 from evoann.network.net import Net, coded_rows, compile_kernel
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train

@@ -10,9 +10,9 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from evoann.data.schema import as_pandas
 from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
-from evoann.model.frames import as_pandas
 
 
 class ModelEstimator(BaseEstimator):

@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from evoann.data.spelling import column_range
+from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.estimators.progress import progress_bar
 from evoann.estimators.warm_start import LastSearch, next_search
 from evoann.model.ensemble import Model
-from evoann.model.spelling import column_range
-from evoann.model.table import Table
 from evoann.prediction.basis import Basis
 from evoann.runs.records import TrainingSample
 from evoann.search.history import best_within, history_frame

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evoann.model.table import Table
+from evoann.data.table import Table
 from evoann.search.history import State
 from evoann.search.search import default_evaluations, should_begin_again
 from evoann.search.settings import Budget, Settings

@@ -7,9 +7,9 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from evoann.data.spelling import usual_spellings
+from evoann.data.table import Table
 from evoann.errors import EvoANNError
-from evoann.model.spelling import usual_spellings
-from evoann.model.table import Table
 from evoann.reading import Dataset, Source, load_test, targets
 from evoann.reading.labels import open_labelled
 from evoann.reading.sheet import MAX_LISTED_PLACES

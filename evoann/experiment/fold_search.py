@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evoann.data.table import Table
 from evoann.model.ensemble import Model
-from evoann.model.table import Table
 from evoann.scoring.outer_folds import FINAL, OuterFold
 from evoann.search.blas import single_blas_thread
 from evoann.search.history import State

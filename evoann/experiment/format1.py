@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from evoann.data.replicates.partitions import equal_rows, joined
 from evoann.experiment.external_test import encode_like
-from evoann.model.replicates.partitions import equal_rows, joined
 from evoann.reading import Dataset
 from evoann.runs.records import StoredUnits
 

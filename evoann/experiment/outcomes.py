@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
+from evoann.data.table import Table
 from evoann.experiment.fold_search import FoldResult
 from evoann.model.ensemble import Model
-from evoann.model.table import Table
 from evoann.runs.records import SMALL, SearchOutcome
 from evoann.scoring.baselines import linear_predictions
 from evoann.scoring.outer_folds import OuterFold

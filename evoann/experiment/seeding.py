@@ -1,9 +1,9 @@
 """--from: starting the final search from an earlier run's genomes, without making its score another model's."""
 
+from evoann.data.replicates.partitions import equal_rows
 from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData
 from evoann.model.genome import Genome
-from evoann.model.replicates.partitions import equal_rows
 from evoann.runs import Run
 from evoann.scoring.overlap import near_copies
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from evoann.data.table import Table
 from evoann.experiment.data import RunData
 from evoann.experiment.fold_search import search_fold, settings_for
 from evoann.experiment.outcomes import outcome_of, small_models
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
-from evoann.model.table import Table
 from evoann.runs import Run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.spelling import Spellings
 from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import filled
-from evoann.model.spelling import Spellings
 from evoann.reading import load_dataset
 from evoann.reading.questions import OpenQuestions
 from evoann.reading.roles import names_samples

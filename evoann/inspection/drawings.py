@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError, suggest
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
@@ -16,7 +17,6 @@ from evoann.inspection.small import SmallNetwork
 from evoann.inspection.spectral import treated_spectra
 from evoann.model.genome import EXACT
 from evoann.model.pretreatment import UNTREATED
-from evoann.model.spectrum import Spectrum
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.wording import counted
 

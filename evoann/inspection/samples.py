@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.coding import fit_coding
 from evoann.model.ensemble import Model
-from evoann.model.spectrum import Spectrum
 
 
 class TwoComponents(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.ensemble import Model
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Pretreatment, Treatment
-from evoann.model.spectrum import Spectrum
 
 STRETCHES = 96  # that are tried along a spectrum, each overlapping half of the next
 PAIRS, MIN_PAIRS, WORK_CELLS = 32, 8, 3_000_000  # of rows; fewer on a long spectrum

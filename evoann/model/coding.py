@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from evoann.data.schema import coded_levels
+from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError
 from evoann.model.components import project
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
-from evoann.model.spectrum import Spectrum
 
 CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|quadratic|(bins|pca|pls)([1-9]\d{0,2})")
 QUADRATIC = "quadratic"
 PROJECTIONS = ("pca", "pls", "whiten")  # the kinds of coding that give components
-MANY_LEVELS = 1000  # among more levels than this, one that comes only once is an id, and counts as unseen
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
 NUMERIC_STEPS = ("numeric", "fill", "floor", "knee", "center", "gain")  # the fields with a value for each number
@@ -202,12 +202,6 @@ def fit_coding(
         flag_level,
         pretreatment,
     )
-
-
-def coded_levels(column: np.ndarray) -> np.ndarray:
-    """The levels of a category that get a column each. A gap is level -1."""
-    counts = np.bincount(np.nan_to_num(column, nan=-1).astype(int) + 1)
-    return np.flatnonzero(counts > (np.count_nonzero(counts) > MANY_LEVELS)) - 1
 
 
 def filled(values: np.ndarray) -> np.ndarray:

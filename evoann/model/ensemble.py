@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from evoann.data.schema import Schema
+from evoann.data.spectrum import Spectrum
+from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen, softmax
 from evoann.model.coding import Coding
 from evoann.model.members import AnyMember, Member, RadialMember, SparseMember, restore_member
 from evoann.model.pretreatment import UNTREATED, Treatment
-from evoann.model.schema import Schema
-from evoann.model.spectrum import Spectrum
-from evoann.model.table import Outputs
 
 BLOCK_CELLS = 2**18  # of the widest layer at once: memory stays bounded, and in cache
 MIN_BLOCK_ROWS = 16  # with fewer, reading the weights again for each block costs more than the cache saves

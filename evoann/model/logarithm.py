@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoann.model.table import Outputs
+from evoann.data.table import Outputs
 
 MIN_SKEW = 1.0  # below this, logs gain nothing
 KNEE_QUANTILE = 0.01  # of the values above zero: asinh is a logarithm above it, and a straight line down to zero

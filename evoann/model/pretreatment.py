@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoann.model.spectrum import Spectrum
+from evoann.data.spectrum import Spectrum
 
 SCATTER_CORRECTIONS = ("none", "snv", "msc")
 POLYNOMIAL_ORDER = 2  # of the Savitzky-Golay filter, as is usual in spectroscopy

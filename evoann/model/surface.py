@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from evoann.data.replicates.partitions import count_of, equal_rows
+from evoann.data.table import Table
 from evoann.model.coding import QUADRATIC, Coding, fit_coding
-from evoann.model.replicates.partitions import count_of, equal_rows
-from evoann.model.table import Table
 
 SURFACE = "quadratic"  # its name as a baseline
 MAX_FACTORS = 8  # they make 44 terms

@@ -9,7 +9,8 @@ import numpy as np
 from evoann.model.ensemble import Model
 from evoann.optimization.region import Region
 from evoann.optimization.request import Request
-from evoann.prediction.domain import INSIDE, Domain
+from evoann.prediction.cloud import INSIDE
+from evoann.prediction.domain import Domain
 
 TIE_BREAK = 0.01  # of the sum of the losses, so that a balanced pick leaves no free gain
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.data.hull import FIRM, Hull
 from evoann.errors import EvoANNError
 from evoann.model.coding import filled
-from evoann.model.hull import FIRM, Hull
 from evoann.optimization.request import Request
 from evoann.reading.roles import names_block
 from evoann.wording import listed

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evoann.data.spelling import Spellings
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
-from evoann.model.spelling import Spellings
 
 MAX_GOALS = 6  # with more, nearly every setting is on the front
 Names = str | Iterable[Any] | None

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.ensemble import Model
-from evoann.model.spectrum import Spectrum
 from evoann.prediction.domain import Domain
 from evoann.reading.conventions import Conventions
 from evoann.runs import Run

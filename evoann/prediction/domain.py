@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.data.folds import assign_folds
 from evoann.model.ensemble import Model
-from evoann.model.folds import assign_folds
 from evoann.prediction.cloud import HUGE, INSIDE, Cloud, limit, standardise, thinned
 from evoann.prediction.residuals import Residuals
 from evoann.runs.records import TrainingSample

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.schema import as_pandas
+from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
-from evoann.model.frames import as_pandas
-from evoann.model.table import Outputs
 from evoann.prediction import conformal, domain
 from evoann.prediction.basis import Basis, RunBasis
 from evoann.prediction.calibration import CONFIDENCE, Calibration

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evoann.data.schema import Schema
+from evoann.data.spectrum import axis_order
+from evoann.data.spelling import column_range
+from evoann.data.table import Table, encode_target
 from evoann.errors import EvoANNError
-from evoann.model.schema import Schema
-from evoann.model.spectrum import axis_order
-from evoann.model.spelling import column_range
-from evoann.model.table import Table, encode_target
 from evoann.reading import counters, policy, roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WITH_ERROR, WORD
 from evoann.reading.conventions import Conventions

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from evoann.model.replicates.designs import MAX_LEVELS, MIN_UNREPEATED_RUNS, is_designed
-from evoann.model.replicates.partitions import count_of, equal_rows
+from evoann.data.replicates.designs import MAX_LEVELS, MIN_UNREPEATED_RUNS, is_designed
+from evoann.data.replicates.partitions import count_of, equal_rows
 from evoann.reading.sheet import Sheet
 
 MAX_ROWS, MAX_COLUMNS = 600, 20  # A larger table is no design's sheet.

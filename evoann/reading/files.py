@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evoann.data.spelling import Spellings, key, tidy
 from evoann.errors import EvoANNError, suggest
-from evoann.model.spelling import Spellings, key, tidy
 from evoann.reading.cells import NUMBER, STORED, TEXT, scan
 from evoann.reading.conventions import Conventions
 from evoann.reading.delimited import read_delimited

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.schema import as_pandas
 from evoann.errors import EvoANNError
-from evoann.model.frames import as_pandas
 
 FRAME_FILES = {"path": "table.parquet", "test": "test.parquet"}  # by their role in a run
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evoann.data.spelling import tidy
 from evoann.errors import EvoANNError
-from evoann.model.spelling import tidy
 from evoann.reading.cells import TEXT, matches
 
 MAX_ROWS = 10_000_000

@@ -8,8 +8,8 @@ from operator import not_
 
 import numpy as np
 
+from evoann.data.spelling import key
 from evoann.errors import EvoANNError
-from evoann.model.spelling import key
 from evoann.reading.cells import VALUE, WORD, scan
 from evoann.reading.grid import HEAD, Grid
 from evoann.reading.roles import names_samples

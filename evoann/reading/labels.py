@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from evoann.data.spelling import Spellings, key
 from evoann.errors import EvoANNError
-from evoann.model.spelling import Spellings, key
 from evoann.reading.cells import WORD
 from evoann.reading.conventions import Conventions
 from evoann.reading.layout import open_sheet

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from evoann.data.spelling import key, tidy
 from evoann.errors import EvoANNError
-from evoann.model.spelling import key, tidy
 from evoann.reading.annotations import count_annotations
 from evoann.reading.cells import COMMA, NUMBER, POINT, TEXT, UNSURE, WORD, array, scan
 from evoann.reading.conventions import Conventions

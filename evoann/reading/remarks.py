@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from evoann.data.spelling import key, tidy
 from evoann.errors import EvoANNError
-from evoann.model.spelling import key, tidy
 from evoann.reading.cells import NUMBER, VALUE, WORD, array, matches
 from evoann.reading.sheet import Sheet
 

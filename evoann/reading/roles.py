@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from evoann.model.dates import LAST_DAY_NUMBER, date_formats
+from evoann.data.dates import LAST_DAY_NUMBER, date_formats
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.reading.counters import is_whole
 from evoann.reading.sheet import Sheet

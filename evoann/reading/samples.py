@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.spelling import Spellings, match_columns, missing_columns_advice
 from evoann.errors import EvoANNError
-from evoann.model.spelling import Spellings, match_columns, missing_columns_advice
 from evoann.reading import targets
 from evoann.reading.cells import PERCENT
 from evoann.reading.conventions import Conventions

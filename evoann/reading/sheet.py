@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evoann.data.dates import read_dates
+from evoann.data.spelling import Spellings, key, tidy, usual_spellings
 from evoann.errors import EvoANNError, suggest
-from evoann.model.dates import read_dates
-from evoann.model.spelling import Spellings, key, tidy, usual_spellings
 from evoann.reading.cells import (
     COMMA,
     DASHES,

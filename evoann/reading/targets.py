@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from evoann.data.spelling import Spellings, key
 from evoann.errors import EvoANNError, suggest
-from evoann.model.spelling import Spellings, key
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.reading.counters import is_whole
 from evoann.reading.roles import names_quantity, words_of

@@ -19,9 +19,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from evoann import __version__
+from evoann.data.table import Outputs
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
-from evoann.model.table import Outputs
 from evoann.reading.frames import FRAME_FILES
 from evoann.runs.journal import Journal
 from evoann.runs.record_file import as_plain, read_record, write_record

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-from evoann.model.spectrum import Spectrum
+from evoann.data.spectrum import Spectrum
+from evoann.data.table import Outputs, Table
 from evoann.model.surface import SURFACE
-from evoann.model.table import Outputs, Table
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
 from evoann.scoring.chance import better_than_chance

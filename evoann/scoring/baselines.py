@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from evoann.data.folds import assign_folds
+from evoann.data.table import Table
 from evoann.model.coding import QUADRATIC, SLOTS, fit_coding
-from evoann.model.folds import assign_folds
 from evoann.model.surface import SURFACE, has_surface, least_squares
-from evoann.model.table import Table
 from evoann.scoring.metrics import as_loss, log_loss, rmse
 from evoann.scoring.pls import pls, pls_name
 from evoann.scoring.tuning import Fitted, FoldData

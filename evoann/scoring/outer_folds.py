@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.data.folds import assign_folds
+from evoann.data.table import Table
 from evoann.errors import EvoANNError
-from evoann.model.folds import assign_folds
-from evoann.model.table import Table
 
 FOLDS = 5
 # With this many rows and units, one fold scores closely enough, and five would only cost time.

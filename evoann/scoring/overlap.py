@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evoann.model.replicates.ids import by_whole_id
-from evoann.model.replicates.likeness import Ruler, views
-from evoann.model.replicates.neighbours import Neighbourhood, close_pairs
-from evoann.model.replicates.partitions import equal_rows
-from evoann.model.replicates.units import find_units
-from evoann.model.table import Table
+from evoann.data.replicates.ids import by_whole_id
+from evoann.data.replicates.likeness import Ruler, views
+from evoann.data.replicates.neighbours import Neighbourhood, close_pairs
+from evoann.data.replicates.partitions import equal_rows
+from evoann.data.replicates.units import find_units
+from evoann.data.table import Table
 
 # A lone test row repeats a training row if it is so much nearer than neighbours usually are that a new sample would
 # be with this chance, and at least this many times nearer.

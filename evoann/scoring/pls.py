@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.activations import softmax
 from evoann.model.components import pls_components
 from evoann.model.pretreatment import (
@@ -17,7 +18,6 @@ from evoann.model.pretreatment import (
     thinning_window,
     usual_window,
 )
-from evoann.model.spectrum import Spectrum
 from evoann.scoring.tuning import Fitted, FoldData
 
 MAX_COMPONENTS = 20

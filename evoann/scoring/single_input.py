@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
+from evoann.data.folds import assign_folds
+from evoann.data.table import Table
 from evoann.model.coding import filled
-from evoann.model.folds import assign_folds
-from evoann.model.table import Table
 
 NEARLY_ALL = 0.9  # of the squared error that the model removes
 MIN_EXPLAINED = 0.4  # where the model removes less, there is little work to do

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from evoann.data.folds import assign_folds
+from evoann.data.table import Table
 from evoann.model.activations import sharpen
 from evoann.model.coding import Coding, fit_coding
-from evoann.model.folds import assign_folds
 from evoann.model.pretreatment import UNTREATED, Treatment
-from evoann.model.table import Table
 from evoann.scoring.metrics import as_loss, balancing_weights, log_loss
 
 INNER_FOLDS, HOLD_OUT_ROWS, MAX_TUNING_ROWS = 4, 600, 20_000

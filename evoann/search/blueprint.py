@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from evoann.data.spelling import Spellings
+from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
 from evoann.model.genome import NUMERIC_GENES, Genome
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Treatment
 from evoann.model.sparse import PRODUCT
-from evoann.model.spelling import Spellings
-from evoann.model.table import Table
 from evoann.search import space
 from evoann.search.space import MAX_CENTRES, RADIAL_STEPS, radial_genome
 

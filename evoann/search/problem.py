@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.data.folds import assign_folds
+from evoann.data.schema import Schema, coded_levels
+from evoann.data.spectrum import Spectrum
+from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
-from evoann.model.coding import PROJECTIONS, QUADRATIC, Coding, coded_levels, fit_coding, parse_coding
-from evoann.model.folds import assign_folds
+from evoann.model.coding import PROJECTIONS, QUADRATIC, Coding, fit_coding, parse_coding
 from evoann.model.genome import Genome
 from evoann.model.logarithm import Logarithm
-from evoann.model.schema import Schema
-from evoann.model.spectrum import Spectrum
 from evoann.model.surface import has_surface
-from evoann.model.table import Outputs, Table
 from evoann.network.net import coded_rows
 from evoann.scoring import metrics
 from evoann.search.cache import Cache

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.coding import QUADRATIC, SLOTS, Coding, is_product
 from evoann.model.genome import Genome, Weights
 from evoann.model.radial import RadialNetwork
-from evoann.model.spectrum import Spectrum
 from evoann.network.evidence import Evidence, Hyperparameters
 from evoann.network.radial import solve_radial
 from evoann.search.deadline import Check

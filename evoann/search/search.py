@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from evoann.data.table import Table
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen
 from evoann.model.coding import Coding
 from evoann.model.ensemble import Model
 from evoann.model.members import AnyMember
-from evoann.model.table import Table
 from evoann.search import effort, ensemble
 from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Check, Stopped, until

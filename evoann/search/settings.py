@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.model.genome import Genome
 from evoann.model.surface import has_surface
-from evoann.model.table import Outputs, Table
 from evoann.scoring.metrics import metric_name
 from evoann.search.blueprint import Blueprint, as_blueprint
 from evoann.search.space import SearchSpace, load_space

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from evoann.data.table import Table
 from evoann.model.ensemble import Model
-from evoann.model.table import Table
 from evoann.scoring.metrics import fitness_name
 from evoann.search.blas import single_blas_thread
 from evoann.search.blueprint import SparseBlueprint

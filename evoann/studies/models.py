@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
+from evoann.data.schema import Schema
 from evoann.inspection.explain import sensitivity
 from evoann.model.coding import fit_coding
-from evoann.model.schema import Schema
 from evoann.studies.splits import Splits, positive_score
 
 

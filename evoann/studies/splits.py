@@ -11,9 +11,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from evoann.data.replicates import find_units
+from evoann.data.schema import Schema
 from evoann.errors import EvoANNError, whole_number
-from evoann.model.replicates import find_units
-from evoann.model.schema import Schema
 from evoann.scoring import intervals, metrics
 
 Metric = Callable[[np.ndarray, np.ndarray], float]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.pretreatment import UNTREATED, Treatment, thinning_window, usual_window
-from evoann.model.spectrum import Spectrum
 from evoann.search.selection import another, pick
 from evoann.search.space import SearchSpace
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from evoann.data.spectrum import Spectrum
 from evoann.model.genome import Genome
 from evoann.model.pretreatment import UNTREATED
-from evoann.model.spectrum import Spectrum
 from evoann.search.operators.dense import DenseVariation
 from evoann.search.operators.masks import Masks
 from evoann.search.operators.radial import RadialVariation

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.data.spelling import Spellings
+from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, suggest
 from evoann.model.coding import Coding
 from evoann.model.sparse import BIAS, LINEAR, PRODUCT, SparseNetwork
-from evoann.model.spelling import Spellings
-from evoann.model.table import Outputs, Table
 from evoann.search.blueprint import Links, SparseBlueprint, Unit
 from evoann.search.settings import Settings, SmallWork
 from evoann.search.sparse import draft

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evoann.model.replicates.likeness import Ruler, measured_anew, targets_agree
-from evoann.model.replicates.neighbours import MAX_NEIGHBOURS, Neighbourhood, close_pairs
-from evoann.model.replicates.partitions import linked
+from evoann.data.replicates.likeness import Ruler, measured_anew, targets_agree
+from evoann.data.replicates.neighbours import MAX_NEIGHBOURS, Neighbourhood, close_pairs
+from evoann.data.replicates.partitions import linked
 
 MIN_CLUSTERS = 5  # fewer are more likely kinds of sample than samples
 

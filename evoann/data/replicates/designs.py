@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.model.replicates.partitions import count_of
+from evoann.data.replicates.partitions import count_of
 
 MAX_SETTINGS = 200  # a central composite of seven factors has 143
 TOO_FEW_SETTINGS = 4  # so few could not be scored apart, so all that can be asked is how well each is known

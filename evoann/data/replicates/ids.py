@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.model.replicates.likeness import MIN_LIKENESS, Ruler, likeness, targets_agree
-from evoann.model.replicates.partitions import count_of
+from evoann.data.replicates.likeness import MIN_LIKENESS, Ruler, likeness, targets_agree
+from evoann.data.replicates.partitions import count_of
 
 # S01-2, S01b, S01 (2) and S01_ScanB all have the stem S01. A word is a run of digits, or one of letters.
 _LAST_WORD = r"[^\pL\d]*(\d+|\pL+)[^\pL\d]*$"

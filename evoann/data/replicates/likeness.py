@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evoann.model.spectrum import Spectrum
+from evoann.data.spectrum import Spectrum
 
 SCALING_ROWS = 2000  # enough to learn each input's centre and spread
 MAX_DEVIATIONS = 5  # one wild cell must not part a row from its replicates

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from evoann.model.replicates.partitions import count_of
+from evoann.data.replicates.partitions import count_of
 
 BLOCKS = 10  # two for each outer fold. Fewer could not calibrate a 90% interval
 MIN_SAMPLES = 30  # with fewer, a serial correlation of one half is within chance

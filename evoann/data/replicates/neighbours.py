@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoann.model.replicates.likeness import Ruler
+from evoann.data.replicates.likeness import Ruler
 
 MAX_NEIGHBOURS = 32  # of a row that are compared
 # A large table is judged by one neighbourhood of it. A random sample would part the replicates.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.model.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, measured_anew
+from evoann.data.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, measured_anew
 
 MAX_BEAT = 12  # every beat up to this is tried
 JUDGED_ROWS = 1200  # the first rows show the rhythm, if there is one

@@ -8,12 +8,11 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from evoann.data.replicates import find_units
+from evoann.data.replicates.drift import blocks_of_time
+from evoann.data.schema import Schema, coded_levels
+from evoann.data.spectrum import Spectrum, find_spectrum, named_spectrum
 from evoann.errors import EvoANNError
-from evoann.model.coding import coded_levels
-from evoann.model.replicates import find_units
-from evoann.model.replicates.drift import blocks_of_time
-from evoann.model.schema import Schema
-from evoann.model.spectrum import Spectrum, find_spectrum, named_spectrum
 
 MAX_CLASSES = 1000
 MAX_LEVEL_CELLS = 500_000_000  # each level takes a coded column, so these are 2 GB

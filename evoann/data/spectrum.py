@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from evoann.data.spelling import NUMBER, first_number
 from evoann.errors import EvoANNError
-from evoann.model.spelling import NUMBER, first_number
 
 MIN_FOUND_POINTS = 40  # fewer columns gain nothing from a pretreatment, and may be alike by chance
 MIN_POINTS = 8  # that a user may name: the shortest filter takes five

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.replicates.clusters import by_clusters
+from evoann.data.replicates.designs import is_designed, runs_of
+from evoann.data.replicates.ids import by_ids, by_whole_id
+from evoann.data.replicates.likeness import Ruler, views
+from evoann.data.replicates.partitions import are_equal, count_of, equal_rows, joined
+from evoann.data.replicates.rhythm import by_rhythm
+from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError
-from evoann.model.replicates.clusters import by_clusters
-from evoann.model.replicates.designs import is_designed, runs_of
-from evoann.model.replicates.ids import by_ids, by_whole_id
-from evoann.model.replicates.likeness import Ruler, views
-from evoann.model.replicates.partitions import are_equal, count_of, equal_rows, joined
-from evoann.model.replicates.rhythm import by_rhythm
-from evoann.model.spectrum import Spectrum
 from evoann.wording import in_prose
 
 MIN_SAMPLES = 3  # a sign that would leave fewer, too few to score, is about something larger than a sample

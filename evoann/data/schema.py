@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.dates import ISO, date_formats, holds_dates, read_dates
+from evoann.data.spelling import Spellings, match_columns, missing_columns_advice, tidy, usual_spellings
 from evoann.errors import EvoANNError
-from evoann.model.dates import ISO, date_formats, holds_dates, read_dates
-from evoann.model.frames import as_pandas
-from evoann.model.spelling import Spellings, match_columns, missing_columns_advice, tidy, usual_spellings
 from evoann.wording import listed
+
+MANY_LEVELS = 1000  # among more levels than this, one that comes only once is an id, and counts as unseen
 
 
 @dataclass(frozen=True)
@@ -160,3 +161,22 @@ def _column(column: pd.Series, levels: tuple[str, ...] | None) -> np.ndarray:
     codes, found = pd.factorize(column)
     known = Spellings(levels)
     return np.array([*(known.find(_spelling(value)) for value in found), None], float)[codes]
+
+
+def as_pandas(table: Any) -> Any:
+    """What has no named columns, such as a plain array, is given back as it is."""
+    if type(table) is dict or (isinstance(table, np.ndarray) and table.dtype.names):
+        return pd.DataFrame(table)
+    if isinstance(table, pd.DataFrame | pd.Series | np.ndarray | list | tuple):
+        return table
+    import narwhals  # only those who use another library wait for it
+
+    found = narwhals.from_native(table, pass_through=True, allow_series=True)
+    found = found.collect() if isinstance(found, narwhals.LazyFrame) else found
+    return found.to_pandas() if isinstance(found, narwhals.DataFrame | narwhals.Series) else table
+
+
+def coded_levels(column: np.ndarray) -> np.ndarray:
+    """The levels of a category that get a column each. A gap is level -1."""
+    counts = np.bincount(np.nan_to_num(column, nan=-1).astype(int) + 1)
+    return np.flatnonzero(counts > (np.count_nonzero(counts) > MANY_LEVELS)) - 1
