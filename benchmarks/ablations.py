@@ -28,7 +28,7 @@ def from_random_weights(self, network, goal, trained=Judge.trained):
 
 SMALL_PATCHES = {
     "small-no-inheritance": lambda: patch.object(Judge, "trained", from_random_weights),
-    "small-no-crossover": lambda: patch("evoann.search.sparse.operators.CROSSOVER_ODDS", 0),
+    "small-no-crossover": lambda: patch("evoann.families.sparse.operators.CROSSOVER_ODDS", 0),
     "small-no-teacher": lambda: patch("evoann.search.sparse.evolution.CLEAR_LEAD", np.inf),
 }
 PATCHES |= SMALL_PATCHES

@@ -8,7 +8,8 @@ from evoann import EvoANNError
 from evoann.data.folds import assign_folds
 from evoann.data.replicates import find_units
 from evoann.data.schema import Schema
-from evoann.model.coding import filled, fit_coding
+from evoann.model.coding import fit_coding
+from evoann.model.scaling import filled
 from evoann.scoring.intervals import scores
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8"]

@@ -7,7 +7,7 @@ from scipy import stats
 
 import evoann
 from evoann.data.table import Table
-from evoann.model.members import RadialMember
+from evoann.families.radial.network import RadialNetwork
 from evoann.model.surface import has_surface, lack_of_fit
 from evoann.scoring.baselines import linear_predictions
 
@@ -47,8 +47,8 @@ def errors(truth):
 def test_a_quadratic_truth_gets_the_quadratic_alone():
     ours, plain, model = errors(bowl)
     assert ours == pytest.approx(plain, rel=0.1) and model.n_weights == 15
-    assert [type(member) for member in model.members] == [RadialMember]
-    assert "x0 × x1" in model.codings[0].labels(model.schema.names, model.schema.levels)
+    assert [type(member.network) for member in model.members] == [RadialNetwork]
+    assert "x0 × x1" in model.codings[0].labels(model.schema)
 
 
 def test_a_peak_is_evidence_to_depart_on():

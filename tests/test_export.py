@@ -2,7 +2,7 @@ import json
 import runpy
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +12,11 @@ import pytest
 import evoann
 from evoann.data.schema import Schema
 from evoann.data.table import Outputs
+from evoann.families.dense.network import DenseNetwork
 from evoann.model.activations import ACTIVATIONS
 from evoann.model.coding import fit_coding
-from evoann.model.ensemble import Model
-from evoann.model.genome import Weights
-from evoann.model.members import Member
+from evoann.model.ensemble import Member, Model
+from evoann.model.steps import Numbers, Step
 
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8", "quadratic"]
 ODD_NAME = '酒精 """\n\'\\ {x} $x_1$'
@@ -55,7 +55,7 @@ def random_model(outputs, inputs=(0, 2, 3, 4, 5, 6)):
         activations = tuple(np.roll(list(ACTIVATIONS), number)[: number % 5].tolist())
         sizes = [len(coding.columns), *[5] * len(activations), outputs.count]
         layers = tuple(rng.normal(0, 0.6, (b, a + 1)).astype(np.float32) for a, b in pairwise(sizes))
-        members.append(Member(number, (number + 1) / 45, coding, activations, Weights(coding.columns, layers)))
+        members.append(Member(number, (number + 1) / 45, coding, (DenseNetwork(activations, layers),)))
     return Model(schema, outputs, tuple(members), 1.3)
 
 
@@ -220,3 +220,29 @@ def test_the_command_loses_no_file(cli, run, tmp_path):
 def test_the_command_names_a_mistake(cli, run, tmp_path, name, options, message):
     outcome = cli("export", run.folder, "--out", tmp_path / name, *options)
     assert outcome.code == 1 and message in outcome.err and not list(tmp_path.iterdir())
+
+
+@dataclass(frozen=True, eq=False)
+class Wave(Step):
+    """A step that no export has heard of."""
+
+    frequency: float
+
+    def apply(self, values):
+        return np.sin(self.frequency * values)
+
+    def numbers(self, inputs, outputs):
+        yield Numbers("frequency", [self.frequency])
+
+
+def test_a_new_step_is_written_by_an_export_or_refused(tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    model = evoann.EvoANNRegressor(max_weights=4, n_evaluations=1, n_jobs=1).fit(X, X[:, 0]).model_
+    model = replace(model, members=(replace(model.members[0], steps=(*model.members[0].steps, Wave(3.0))),))
+    module = runpy.run_path(str(evoann.export(model, None, tmp_path / "m.py")))
+    np.testing.assert_allclose(module["predict"](X), model.predict(X))
+    assert "frequency" in evoann.export(model, None, tmp_path / "m.csv").read_text("utf-8")
+    for name, message in [("m.onnx", "cannot write the function sin"), ("m.txt", "Wave"), ("m.xlsx", "Wave")]:
+        with pytest.raises(evoann.EvoANNError, match=message):
+            evoann.export(model, None, tmp_path / name)
+        assert not (tmp_path / name).exists()

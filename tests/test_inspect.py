@@ -46,10 +46,10 @@ def test_named_weights_reproduce_the_network(run, genomes):
     for id in [id for id in run.kept_genomes() if not genomes.history[id].genome.is_radial]:
         member, layers = run.fold_networks(id).members[1], genomes.weights(id, fold=2)
         values = coded = member.coding.apply(run.sample().values)
-        for layer, activation in zip(layers, [*member.activations, None], strict=True):
+        for layer, activation in zip(layers, [*member.network.activations, None], strict=True):
             values = values @ layer.drop(columns="(bias)").to_numpy().T + layer["(bias)"].to_numpy()
             values = ACTIVATIONS[activation](values) if activation else values
-        assert softmax(values) == pytest.approx(softmax(member.forward(coded)))
+        assert softmax(values) == pytest.approx(softmax(member.network.apply(coded)))
         assert list(layers[-1].index) == run.model().classes_.tolist()
         assert layers[0].columns[0] in (genomes.genome(id)["input_names"][0], "component 1")
 

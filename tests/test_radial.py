@@ -15,13 +15,13 @@ from test_export import assert_same, mixed_table, run_onnx
 
 import evoann
 from evoann import inspection
+from evoann.families.radial.evidence import Evidence, Hyperparameters
+from evoann.families.radial.network import UNIT_SHAPES, RadialNetwork
+from evoann.families.radial.ridge import ridge
+from evoann.families.radial.solving import solve_radial
 from evoann.model.ensemble import Model
-from evoann.model.members import RadialMember
-from evoann.model.radial import UNIT_SHAPES
-from evoann.network.evidence import Evidence, Hyperparameters
-from evoann.network.radial import solve_radial
-from evoann.network.ridge import ridge
 from evoann.search.space import load_space
+from evoann.storage.files import load_archive, save_archive
 
 SHAPES = [None, *UNIT_SHAPES]
 
@@ -65,7 +65,7 @@ def test_a_network_with_a_centre_for_each_row_predicts_as_a_gaussian_process_doe
     y = np.sin(3 * x[:, :1]) * x[:, 1:] + rng.normal(0, 0.1, (150, 1))
     network = solve_radial(x, y, np.ones(2), Hyperparameters(np.ones(2), 1, 1e-9, 0.01), "gauss", 150, None, rng)
     process = GaussianProcessRegressor(kernels.RBF(0.5**0.5) + 1, alpha=0.01, optimizer=None).fit(x, y - y.mean())
-    np.testing.assert_allclose(network.forward(new)[:, 0], process.predict(new) + y.mean(), atol=0.01)
+    np.testing.assert_allclose(network.apply(new)[:, 0], process.predict(new) + y.mean(), atol=0.01)
 
 
 @given(st.integers(0, 10**6), st.integers(2, 40), st.integers(1, 5), st.sampled_from([2, 3, 1000]))
@@ -73,7 +73,7 @@ def test_no_centre_is_a_row_even_among_copies_and_on_a_grid(seed, rows, columns,
     rng = np.random.default_rng(seed)
     x, usual = rng.integers(levels, size=(rows, columns)).astype(float), Hyperparameters.usual(columns)
     network = solve_radial(x, rng.normal(size=(rows, 1)), np.ones(columns), usual, "matern", 30, None, rng)
-    assert len(network.centres) <= 30 and np.isfinite(network.forward(x)).all()
+    assert len(network.centres) <= 30 and np.isfinite(network.apply(x)).all()
     assert cdist(network.centres / network.scales, x).min(initial=1) > 1e-4
 
 
@@ -88,12 +88,16 @@ def fitted(request):
 
 def test_radial_networks_survive_saving_and_every_export(fitted, tmp_path):
     model, table = fitted.model_, mixed_table(1)
-    assert all(isinstance(member, RadialMember) for member in model.members)
-    assert (
-        Model.from_arrays(*model.to_arrays()).evaluate(model.matrix(table)) == model.evaluate(model.matrix(table))
-    ).all()
+    assert all(isinstance(member.network, RadialNetwork) for member in model.members)
+    save_archive(tmp_path / "m.npz", model)
+    saved = load_archive(tmp_path / "m.npz", Model)
+    np.testing.assert_allclose(saved.evaluate(model.matrix(table)), model.evaluate(model.matrix(table)), rtol=1e-12)
+    assert len(saved.codings) == len(model.codings) < len(model.members)
     with_units = next(member for member in model.members if len(member.network.centres))
-    shapes = [replace(with_units, network=replace(with_units.network, shape=shape)) for shape in UNIT_SHAPES]
+    shapes = [
+        replace(with_units, steps=(replace(with_units.network, shape=shape), *with_units.steps[1:]))
+        for shape in UNIT_SHAPES
+    ]
     model = replace(model, members=tuple(replace(each, share=0.1) for each in (*model.members, *shapes)))
     module = runpy.run_path(str(evoann.export(model, None, tmp_path / "m.py")))
     assert_same(model, table, module["predict"](table), model.classes_ is not None and module["predict_proba"](table))

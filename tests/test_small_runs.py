@@ -14,10 +14,9 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.model.ensemble import Model
-from evoann.model.formula import formula
-from evoann.model.members import SparseMember
-from evoann.model.sparse import BIAS, SparseNetwork
+from evoann.families.sparse.formula import formula
+from evoann.families.sparse.network import BIAS, FirstClass, SparseNetwork, is_small, small_network
+from evoann.model.ensemble import Member, Model
 
 pytestmark = pytest.mark.usefixtures("no_reports")
 RNG = np.random.default_rng(0)
@@ -56,9 +55,8 @@ def every_kind_of_unit(request):
     nodes, sources = zip(*((node, source) for node, each in enumerate(links) for source in each), strict=True)
     activations = ("tanh", "softplus", "gauss", "square", "product", *["linear"] * outputs)
     network = SparseNetwork(activations, nodes, sources, np.random.default_rng(1).normal(0, 0.6, len(nodes)).round(2))
-    member = SparseMember(
-        0, 1.0, replace(coding, soft=0.0, limit=2.0), network, outputs == 1, dense.members[0].logarithm
-    )
+    coding = replace(coding, scale=replace(coding.scale, soft=0.0, limit=2.0))
+    member = Member(0, 1.0, coding, (network, *([FirstClass()] if outputs == 1 else dense.members[0].steps[1:])))
     return Model(dense.schema, dense.outputs, (member,))
 
 
@@ -77,7 +75,7 @@ def test_python_onnx_and_csv_exports(every_kind_of_unit, tmp_path):
     table = pd.read_csv(evoann.export(model, None, tmp_path / "m.csv"))
     assert (
         table["value"][table["step"].isin(["weight", "bias", "offset"])].tolist()
-        == model.sparse.network.weights.tolist()
+        == small_network(model).weights.tolist()
     )
 
 
@@ -160,7 +158,7 @@ def test_the_size_objective_scores_each_size(data, tmp_path):
         and sizes[0]["test"]["rmse"] > 1.3 * sizes[-1]["test"]["rmse"]
     )
     assert all(run.model(each["genome"]).n_weights <= each["weights"] for each in sizes)
-    assert run.model().sparse and run.result["small"]["test"] == run.result["test"]
+    assert is_small(run.model()) and run.result["small"]["test"] == run.result["test"]
 
 
 def test_a_stopped_evolution_goes_on_to_the_same_network(data, tmp_path):

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor, to_optuna
+from evoann.families.sparse import operators
+from evoann.families.sparse.draft import constant, finish
+from evoann.families.sparse.network import BIAS, LINEAR, PRODUCT, SparseNetwork, unit_source
+from evoann.families.sparse.operators import Parent
+from evoann.families.sparse.training import Derivatives, Examples
 from evoann.model.activations import softmax
-from evoann.model.sparse import BIAS, LINEAR, PRODUCT, SparseNetwork, unit_source
-from evoann.network.sparse import Derivatives, Examples
-from evoann.search.sparse import operators
-from evoann.search.sparse.draft import constant, finish
-from evoann.search.sparse.operators import Parent
 
 RNG = np.random.default_rng(0)
 X, ONES, ROWS = RNG.normal(size=(61, 5)), np.ones(61), np.arange(61)
@@ -40,14 +40,14 @@ def test_the_kernels_loss_and_jacobian_are_numpys(seed, task):
     examples, y = examples_for(*task)
     examples = replace(examples, ridge=0.1)
     network = grown(examples, seed)
-    out = network.forward(X)
+    out = network.apply(X)
     if task[1]:
         wanted, got = softmax(2 * y), softmax(out if task[0] > 2 else np.c_[0 * out, out])
         loss = 2 * np.mean(np.sum(wanted * np.log(wanted / got), axis=1))
     else:
         loss = np.mean((out - y) ** 2)
         steps = 1e-6 * np.eye(network.size)
-        slopes = np.array([(network.with_weights(network.weights + step).forward(X) - out) / 1e-6 for step in steps])
+        slopes = np.array([(network.with_weights(network.weights + step).apply(X) - out) / 1e-6 for step in steps])
         for output, own in enumerate(examples._linearised(network)[1]):
             np.testing.assert_allclose(own.jacobian[:, :61], slopes[own.links, :, output], rtol=1e-3, atol=2e-3)
             assert not np.delete(slopes[:, :, output], own.links, axis=0).any()
@@ -88,7 +88,7 @@ def test_every_child_is_a_sound_network(seed, outputs):
             assert len(links) == 2 and BIAS not in links if activation == PRODUCT else BIAS in links
             assert activation == LINEAR or unit_source(node) in child.sources
     if linked := operators.add_link(parent, random):
-        np.testing.assert_allclose(linked.forward(X), parent.network.forward(X))
+        np.testing.assert_allclose(linked.apply(X), parent.network.apply(X))
 
 
 def test_a_planted_interaction_is_found_among_many_inputs():

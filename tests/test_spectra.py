@@ -15,8 +15,8 @@ import evoann
 from evoann import EvoANNError, inspection
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Table
+from evoann.families.sparse.formula import formula
 from evoann.model.coding import fit_coding
-from evoann.model.formula import formula
 from evoann.model.pretreatment import Pretreatment, Treatment
 from evoann.scoring.baselines import linear_predictions, penalised_predictions
 from evoann.search.operators.spectral import Treatments
@@ -240,8 +240,9 @@ def small(request, searched):
     run = searched[0]
     model, spectrum = run.model("small"), run.record.data.spectrum
     pretreatment = Pretreatment.fit(spectrum, Treatment(*request.param), run.sample().values[:, spectrum.columns])
-    coding = replace(model.sparse.coding, pretreatment=pretreatment, limit=1e6)
-    return replace(model, members=(replace(model.sparse, coding=coding),))
+    coding = model.members[0].coding
+    coding = replace(coding, pretreatment=pretreatment, scale=replace(coding.scale, limit=1e6))
+    return replace(model, members=(replace(model.members[0], coding=coding),))
 
 
 def test_the_formula_of_a_pretreated_network_is_the_model(small):
@@ -258,7 +259,7 @@ def test_the_workbook_pretreats_pasted_spectra(searched, tmp_path):
 
     model = searched[0].model("small")
     table = beside_others(simulated(2, 2)[0])[model.inputs]
-    assert model.sparse.coding.pretreatment
+    assert model.members[0].coding.pretreatment
     book = openpyxl.load_workbook(evoann.export(model, "excel", tmp_path / "model.xlsx"))
     book["Predict"].delete_rows(4, 500)
     for row, cells in enumerate(table.to_numpy(), 2):

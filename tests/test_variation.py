@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evoann.families.dense.network import DenseNetwork
 from evoann.model.coding import SLOTS
 from evoann.model.genome import Genome, Weights
-from evoann.model.members import Member
 from evoann.network.starting import random_start
 from evoann.search.operators import dense_weights
 from evoann.search.operators.dense import DenseVariation, resized
@@ -25,7 +25,7 @@ def network(hidden, rng, inputs=range(6)):
 
 
 def outputs(weights, x):
-    return Member(0, 1.0, None, ("relu",) * (len(weights.layers) - 1), weights).forward(x)
+    return DenseNetwork(("relu",) * (len(weights.layers) - 1), weights.layers).apply(x)
 
 
 @given(st.integers(0, 10**6), st.sampled_from(SPACES), st.lists(st.sampled_from(OPERATORS), min_size=10, max_size=20))

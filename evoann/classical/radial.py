@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from evoann.classical.base import require_positive
-from evoann.model.radial import answers, as_centres, with_squares
+from evoann.families.radial.network import answers, as_centres, with_squares
 
 HALF_HEIGHT = 0.8326  # √ln 2: a unit gives 0.5 at a distance of one spread
 TILE_CELLS, TILE_UNITS = 2**17, 2048  # a tile stays in the processor's cache

@@ -8,8 +8,8 @@ from scipy.linalg import cho_solve
 from evoann.classical.base import ClassicalClassifier, ClassicalNetwork, ClassicalRegressor
 from evoann.classical.radial import RadialLayer
 from evoann.errors import EvoANNError
-from evoann.model.radial import answers
-from evoann.network.ridge import cholesky_factor
+from evoann.families.radial.network import answers
+from evoann.families.radial.ridge import cholesky_factor
 
 MAX_ROWS = 10_000
 

@@ -8,6 +8,7 @@ import typer
 from evoann.cli.output import Json, print_json
 from evoann.cli.predict import Genome, Overwrite
 from evoann.cli.search_options import RunFolder
+from evoann.families.sparse.network import is_small
 from evoann.wording import counted, listed
 
 
@@ -40,6 +41,6 @@ def export(
         return print_json(facts | {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights})
     trained = ", trained on simulated data" if run.record.data.simulated else ""
     print(f"Wrote {out}: {counted(len(model.members), 'network')}, {counted(model.n_weights, 'weight')}{trained}.")
-    if genome is not None and not model.sparse and not run.model().part(model.members[0].genome):
+    if genome is not None and not is_small(model) and not run.model().part(model.members[0].genome):
         print("The run's model does not hold this genome, so these are its networks from validation.")
     print(f"It needs {counted(len(model.inputs), 'input')}: {listed(model.inputs, 15)}.")

@@ -13,6 +13,7 @@ from evoann.data.replicates.drift import blocks_of_time
 from evoann.data.schema import Schema, coded_levels
 from evoann.data.spectrum import Spectrum, find_spectrum, named_spectrum
 from evoann.errors import EvoANNError
+from evoann.plain import ListedArray
 
 MAX_CLASSES = 1000
 MAX_LEVEL_CELLS = 500_000_000  # each level takes a coded column, so these are 2 GB
@@ -23,7 +24,7 @@ class Outputs:
     """What the last layer means: `classes`, or else targets standardised by `center` and `scale`."""
 
     names: tuple[str, ...]
-    classes: np.ndarray | None = None
+    classes: ListedArray | None = None
     center: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
     never_negative: tuple[bool, ...] = ()  # for each target, as in training; a model of format 1 has none

@@ -11,10 +11,10 @@ from evoann.data.schema import Schema
 from evoann.data.table import encode_target
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
-from evoann.model.coding import CODING_NAME, fit_coding
-from evoann.model.ensemble import Model
+from evoann.families.dense.network import DenseNetwork
+from evoann.model.coding import fit_coding, parse_coding
+from evoann.model.ensemble import Member, Model
 from evoann.model.genome import Genome, Weights
-from evoann.model.members import Member
 from evoann.network.net import Net, coded_rows, compile_kernel
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train
@@ -97,7 +97,9 @@ class _BP(ModelEstimator):
         if not np.isfinite(trained.weights).all():
             raise EvoANNError("Training diverged. Lower learning_rate, or use a coding that scales the inputs.")
         weights = Weights.from_flat(coding.columns, units, trained.weights)
-        self.model_ = Model(schema, outputs, (Member(0, 1.0, coding, genome.activations, weights),))
+        self.model_ = Model(
+            schema, outputs, (Member(0, 1.0, coding, (DenseNetwork(genome.activations, weights.layers),)),)
+        )
         self.weights_, self.n_epochs_, self.stop_reason_ = list(weights.layers), len(trained.curve), trained.reason
         self.error_curve_, self.validation_curve_ = trained.curve, np.array(trained.validation_curve)
         return self
@@ -106,8 +108,10 @@ class _BP(ModelEstimator):
         for name, known in CHOICES.items():
             if (value := getattr(self, name)) not in known:
                 raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
-        if not CODING_NAME.fullmatch(str(self.coding)):
-            raise EvoANNError(f"There is no coding {self.coding!r}. Try 'standard', 'minmax', 'robust' or 'raw'.")
+        try:
+            parse_coding(str(self.coding))
+        except ValueError as error:
+            raise EvoANNError(f"There is no coding {self.coding!r}: {error}.") from None
         if not (self.learning_rate > 0 and 0 <= self.momentum < 1 and self.weight_decay >= 0):
             raise EvoANNError("learning_rate must be above 0, momentum from 0 to below 1, and weight_decay 0 or more.")
         if not 0 <= self.validation_fraction <= 0.5:

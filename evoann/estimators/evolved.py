@@ -16,6 +16,7 @@ from evoann.errors import EvoANNError, suggest
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
 from evoann.estimators.progress import progress_bar
 from evoann.estimators.warm_start import LastSearch, next_search
+from evoann.families.sparse.network import is_small, small_network
 from evoann.model.ensemble import Model
 from evoann.prediction.basis import Basis
 from evoann.runs.records import TrainingSample
@@ -127,8 +128,8 @@ class _EvoANN(ModelEstimator):
         self.model_, self.support_ = model, model.support_
         self._basis = Basis(model, TrainingSample.of(table, rows), table.spectrum)
         self._last_search = LastSearch.of(search, table)
-        if model.sparse and (evolution := search.evolution):
-            self.best_genome_: Any = model.sparse.network
+        if is_small(model) and (evolution := search.evolution):
+            self.best_genome_: Any = small_network(model)
             self.best_model_, self.best_fitness_ = model, evolution.fittest().loss
             self.history_ = pd.DataFrame(evolution.population.logbook)
             self.front_ = pd.DataFrame(evolution.front())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evoann.experiment.data import RunData
+from evoann.families.sparse.network import is_small, small_network
 from evoann.prediction.domain import Domain
 from evoann.runs import Run
 from evoann.runs.records import (
@@ -139,13 +140,13 @@ def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | N
 
 def _small_score(run: Run, held: HeldOutPredictions, predictions: np.ndarray) -> SmallScore:
     model, evolution = run.model(SMALL), run.evolution()
-    assert model.sparse and evolution
+    assert is_small(model) and evolution
     return SmallScore(
         weights=model.n_weights,
         inputs=model.inputs,
         test=scores(held.y, predictions),
         intervals=intervals(held.y, [predictions], held.units),
-        structure=model.sparse.network.structure,
+        structure=small_network(model).structure,
         evaluations=evolution.evaluations,
     )
 

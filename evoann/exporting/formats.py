@@ -10,8 +10,9 @@ from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
 from evoann.exporting.weights import weight_table
+from evoann.families.sparse.formula import formula
+from evoann.families.sparse.network import is_small
 from evoann.model.ensemble import Model
-from evoann.model.formula import formula
 from evoann.runs import Run, open_run
 from evoann.runs.records import SMALL
 from evoann.storage.files import write_bytes
@@ -70,7 +71,7 @@ def genome_for(format: str, genome: int | str | None) -> int | str | None:
 
 
 def _equations(model: Model, format: str, run: Run | None) -> bytes:
-    if not model.sparse:
+    if not is_small(model):
         raise EvoANNError(
             "Only a small network can be written as equations. Give --genome small, or fit with max_weights."
         )

@@ -1,38 +1,121 @@
 """The onnx format. All arithmetic is in float64: float32 cannot tell 1e12 from 1e12 + 1000."""
 
 import json
-from functools import partial, reduce
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
-from evoann.exporting.graph_builder import Graph
-from evoann.exporting.graph_coding import coded_columns
+from evoann.exporting.tracing import Call, Program, Value, cannot_write, trace
 from evoann.model.ensemble import Model
-from evoann.model.members import AnyMember, Member, RadialMember, SparseMember
-from evoann.model.radial import RadialNetwork
-from evoann.model.sparse import BIAS, LINEAR, PRODUCT, unit_source
 
 OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # what runtimes have read since 2022
+MAX_SQUARED = 1e150  # its square is still a float
+
+Operand = str | float | np.ndarray  # a value's name, or a constant
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def __call__(self, operator: str, *operands: Operand, output: str = "", **attributes: Any) -> str:
+        """Add a node, and give the name of its result."""
+        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        output = output or f"{operator.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def double(self, value: Operand) -> str:
+        return self("Cast", value, to=TensorProto.DOUBLE)
+
+    def _constant(self, value: float | np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def _matmul(graph: Graph, left: str, right: Operand) -> str:
+    if np.ndim(right) == 1:
+        return graph("Squeeze", graph("MatMul", left, np.expand_dims(right, 1)), np.array([-1]))
+    return graph("MatMul", left, right)
+
+
+# onnxruntime has the next three for float32 only.
+
+
+def _arcsinh(graph: Graph, x: str) -> str:
+    size = graph("Min", graph("Abs", x), MAX_SQUARED)
+    root = graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))
+    return graph("Mul", graph("Sign", x), graph("Log", graph("Add", size, root)))
+
+
+def _sinh(graph: Graph, x: str) -> str:
+    return graph("Div", graph("Sub", graph("Exp", x), graph("Exp", graph("Neg", x))), 2.0)
+
+
+def _logaddexp(graph: Graph, x: Operand, y: Operand) -> str:
+    smaller = graph("Exp", graph("Neg", graph("Abs", graph("Sub", x, y))))
+    return graph("Add", graph("Max", x, y), graph("Log", graph("Add", smaller, 1.0)))
+
+
+# How each function of NumPy is written: as one operator, or by a function of the graph and the call's arguments.
+FUNCTIONS: dict[str, str | Callable[..., str]] = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "negative": "Neg",
+    "absolute": "Abs",
+    "maximum": "Max",
+    "minimum": "Min",
+    "exp": "Exp",
+    "log": "Log",
+    "sqrt": "Sqrt",
+    "tanh": "Tanh",
+    "equal": "Equal",
+    "greater": "Greater",
+    "less": "Less",
+    "isnan": "IsNaN",
+    "invert": "Not",
+    "bitwise_and": "And",
+    "bitwise_or": "Or",
+    "where": "Where",
+    "matmul": _matmul,
+    "arcsinh": _arcsinh,
+    "sinh": _sinh,
+    "logaddexp": _logaddexp,
+    "square": lambda graph, x: graph("Mul", x, x),
+    "clip": lambda graph, x, low, high: graph("Min", graph("Max", x, low), high),
+    "vecdot": lambda graph, x, y: graph("ReduceSum", graph("Mul", x, y), np.array([-1]), keepdims=0),
+    "einsum": lambda graph, equation, *operands: graph("Einsum", *operands, equation=equation),
+    "sum": lambda graph, x, axis, keepdims=False: graph("ReduceSum", x, np.array([axis]), keepdims=keepdims),
+    "mean": lambda graph, x, axis, keepdims=False: graph("ReduceMean", x, axes=[axis], keepdims=keepdims),
+    "max": lambda graph, x, axis, keepdims=False: graph("ReduceMax", x, axes=[axis], keepdims=keepdims),
+    "take": lambda graph, x, places, axis: graph("Gather", x, places, axis=axis),
+    "hstack": lambda graph, parts: graph("Concat", *parts, axis=1),
+    "expand_dims": lambda graph, x, axis: graph("Unsqueeze", x, np.array([axis])),
+    "zeros_like": lambda graph, x: graph("Expand", 0.0, graph("Shape", x)),
+    "ones_like": lambda graph, x: graph("Expand", 1.0, graph("Shape", x)),
+}
+# NumPy converts its arguments unasked, and ONNX does not. So all become float64, but for those in these places.
+UNCONVERTED = {"where": (0,), "take": (1,), "einsum": (0,), "invert": (0,), "bitwise_and": (0, 1), "bitwise_or": (0, 1)}
 
 
 def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
     """Its inputs are `numbers` and `categories`, each only if needed; the metadata names their columns."""
     graph, schema, outputs = Graph(), model.schema, model.outputs
-    numeric, categorical = (np.flatnonzero(model.support_ & (schema.categorical == kind)) for kind in (False, True))
-    position = np.zeros(len(schema.names), np.int64)
-    position[np.concatenate([numeric, categorical])] = np.arange(len(numeric) + len(categorical))
+    numeric = np.flatnonzero(model.support_ & ~schema.categorical)
+    categorical = np.flatnonzero(model.support_ & schema.categorical)
     parts = ["numbers"] if len(numeric) else []
     parts += [_level_numbers(graph, column, schema.levels[i] or ()) for column, i in enumerate(categorical)]
-    values = graph("Concat", *parts, axis=1)
-    coded = {coding: coded_columns(graph, coding, values, position) for coding in model.codings}
-    lasts = [_forward(graph, member, coded[member.coding]) for member in model.members]
-    if outputs.classes is not None:
-        lasts = [graph("Softmax", last, axis=1) for last in lasts]
-    shares = [graph("Mul", last, float(member.share)) for last, member in zip(lasts, model.members, strict=True)]
-    results = _results(graph, model, reduce(lambda total, each: graph("Add", total, each), shares))
+    places = np.zeros(len(schema.names), np.int64)  # no step reads an input that is not needed
+    places[np.r_[numeric, categorical]] = np.arange(len(numeric) + len(categorical))
+    values = graph("Gather", graph("Concat", *parts, axis=1), places, axis=1)
+    results = _results(graph, model, _write(graph, trace(model), values))
+
     kinds = {"numbers": (TensorProto.DOUBLE, numeric), "categories": (TensorProto.STRING, categorical)}
     inputs = [_tensor(name, kind, len(which)) for name, (kind, which) in kinds.items() if len(which)]
     proto = helper.make_model(
@@ -43,15 +126,45 @@ def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
         producer_version=about["evoann"],
         doc_string="The metadata names each input's columns, as JSON. A gap is NaN or empty text; a non-detect, -inf.",
     )
-    facts = {name: [schema.names[i] for i in which] for name, (_, which) in kinds.items()}
-    facts |= {"targets": list(outputs.names)} | (
-        {} if outputs.classes is None else {"classes": outputs.classes.tolist()}
-    )
-    described = facts | {"about": about}
+    facts: dict[str, Any] = {name: [schema.names[i] for i in which] for name, (_, which) in kinds.items()}
+    facts |= {"targets": list(outputs.names), "about": about}
+    if outputs.classes is not None:
+        facts["classes"] = outputs.classes.tolist()
     helper.set_model_props(
-        proto, {key: json.dumps(each, ensure_ascii=False, default=str) for key, each in described.items()}
+        proto, {key: json.dumps(each, ensure_ascii=False, default=str) for key, each in facts.items()}
     )
     return proto
+
+
+def _write(graph: Graph, program: Program, inputs: str) -> str:
+    """Gives the name of the program's result."""
+    names = {program.inputs: inputs}
+    for call in program.calls:
+        if call.function not in FUNCTIONS:
+            raise cannot_write("onnx", f"the function {call.function}")
+        writer, operands = FUNCTIONS[call.function], _operands(graph, call, names)
+        if isinstance(writer, str):
+            names[call.result] = graph(writer, *operands, **call.options)
+        else:
+            names[call.result] = writer(graph, *operands, **call.options)
+    return names[program.result]
+
+
+def _operands(graph: Graph, call: Call, names: dict[Value, str]) -> list[Any]:
+    def as_double(argument: Any) -> Any:
+        if isinstance(argument, list):
+            return [as_double(each) for each in argument]
+        if isinstance(argument, Value):
+            return names[argument] if argument.example.dtype == np.float64 else graph.double(names[argument])
+        if np.ndim(argument) > 1 and argument.dtype == np.float32:  # weights, which take half the room as they are
+            return graph.double(argument)
+        return np.asarray(argument, np.float64)
+
+    def as_it_is(argument: Any) -> Any:
+        return names[argument] if isinstance(argument, Value) else argument
+
+    unconverted = UNCONVERTED.get(call.function, ())
+    return [as_it_is(each) if place in unconverted else as_double(each) for place, each in enumerate(call.arguments)]
 
 
 def _tensor(name: str, kind: int, *columns: int) -> onnx.ValueInfoProto:
@@ -59,7 +172,7 @@ def _tensor(name: str, kind: int, *columns: int) -> onnx.ValueInfoProto:
 
 
 def _level_numbers(graph: Graph, column: int, levels: tuple[str, ...]) -> str:
-    texts = graph.columns("categories", np.array([column]))
+    texts = graph("Gather", "categories", np.array([column], np.int64), axis=1)
     known: dict[str, Any] = {
         "keys_strings": levels or [""],
         "values_floats": np.arange(len(levels), dtype=float).tolist() or [np.nan],
@@ -67,80 +180,15 @@ def _level_numbers(graph: Graph, column: int, levels: tuple[str, ...]) -> str:
     return graph.double(graph("LabelEncoder", texts, domain="ai.onnx.ml", default_float=np.nan, **known))
 
 
-def _sparse(graph: Graph, member: SparseMember, coded: str) -> str:
-    network = member.network
-    zeros = graph("MatMul", coded, np.zeros((len(network.columns), 1)))
-    values = {BIAS: graph("Add", zeros, 1.0)} | {at: graph.columns(coded, np.array([at])) for at in network.columns}
-    for node, (activation, links) in enumerate(zip(network.activations, network.links, strict=True)):
-        within, between = ("Add", "Mul") if activation == PRODUCT else ("Mul", "Add")
-        total = reduce(partial(graph, between), [graph(within, values[at], weight) for at, weight in links.items()])
-        values[unit_source(node)] = _activate(graph, activation, total)
-    outputs = [values[unit_source(node)] for node in range(network.n_units, len(network.activations))]
-    return graph("Concat", *[zeros] * member.two_classes, *outputs, axis=1)
-
-
-def _dense(graph: Graph, member: Member, values: str) -> str:
-    for depth, layer in enumerate(member.weights.layers):
-        values = graph("Add", graph("MatMul", values, graph.double(layer[:, :-1].T)), graph.double(layer[:, -1]))
-        if depth < len(member.activations):
-            values = _activate(graph, member.activations[depth], values)
-    return values
-
-
-def _radial(graph: Graph, network: RadialNetwork, coded: str) -> str:
-    outputs = graph("Add", graph("MatMul", coded, network.linear_weights[:-1]), network.linear_weights[-1])
-    if not len(network.centres):
-        return outputs
-    scaled, lengths = graph("Mul", coded, network.scales), np.square(network.centres, dtype=np.float64).sum(axis=1)
-    products = graph("MatMul", graph("Mul", scaled, -2.0), graph.double(network.centres.T))
-    squares = graph(
-        "Max", graph("Add", graph("Add", products, lengths), graph("ReduceSumSquare", scaled, axes=[1])), 0.0
-    )
-    falls = squares if network.shape == "gauss" else graph("Sqrt", squares)
-    answers = graph("Exp", graph("Neg", falls))
-    answers = graph("Mul", answers, graph("Add", falls, 1.0)) if network.shape == "matern" else answers
-    return graph("Add", outputs, graph("MatMul", answers, network.unit_weights))
-
-
-def _forward(graph: Graph, member: AnyMember, coded: str) -> str:
-    if isinstance(member, RadialMember):
-        values = _radial(graph, member.network, coded)
-    else:
-        values = _dense(graph, member, coded) if isinstance(member, Member) else _sparse(graph, member, coded)
-    if logarithm := member.logarithm:
-        logs = graph("Add", graph("Mul", values, logarithm.scale), logarithm.center)
-        logs = graph("Max", graph("Min", logs, logarithm.ceiling), -logarithm.ceiling)
-        twice_sinh = graph("Sub", graph("Exp", logs), graph("Exp", graph("Neg", logs)))  # Sinh has no float64
-        return graph("Add", graph("Mul", twice_sinh, logarithm.gain / 2), logarithm.offset)
-    return values
-
-
-def _activate(graph: Graph, name: str, z: str) -> str:
-    if name in (LINEAR, PRODUCT):
-        return z
-    if name in ("square", "gauss"):
-        return graph("Mul", z, z) if name == "square" else graph("Exp", graph("Neg", graph("Mul", z, z)))
-    if name == "softplus":  # onnxruntime's has no float64
-        return graph(
-            "Add", graph("Max", z, 0.0), graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", z))), 1.0))
-        )
-    if name in ("relu", "tanh"):
-        return graph(name.title(), z)
-    # Not Sigmoid: onnxruntime fuses it with a product into an operator that has no float64.
-    gate = graph("Add", graph("Mul", graph("Tanh", graph("Mul", z, 0.5)), 0.5), 0.5)
-    return gate if name == "logistic" else graph("Mul", z, gate)
-
-
-def _results(graph: Graph, model: Model, total: str) -> list[onnx.ValueInfoProto]:
+def _results(graph: Graph, model: Model, values: str) -> list[onnx.ValueInfoProto]:
     outputs = model.outputs
     if outputs.classes is None:
-        values = graph("Add", graph("Mul", total, np.array(outputs.scale)), np.array(outputs.center))
-        graph("Max", values, outputs.floor, output="prediction")
+        graph("Identity", values, output="prediction")
         return [_tensor("prediction", TensorProto.DOUBLE, outputs.count)]
-    logits = graph("Mul", graph("Log", graph("Max", total, 1e-30)), float(model.sharpness))
-    best = graph("ArgMax", graph("Softmax", logits, axis=1, output="probabilities"), axis=1, keepdims=0)
+    best = graph("ArgMax", graph("Identity", values, output="probabilities"), axis=1, keepdims=0)
     labels = np.array(outputs.classes.tolist())
-    labels = labels if labels.dtype.kind in "biuf" else np.array([str(label) for label in outputs.classes], object)
+    if labels.dtype.kind not in "biuf":
+        labels = np.array([str(label) for label in outputs.classes], object)
     graph("Gather", labels, best, output="prediction")
     kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
     return [_tensor("prediction", kind), _tensor("probabilities", TensorProto.DOUBLE, outputs.count)]

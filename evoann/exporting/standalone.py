@@ -15,28 +15,12 @@ import io
 import re
 import unicodedata
 from datetime import datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-BLOCK_CELLS = 2**18
 DAY_ZERO = datetime(1899, 12, 30)
-ACTIVATIONS: dict[str, Any] = {
-    "relu": lambda z: np.maximum(z, 0),
-    "linear": lambda z: z,
-    "softplus": lambda z: np.logaddexp(0, z),
-    "gauss": lambda z: np.exp(-z * z),
-    "square": np.square,
-    "tanh": np.tanh,
-    "logistic": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z),
-    "silu": lambda z: z * (0.5 + 0.5 * np.tanh(0.5 * z)),
-}
-UNIT_SHAPES: dict[str, Any] = {
-    "gauss": lambda distance: np.exp(-distance * distance),
-    "matern": lambda distance: (1 + distance) * np.exp(-distance),
-    "laplace": lambda distance: np.exp(-distance),
-}
 
 
 def predict(X: Any) -> np.ndarray:
@@ -53,110 +37,8 @@ def predict_proba(X: Any) -> np.ndarray:
 
 
 def _evaluate(X: Any) -> np.ndarray:
-    values, outputs = _matrix(X), FACTS["outputs"]
-    classify = outputs["classes"] is not None
-    total = np.zeros((len(values), len(outputs["classes" if classify else "names"])))
-    step = max(64, BLOCK_CELLS // max(256, values.shape[1]))
-    for start in range(0, len(values), step):
-        coded = [_code(values[start : start + step], number) for number in range(len(FACTS["codings"]))]
-        for number, member in enumerate(FACTS["members"]):
-            last = _forward(coded[member["coding"]], number)
-            total[start : start + step] += member["share"] * (_softmax(last) if classify else last)
-    if classify:
-        return _softmax(FACTS["sharpness"] * np.log(np.maximum(total, 1e-30)))
-    total = total * outputs["scale"] + outputs["center"]
-    return np.maximum(total, np.where(outputs["never_negative"] or False, 0, -np.inf))
-
-
-def _code(values: np.ndarray, number: int) -> np.ndarray:
-    """Fill gaps, apply asinh, scale, clip outliers, and project, bin or multiply. Then add a 0 or 1 for each level."""
-    facts, coding = FACTS["codings"][number], _arrays()[f"coding{number}"]
-    treated = _pretreat(values, coding, **facts["pretreatment"]) if "pretreatment" in facts else values
-    z, bent = treated[:, coding["numeric"]], coding["knee"] > 0
-    z = np.where(np.isnan(z), coding["fill"], np.where(z == -np.inf, coding["floor"], z))
-    z[:, bent] = np.arcsinh(z[:, bent] / coding["knee"][bent])
-    z = np.clip((z - coding["center"]) * coding["gain"], -facts["limit"], facts["limit"])
-    if facts["soft"]:
-        z /= np.sqrt(1 + (z / facts["soft"]) ** 2)
-    bins = np.clip((z[:, coding["bin_source"]] - coding["bin_middle"]) * coding["bin_slope"], -1, 1)
-    first, second = np.triu_indices(z.shape[1] if facts["name"] == "quadratic" else 0)
-    flagged = values[:, coding["flag_input"]]
-    flags = np.where(coding["flag_level"] < 0, np.isnan(flagged), flagged == coding["flag_level"])
-    return np.hstack(
-        [z @ coding["projection"] if coding["projection"].size else z, bins, z[:, first] * z[:, second], flags]
-    )
-
-
-def _pretreat(values: np.ndarray, coding: Any, start: int, stop: int, holes: Any, scatter: str, **_: Any) -> np.ndarray:
-    """Fill the spectrum's gaps from their neighbours, correct its scatter, and filter the points that are read."""
-    reference, spectra, every = coding["reference"], values[:, start:stop], np.arange(stop - start)
-    edges = np.array([0, *holes, stop - start])
-    if not np.isfinite(spectra).all():
-        offsets = np.where(spectra == -np.inf, coding["spectrum_floor"], spectra) - reference
-        known, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
-        overall = offsets.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
-        sums, counts = (_filter(each, np.ones(5), every, edges) for each in (offsets, known))
-        spectra = reference + np.where(known, offsets, np.where(counts > 0, sums / np.maximum(counts, 1), overall))
-    if scatter != "none":
-        spectra, shape = spectra - spectra.mean(axis=1, keepdims=True), reference - reference.mean()
-        divisors = spectra.std(axis=1) if scatter == "snv" else spectra @ shape / (shape @ shape + 1e-300)
-        spectra = spectra / np.where(divisors == 0, 1, divisors)[:, None]
-    treated, points = values.copy(), np.intersect1d(coding["numeric"] - start, every)
-    weights = coding["filter"] if len(coding["filter"]) else np.ones(1)
-    treated[:, start + points] = _filter(spectra, weights, points, edges)
-    return treated
-
-
-def _filter(spectra: np.ndarray, weights: np.ndarray, points: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """No window crosses one of the `edges`: an end of the axis, or a hole in it."""
-    stretch = np.searchsorted(edges, points, side="right")
-    first, after = edges[stretch - 1], edges[stretch]
-    starts = np.maximum(np.minimum(points - len(weights) // 2, after - len(weights)), first)
-    return spectra[:, np.minimum(starts[:, None] + np.arange(len(weights)), after[:, None] - 1)] @ weights
-
-
-def _radial(coded: np.ndarray, shape: str, arrays: Any) -> np.ndarray:
-    scaled, centres = coded * arrays["scales"], arrays["centres"].astype(np.float64)
-    squares = np.square(scaled).sum(axis=1, keepdims=True) - 2 * scaled @ centres.T + np.square(centres).sum(axis=1)
-    answers, linear = UNIT_SHAPES[shape](np.sqrt(np.maximum(squares, 0))), arrays["linear_weights"]
-    return answers @ arrays["unit_weights"] + coded @ linear[:-1] + linear[-1]
-
-
-def _forward(values: np.ndarray, number: int) -> np.ndarray:
-    member, arrays = FACTS["members"][number], _arrays().get(f"member{number}", {})
-    weights = arrays.get("", np.zeros(0))
-    if "network" in member:
-        values = _sparse(values, **member["network"])
-        values = np.hstack([np.zeros_like(values), values]) if member["two_classes"] else values
-    if "shape" in member:
-        values = _radial(values, member["shape"], arrays)
-    for depth, units in enumerate(member.get("units", ())):
-        size = units * (values.shape[1] + 1)
-        layer, weights = weights[:size].reshape(units, -1).astype(np.float64), weights[size:]
-        values = values @ layer[:, :-1].T + layer[:, -1]
-        if depth < len(member["activations"]):
-            values = ACTIVATIONS[member["activations"][depth]](values)
-    if "ceiling" in arrays:  # it learnt the logs of the targets
-        logs = np.clip(values * arrays["scale"] + arrays["center"], -arrays["ceiling"], arrays["ceiling"])
-        return arrays["gain"] * np.sinh(logs) + arrays["offset"]
-    return values
-
-
-def _sparse(coded: np.ndarray, activations: Any, nodes: Any, sources: Any, weights: Any) -> np.ndarray:
-    """A link's source is a coded column from 0, the bias at -1, or a node from -2 downwards. Outputs are linear."""
-    values = {-1: np.ones(len(coded)), **dict(enumerate(coded.T))}
-    for node, activation in enumerate(activations):
-        links = [(values[sources[link]], weights[link]) for link in range(len(nodes)) if nodes[link] == node]
-        if activation == "product":
-            values[-2 - node] = np.prod([source + weight for source, weight in links], axis=0)
-        else:
-            values[-2 - node] = ACTIVATIONS[activation](sum(source * weight for source, weight in links))
-    return np.array([values[-2 - node] for node, each in enumerate(activations) if each == "linear"]).T
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    values, step = _matrix(X), FACTS["block_rows"]
+    return np.vstack([_apply(values[start : start + step], _arrays()) for start in range(0, len(values) or 1, step)])
 
 
 def _matrix(X: Any) -> np.ndarray:
@@ -255,16 +137,13 @@ def _spelling(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
-@lru_cache(maxsize=1)
-def _arrays() -> dict[str, dict[str, np.ndarray]]:
-    found: dict[str, dict[str, np.ndarray]] = {}
+@cache
+def _arrays() -> list[np.ndarray]:
     with np.load(io.BytesIO(base64.b64decode(ARRAYS)), allow_pickle=False) as archive:
-        for key in archive.files:
-            owner, _, part = key.partition(".")
-            found.setdefault(owner, {})[part] = archive[key]
-    return found
+        return [archive[name] for name in archive.files]
 
 
-# The model: its facts, then its codings and weights as a NumPy .npz file in base 64.
+# The model: its arithmetic, its facts, and its numbers as a NumPy .npz file in base 64.
+_apply: Any = None
 FACTS: dict[str, Any] = {}
 ARRAYS = """"""

@@ -12,6 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from evoann.errors import EvoANNError
+from evoann.families.sparse.network import is_small
 from evoann.inspection.operators import operator_words
 from evoann.model.genome import EXACT, NUMERIC_GENES
 from evoann.runs import Run, open_run
@@ -59,7 +60,7 @@ def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
             f"This {type(source).__name__} holds no search. "
             "Give a run, its folder, or a fitted EvoANNClassifier or EvoANNRegressor."
         )
-    if source.model_.sparse:
+    if is_small(source.model_):
         raise EvoANNError(_ONLY_DENSE)
     metric = source.metric or DEFAULT_METRIC[source.model_.outputs.task]
     return source.history_, type(source).__name__, "custom loss" if callable(metric) else metric, datetime.now()

@@ -8,8 +8,8 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from evoann.errors import EvoANNError
+from evoann.families.sparse.formula import Notation, equations, formula, written
 from evoann.model.ensemble import Model
-from evoann.model.formula import Notation, equations, formula, written
 
 ROWS = 500  # ready for samples; the last can be filled down for more
 MAX_COLUMNS = 16_384  # of Excel

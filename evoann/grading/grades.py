@@ -11,7 +11,7 @@ import pandas as pd
 from evoann.errors import EvoANNError, suggest
 from evoann.grading.clusters import MAX_LINKAGE_ROWS, average_linkage, kmeans, principal_components, require_distinct
 from evoann.grading.indicators import Ranges, choose, from_file, from_memory, one_row_a_sample
-from evoann.model.coding import filled
+from evoann.model.scaling import filled
 from evoann.wording import listed
 
 METHODS = ("kmeans", "linkage")

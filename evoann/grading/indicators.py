@@ -8,7 +8,7 @@ import pandas as pd
 
 from evoann.data.spelling import Spellings
 from evoann.errors import EvoANNError, suggest
-from evoann.model.coding import filled
+from evoann.model.scaling import filled
 from evoann.reading import load_dataset
 from evoann.reading.questions import OpenQuestions
 from evoann.reading.roles import names_samples

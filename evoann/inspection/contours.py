@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.data.hull import FIRM, TOLERANCE, Hull
-from evoann.model.coding import filled
 from evoann.model.ensemble import Model
+from evoann.model.scaling import filled
 
 GRID_POINTS = 31
 MAX_CORRELATION = 0.99  # two parts that make a whole leave only a line to draw

@@ -10,6 +10,7 @@ import pandas as pd
 
 from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError, suggest
+from evoann.families.sparse.network import is_small
 from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.samples import principal_components
@@ -51,7 +52,7 @@ def figures(run: Findings | RunOrFolder, genome: int | str = "best") -> Drawings
     drawings = {
         **(_of_targets if findings.model.classes_ is None else _of_classes)(findings, title),
         **(_of_small(findings.small, title) if findings.small else {}),
-        **({} if findings.model.sparse else _of_search(findings.genomes, genome)),
+        **({} if is_small(findings.model) else _of_search(findings.genomes, genome)),
         "sensitivity": lambda: plots.sensitivity_bars(findings.inputs().query("used"), top=MAX_BARS, title=title),
         **_of_samples(findings, title),
         "responses": lambda: plots.response_curves(_curves(findings), title=title),

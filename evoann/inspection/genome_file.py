@@ -9,12 +9,11 @@ import numpy as np
 import tomli_w
 
 from evoann.errors import EvoANNError
+from evoann.families.sparse.network import BIAS, small_network, unit_source
 from evoann.inspection.genomes import Genomes
 from evoann.model.ensemble import Model
 from evoann.model.genome import NUMERIC_GENES
-from evoann.model.members import RadialMember
 from evoann.model.pretreatment import UNTREATED, Treatment
-from evoann.model.sparse import BIAS, unit_source
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.search.history import Evaluation
 from evoann.search.space import RADIAL_STEPS, shape_of
@@ -88,7 +87,7 @@ def _layered(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
         "target_coding": genome.target_coding,
     }
     if genome.is_radial:
-        held = [len(each.network.centres) for each in genomes.members(found.id) if isinstance(each, RadialMember)]
+        held = [width for each in genomes.members(found.id) for width in each.network.layers]
         keys |= {
             "shape": shape_of(genome),
             "centres": max([1, *genome.hidden, *held]),
@@ -102,13 +101,12 @@ def _layered(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
 
 
 def _sparse(run: Run, model: Model) -> dict[str, Any]:
-    member = model.sparse
-    assert member
-    network, labels = member.network, member.coding.labels(model.schema.names, model.schema.levels)
+    member = model.members[0]
+    network, labels = small_network(model), member.coding.labels(model.schema)
     units = network.unit_names
     nodes: list[dict[str, Any]] = []
     for name, activation, links in zip(
-        [*units, *model.outputs.labels[member.two_classes :]], network.activations, network.links, strict=True
+        [*units, *network.output_names(model.outputs.labels)], network.activations, network.links, strict=True
     ):
         node: dict[str, Any] = {"name": name} | ({"activation": activation} if len(nodes) < len(units) else {})
         node |= {"bias": links[BIAS]} if BIAS in links else {}

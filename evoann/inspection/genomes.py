@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from deap import tools
 
 from evoann.errors import EvoANNError
+from evoann.families.sparse.network import is_small
 from evoann.inspection.operators import operator_words
-from evoann.model.ensemble import Model
-from evoann.model.members import Member, RadialMember, SparseMember
+from evoann.model.ensemble import Member, Model
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
 from evoann.search.ranking import hall_of_fame, minimising
@@ -67,12 +67,12 @@ class Genomes:
     def networks(self) -> pd.DataFrame:
         """A row for each network that the final model holds, numbered as in its exports."""
         rows = [
-            (number, each.genome, each.share, self._shape(each), each.size, *self._reading(each.genome))
+            (number, each.genome, each.share, self._shape(each), each.network.size, *self._reading(each.genome))
             for number, each in enumerate(self._members, 1)
         ]
         return pd.DataFrame(rows, columns=["network", "genome", "share", "layers", "weights", "pretreatment", "coding"])
 
-    def members(self, genome: int) -> list[Member | RadialMember]:
+    def members(self, genome: int) -> list[Member]:
         """Its networks in the final model."""
         return [each for each in self._members if each.genome == genome]
 
@@ -88,12 +88,7 @@ class Genomes:
         members, place = own or model.members, 0 if fold is None or found.genome.is_radial else fold - 1
         if not 0 <= place < len(members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(members)}.")
-        member = members[place]
-        return (
-            model.radial_tables(member)
-            if isinstance(member, RadialMember)
-            else model.layer_tables(cast(Member, member))
-        )
+        return model.tables(members[place])
 
     def scales(self, genome: int | str = "best") -> pd.Series:
         """How much each input or band counts in a radial network's distances and linear term. The median has 1."""
@@ -101,12 +96,14 @@ class Genomes:
         if not found.genome.is_radial:
             raise EvoANNError(f"Genome {found.id} is a dense network, which has no input scales. Look at its weights.")
         model, spectrum = self.run.model(found.id), self.run.record.data.spectrum
-        member, names = cast(RadialMember, model.members[0]), model.schema.names
-        labels = member.coding.labels(names, model.schema.levels)
+        member, names = model.members[0], model.schema.names
+        labels = member.coding.labels(model.schema)
         if spectrum := model.whole(spectrum):
             band_of = spectrum.band_names(names)
             labels = [band_of.get(label, label) for label in labels]
-        scales = pd.Series(member.network.scales**2, labels).groupby(level=0, sort=False).sum() ** 0.5
+        scales = (
+            pd.Series(np.asarray(member.network.input_scales()) ** 2, labels).groupby(level=0, sort=False).sum() ** 0.5
+        )
         return scales / scales.median()
 
     def generations(self) -> pd.DataFrame:
@@ -168,20 +165,20 @@ class Genomes:
         return self.run.model()
 
     @cached_property
-    def _members(self) -> list[Member | RadialMember]:
+    def _members(self) -> list[Member]:
         """None where the model is a small network, which these genomes only taught."""
         members = self._model.members if self.run.has_model else ()
-        return [each for each in members if not isinstance(each, SparseMember)]
+        return [each for each in members if not is_small(self._model)]
 
     @cached_property
     def _shares(self) -> dict[int, float]:
         return {each.genome: sum(own.share for own in self.members(each.genome)) for each in self._members}
 
-    def _shape(self, member: Member | RadialMember) -> str:
+    def _shape(self, member: Member) -> str:
         """A radial network has more centres in the model than it had in validation."""
         genome = self.history[member.genome].genome
-        if isinstance(member, RadialMember) and genome.hidden:
-            genome = replace(genome, hidden=(len(member.network.centres),))
+        if genome.hidden:
+            genome = replace(genome, hidden=member.network.layers)
         return genome.structure
 
     def _reading(self, id: int) -> tuple[str, str]:

@@ -10,9 +10,9 @@ import pandas as pd
 from evoann.data.spectrum import Spectrum
 from evoann.inspection.explain import sensitivity
 from evoann.inspection.spectral import spectral_sensitivity
-from evoann.model.coding import filled
 from evoann.model.components import most_alike
 from evoann.model.ensemble import Model
+from evoann.model.scaling import filled
 
 # Trying an input takes a pass over all of them, so trying each would take the square of their number.
 MAX_SWAPPED_CELLS, MIN_TRIED, STAND_INS = 3_000_000, 200, 40

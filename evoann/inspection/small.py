@@ -5,9 +5,9 @@ from functools import cached_property
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.families.sparse.formula import formula
+from evoann.families.sparse.network import BIAS, SparseNetwork, small_network
 from evoann.inspection.operators import operator_words
-from evoann.model.formula import formula
-from evoann.model.sparse import BIAS, SparseNetwork
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import SMALL
 from evoann.search.sparse.population import Individual
@@ -22,8 +22,7 @@ class SmallNetwork:
         if not self.name or not evolution:
             raise EvoANNError(f"Genome {genome!r} is no small network. Give small.")
         self.evolution, self.model = evolution, self.run.model(self.name)
-        assert self.model.sparse
-        self.member = self.model.sparse
+        self.member = self.model.members[0]
 
     def __repr__(self) -> str:
         return self.formula
@@ -40,8 +39,7 @@ class SmallNetwork:
     def links(self, id: int | None = None) -> pd.DataFrame:
         """A row for each weight of the network, or of its ancestor with this id. A bias has no `source`."""
         if id is None:
-            schema = self.model.schema
-            return self._links(self.member.network, self.member.coding.labels(schema.names, schema.levels))
+            return self._links(small_network(self.model), self.member.coding.labels(self.model.schema))
         return self._links(self.evolution.population.ancestry[id].network, self.evolution.columns)
 
     def lineage(self) -> pd.DataFrame:
@@ -89,7 +87,7 @@ class SmallNetwork:
         )
 
     def _links(self, network: SparseNetwork, columns: list[str]) -> pd.DataFrame:
-        labels = self.model.outputs.labels[self.member.two_classes :]
+        labels = network.output_names(self.model.outputs.labels)
         outputs = labels if self.model.classes_ is None else [f"P({label})" for label in labels]
         nodes = [*network.unit_names, *outputs]
         links = {

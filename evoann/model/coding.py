@@ -1,145 +1,292 @@
 """Input codings: how a matrix of inputs becomes a network's first layer. Each is learnt from training rows only."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from evoann.data.schema import coded_levels
+from evoann.data.schema import Schema, coded_levels
 from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError
+from evoann.model import scaling
 from evoann.model.components import project
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
+from evoann.model.scaling import Asinh, Fill, Scale
+from evoann.model.steps import BY_KIND, Numbers, Step, apply_all
 
-CODING_NAME = re.compile(r"raw|minmax|standard|robust|asinh|whiten|quadratic|(bins|pca|pls)([1-9]\d{0,2})")
 QUADRATIC = "quadratic"
-PROJECTIONS = ("pca", "pls", "whiten")  # the kinds of coding that give components
-MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
-SLOTS = 2**32  # a coded column's key is input × SLOTS + slot
-NUMERIC_STEPS = ("numeric", "fill", "floor", "knee", "center", "gain")  # the fields with a value for each number
 MAX_QUADRATIC_INPUTS = 100  # they make 5,050 products
+MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
+MIN_BIN_WIDTH = 1e-6  # equal quantiles leave no room for a bin
+GAP = -1  # the level of a flag that marks a missing value
+
+# Each coded column has a key, which is equal wherever two codings mean the same thing: input × SLOTS + slot.
+# A column that belongs to no one input has a negative key.
+SLOTS = 2**32
 _MISSING_SLOT, _BIN_SLOT, _LEVEL_SLOT, _PRODUCT_SLOT = 1, 2, 2000, 2**31
 
 
+class Expansion(Step):
+    """The last step for numbers, where a coding makes other columns of the scaled ones."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, z: np.ndarray, count: int, is_point: np.ndarray, targets: np.ndarray | None) -> Self | None:
+        """`count` is the number in the coding's name, and `is_point` marks the columns of a spectrum."""
+
+    @staticmethod
+    @abstractmethod
+    def width(numbers: int, count: int, rows: int) -> int:
+        """About how many columns it will give."""
+
+    @abstractmethod
+    def keys(self, numeric: np.ndarray) -> np.ndarray:
+        """Of its columns, given the input that each scaled one comes from."""
+
+    @abstractmethod
+    def labels(self, names: Sequence[str]) -> list[str]:
+        """What a person would call its columns."""
+
+
 @dataclass(frozen=True, eq=False)
-class Coding:
-    """The steps from inputs to a network's first layer, in the order of the fields below.
+class Components(Expansion):
+    """They replace the numbers. With targets they are those of PLS, and otherwise the principal ones."""
 
-    A spectrum is pretreated before all that. Numeric inputs have their gaps filled, are taken through asinh where
-    skewed, are scaled, and have their outliers clipped. They may then be projected on components, binned, or
-    multiplied in pairs. Each level of a category adds a column of 0 and 1.
-    """
+    projection: np.ndarray  # [numbers, components]
 
-    name: str
-    numeric: np.ndarray  # which inputs; the next five arrays have one value for each
-    fill: np.ndarray  # for a gap
-    floor: np.ndarray  # for a non-detect
-    knee: np.ndarray  # asinh(value / knee) where it is above zero
-    center: np.ndarray
-    gain: np.ndarray
-    soft: float  # where above zero, z / sqrt(1 + (z / soft)²) tames outliers
-    limit: float  # hard bound on |z|
-    projection: np.ndarray  # [numeric, components], or empty
-    bin_source: np.ndarray  # position in `numeric` of each bin, which is clip((z - middle) · slope, -1, 1)
-    bin_middle: np.ndarray
-    bin_slope: np.ndarray
-    flag_input: np.ndarray  # each flag is 1 where this input equals its level,
-    flag_level: np.ndarray  # or is missing, for level -1
-    pretreatment: Pretreatment | None = None
+    @classmethod
+    def fit(cls, z: np.ndarray, count: int, is_point: np.ndarray, targets: np.ndarray | None) -> Self:
+        return cls(project(z, is_point, count, targets))
+
+    @staticmethod
+    def width(numbers: int, count: int, rows: int) -> int:
+        return min(numbers, count or rows)
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        return z @ self.projection
+
+    def keys(self, numeric: np.ndarray) -> np.ndarray:
+        return -1 - np.arange(self.projection.shape[1])
+
+    def labels(self, names: Sequence[str]) -> list[str]:
+        return [f"component {number + 1}" for number in range(self.projection.shape[1])]
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        yield Numbers.matrix("projection", self.projection.T, inputs, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Expansion):
+    """Piecewise-linear quantile bins, after the numbers (Gorishniy, Rubachev and Babenko 2022)."""
+
+    source: np.ndarray  # the column of each bin
+    middle: np.ndarray
+    slope: np.ndarray
+
+    @classmethod
+    def fit(cls, z: np.ndarray, count: int, is_point: np.ndarray, targets: np.ndarray | None) -> Self | None:
+        edges = scaling.quantiles(z, np.linspace(0, 1, count + 1)).T
+        widths = np.diff(edges, axis=1)
+        useful = widths > MIN_BIN_WIDTH
+        source, number = np.nonzero(useful & (useful.sum(axis=1, keepdims=True) > 1))
+        if not len(source):
+            return None
+        return cls(source, edges[source, number] + widths[source, number] / 2, 2 / widths[source, number])
+
+    @staticmethod
+    def width(numbers: int, count: int, rows: int) -> int:
+        return numbers * (count + 1)
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        bins = z[:, self.source]
+        bins -= self.middle
+        bins *= self.slope
+        return np.hstack([z, np.clip(bins, -1, 1, out=bins)])
+
+    def keys(self, numeric: np.ndarray) -> np.ndarray:
+        return np.r_[numeric * SLOTS, numeric[self.source] * SLOTS + _BIN_SLOT + self._places()]
+
+    def labels(self, names: Sequence[str]) -> list[str]:
+        bins = zip(self.source, self._places(), strict=True)
+        return [*names, *(f"{names[source]}, bin {place + 1}" for source, place in bins)]
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        sources = [inputs[source] for source in self.source]
+        yield Numbers("bin middle", self.middle, sources, outputs[len(inputs) :])
+        yield Numbers("bin slope", self.slope, sources, outputs[len(inputs) :])
+
+    def _places(self) -> np.ndarray:
+        """Of each bin, among those of its column."""
+        return np.arange(len(self.source)) - np.searchsorted(self.source, self.source)
+
+
+@dataclass(frozen=True, eq=False)
+class Products(Expansion):
+    """The squares and the products of all pairs, after the numbers."""
+
+    first: np.ndarray  # the columns of each product's two factors
+    second: np.ndarray
+
+    @classmethod
+    def fit(cls, z: np.ndarray, count: int, is_point: np.ndarray, targets: np.ndarray | None) -> Self:
+        if z.shape[1] > MAX_QUADRATIC_INPUTS:
+            raise EvoANNError(
+                f"The quadratic coding takes {MAX_QUADRATIC_INPUTS} numeric inputs at most. Choose another."
+            )
+        return cls(*np.triu_indices(z.shape[1]))
+
+    @staticmethod
+    def width(numbers: int, count: int, rows: int) -> int:
+        return numbers + numbers * (numbers + 1) // 2
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        return np.hstack([z, z[:, self.first] * z[:, self.second]])
+
+    def keys(self, numeric: np.ndarray) -> np.ndarray:
+        return np.r_[numeric * SLOTS, numeric[self.first] * SLOTS + _PRODUCT_SLOT + numeric[self.second]]
+
+    def labels(self, names: Sequence[str]) -> list[str]:
+        pairs = zip(self.first, self.second, strict=True)
+        return [*names, *(f"{names[i]}²" if i == j else f"{names[i]} × {names[j]}" for i, j in pairs)]
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        for factors in (self.first, self.second):
+            yield Numbers("factor", np.ones(len(factors)), [inputs[i] for i in factors], outputs[len(inputs) :])
+
+
+class Recipe(NamedTuple):
+    """How one kind of coding is learnt."""
+
+    spread: scaling.Spread = scaling.mean_and_deviation
+    limit: float = 30.0
+    soft: float = 0.0
+    asinh: bool = False
+    expansion: type[Expansion] | None = None
+    numbered: bool = False  # whether its name ends in a count, as bins8 does
+    supervised: bool = False  # whether its expansion learns from the targets
+
+
+CODINGS = {
+    "raw": Recipe(scaling.unscaled, limit=1e30),
+    "minmax": Recipe(scaling.middle_and_half_range),
+    "standard": Recipe(),
+    "robust": Recipe(scaling.median_and_quartiles, soft=3.0),
+    "asinh": Recipe(soft=5.0, asinh=True),
+    "whiten": Recipe(expansion=Components),
+    QUADRATIC: Recipe(scaling.middle_and_half_range, expansion=Products),
+    "bins": Recipe(scaling.median_and_quartiles, soft=3.0, expansion=Bins, numbered=True),
+    "pca": Recipe(expansion=Components, numbered=True),
+    "pls": Recipe(expansion=Components, numbered=True, supervised=True),
+}
+CODING_WORDS = ", ".join(f"{kind}N" if recipe.numbered else kind for kind, recipe in CODINGS.items())
+
+
+def parse_coding(name: str) -> tuple[Recipe, int]:
+    """With the count in its name, or 0."""
+    match = re.fullmatch(r"([a-z]+)([1-9]\d{0,2})?", name)
+    if not match or match[1] not in CODINGS or CODINGS[match[1]].numbered != bool(match[2]):
+        raise ValueError(f"choose from {CODING_WORDS}, where N is a count, as in bins8")
+    return CODINGS[match[1]], int(match[2] or 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Flags(Step):
+    """From all inputs, columns of false and true. Each marks a level of a category, or a GAP."""
+
+    input: np.ndarray
+    level: np.ndarray
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        """[rows, inputs] to [rows, coded columns]."""
-        z = self.pretreatment.apply(values, self.numeric) if self.pretreatment else _columns(values, self.numeric)
-        z = _asinh(_fill(z, self.fill, self.floor), self.knee)
-        z = _scale(z, self.center, self.gain, self.soft, self.limit)
-        parts = [z @ self.projection if self.projection.size else z]
-        if len(self.bin_source):
-            bins = z[:, self.bin_source]
-            bins -= self.bin_middle
-            bins *= self.bin_slope
-            parts.append(np.clip(bins, -1, 1, out=bins))
-        if len(self.pairs[0]):
-            parts.append(z[:, self.pairs[0]] * z[:, self.pairs[1]])
-        if len(self.flag_input):
-            flagged = values[:, self.flag_input]
-            parts.append(np.where(self.flag_level < 0, np.isnan(flagged), flagged == self.flag_level))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        flagged = values[:, self.input]
+        is_for_gaps = self.level == GAP
+        return (flagged == np.where(is_for_gaps, np.nan, self.level)) | (np.isnan(flagged) & is_for_gaps)
 
-    @cached_property
-    def pairs(self) -> tuple[np.ndarray, ...]:
-        """The positions in `numeric` of each product's two factors."""
-        return np.triu_indices(len(self.numeric)) if self.name == QUADRATIC else (self.numeric[:0],) * 2
+    def keys(self) -> np.ndarray:
+        return self.input * SLOTS + np.where(self.level == GAP, _MISSING_SLOT, _LEVEL_SLOT + self.level)
 
-    def only(self, columns: np.ndarray) -> "Coding":
-        """With no components, bins or products: the coding that gives just these of its columns, which ascend."""
-        numbers, flags = columns[columns < len(self.numeric)], columns[columns >= len(self.numeric)] - len(self.numeric)
-        steps = {name: getattr(self, name)[numbers] for name in NUMERIC_STEPS}
-        steps |= {"flag_input": self.flag_input[flags], "flag_level": self.flag_level[flags]}
-        is_treated = self.pretreatment and self.pretreatment.spectrum.holds(steps["numeric"]).any()
-        return replace(self, **steps, pretreatment=self.pretreatment if is_treated else None)
+    def labels(self, schema: Schema) -> list[str]:
+        return [flag_label(schema, *flag) for flag in zip(self.input, self.level, strict=True)]
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        yield Numbers("flag", np.ones(len(self.input)), [inputs[i] for i in self.input], outputs)
+
+
+def flag_label(schema: Schema, input: int, level: int) -> str:
+    name, levels = schema.names[input], schema.levels[input] or ()
+    return f"{name} is missing" if level == GAP else f"{name} = {levels[level]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Coding(Step):
+    """From all inputs to a network's first layer: the numbers after their `steps`, and then the flags."""
+
+    name: str
+    numeric: np.ndarray  # the inputs that it reads as numbers
+    pretreatment: Pretreatment | None
+    fill: Fill
+    asinh: Asinh
+    scale: Scale
+    expansion: Annotated[Expansion, *BY_KIND] | None
+    flags: Flags
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for step in (self.fill, self.asinh, self.scale, self.expansion) if step]
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if not len(self.numeric):
+            return self.flags.apply(values).astype(np.float64)
+        coded = apply_all(self.steps, _numbers(values, self.numeric, self.pretreatment))
+        return np.hstack([coded, self.flags.apply(values)]) if len(self.flags.input) else coded
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        first_flag = len(outputs) - len(self.flags.input)
+        if self.pretreatment:
+            yield from self.pretreatment.numbers(inputs)
+        for step in self.steps:
+            yield from step.numbers([inputs[i] for i in self.numeric], outputs[:first_flag])
+        yield from self.flags.numbers(inputs, outputs[first_flag:])
 
     @cached_property
     def inputs(self) -> np.ndarray:
         """The positions of those that it reads. A pretreatment reads the whole spectrum."""
-        spectrum = self.pretreatment and self.pretreatment.spectrum
-        return np.union1d(np.r_[self.numeric, self.flag_input], np.r_[spectrum.columns if spectrum else slice(0)])
-
-    def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        facts = {"name": self.name, "soft": self.soft, "limit": self.limit}
-        arrays = {name: each for name, each in vars(self).items() if name in _ARRAYS}
-        if not self.pretreatment:
-            return facts, arrays
-        its_facts, its_arrays = self.pretreatment.to_arrays()
-        return facts | {"pretreatment": its_facts}, arrays | its_arrays
-
-    @classmethod
-    def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Coding":
-        pretreatment = Pretreatment.from_arrays(facts["pretreatment"], arrays) if "pretreatment" in facts else None
-        steps: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
-        return cls(facts["name"], **steps, soft=facts["soft"], limit=facts["limit"], pretreatment=pretreatment)
+        points = np.r_[self.pretreatment.spectrum.columns if self.pretreatment else slice(0)]
+        return np.union1d(np.r_[self.numeric, self.flags.input], points)
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """A key for each coded column, equal wherever two codings mean the same thing. Components are negative."""
-        main = -1 - np.arange(self.projection.shape[1]) if self.projection.size else self.numeric * SLOTS
-        bin_number = np.arange(len(self.bin_source)) - np.searchsorted(self.bin_source, self.bin_source)
-        flag_slot = np.where(self.flag_level < 0, _MISSING_SLOT, _LEVEL_SLOT + self.flag_level)
-        bins = self.numeric[self.bin_source] * SLOTS + _BIN_SLOT + bin_number
-        products = self.numeric[self.pairs[0]] * SLOTS + _PRODUCT_SLOT + self.numeric[self.pairs[1]]
-        return np.concatenate([main, bins, products, self.flag_input * SLOTS + flag_slot]).astype(np.int64)
+        """The key of each coded column."""
+        numbers = self.expansion.keys(self.numeric) if self.expansion else self.numeric * SLOTS
+        return np.concatenate([numbers, self.flags.keys()]).astype(np.int64)
 
-    def labels(self, names: tuple[str, ...], levels: tuple[tuple[str, ...] | None, ...]) -> list[str]:
+    def labels(self, schema: Schema) -> list[str]:
         """What a person would call each coded column."""
+        names = [schema.names[i] for i in self.numeric]
+        return (self.expansion.labels(names) if self.expansion else names) + self.flags.labels(schema)
 
-        def label(key: int) -> str:
-            if key < 0:
-                return f"component {-key}"
-            i, slot = divmod(key, SLOTS)
-            if slot >= _PRODUCT_SLOT:
-                return f"{names[i]}²" if slot - _PRODUCT_SLOT == i else f"{names[i]} × {names[slot - _PRODUCT_SLOT]}"
-            if slot >= _LEVEL_SLOT:
-                return f"{names[i]} = {(levels[i] or ())[slot - _LEVEL_SLOT]}"
-            if slot >= _BIN_SLOT:
-                return f"{names[i]}, bin {slot - _BIN_SLOT + 1}"
-            return f"{names[i]} is missing" if slot else names[i]
-
-        return [label(key) for key in self.columns.tolist()]
-
-
-_ARRAYS = [each.name for each in fields(Coding) if each.type is np.ndarray]
+    def only(self, columns: np.ndarray) -> "Coding":
+        """The coding that gives just these of its columns, which ascend. It must have no expansion."""
+        kept = columns[columns < len(self.numeric)]
+        flags = columns[columns >= len(self.numeric)] - len(self.numeric)
+        is_treated = self.pretreatment and self.pretreatment.spectrum.holds(self.numeric[kept]).any()
+        return replace(
+            self,
+            numeric=self.numeric[kept],
+            pretreatment=self.pretreatment if is_treated else None,
+            fill=Fill(self.fill.gap[kept], self.fill.non_detect[kept]),
+            asinh=Asinh(self.asinh.knee[kept]),
+            scale=replace(self.scale, center=self.scale.center[kept], gain=self.scale.gain[kept]),
+            flags=Flags(self.flags.input[flags], self.flags.level[flags]),
+        )
 
 
 def is_product(columns: np.ndarray) -> np.ndarray:
     """Of coded columns, by their keys."""
     return (columns >= 0) & (columns % SLOTS >= _PRODUCT_SLOT)
-
-
-def parse_coding(name: str) -> tuple[str, int]:
-    """'bins8' is ('bins', 8); a coding without a number has 0."""
-    kind = name.rstrip("0123456789")
-    return kind, int(name[len(kind) :] or 0)
 
 
 def fit_coding(
@@ -153,143 +300,45 @@ def fit_coding(
     treatment: Treatment = UNTREATED,
 ) -> Coding:
     """Learn a coding of these `inputs` from these `rows` of `values`. PLS needs those rows' `targets`."""
-    kind, count = parse_coding(name)
+    recipe, count = parse_coding(name)
     inputs = treatment.inputs_read(spectrum, inputs)
     numeric = inputs[~categorical[inputs]]
-    if kind == QUADRATIC and len(numeric) > MAX_QUADRATIC_INPUTS:
-        raise EvoANNError(f"The quadratic coding takes {MAX_QUADRATIC_INPUTS} numeric inputs at most. Choose another.")
-    levels = [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
-    step = max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)
-    seen = values.take(rows[::step], axis=0) if values.flags.c_contiguous else values[rows[::step]]
-    is_point, pretreatment = spectrum.holds(numeric) if spectrum else np.zeros(len(numeric), bool), None
+    is_point = spectrum.holds(numeric) if spectrum else np.zeros(len(numeric), bool)
+    stride = max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)
+    seen = values.take(rows[::stride], axis=0) if values.flags.c_contiguous else values[rows[::stride]]
+
+    pretreatment = None
     if spectrum and treatment != UNTREATED:
         pretreatment = Pretreatment.fit(spectrum, treatment, seen[:, spectrum.columns])
-    seen = pretreatment.apply(seen, numeric) if pretreatment else _columns(seen, numeric)
-    gaps = np.isnan(seen)
-    flags = [(i, -1) for i in numeric[gaps.any(axis=0)]] if gaps.any() else []
-    fill, floor = _fills(seen)
-    seen = _fill(seen, fill, floor)
-    knee = _knees(seen) if kind == "asinh" else np.zeros(len(numeric))
-    seen = _asinh(seen, knee)
-    center, gain = _center_and_gain(kind, seen)
-    soft, limit = {"robust": 3.0, "bins": 3.0, "asinh": 5.0}.get(kind, 0.0), 1e30 if kind == "raw" else 30.0
-    if not treatment.scaled and gain[is_point].any():
-        spreads = np.divide(1, gain[is_point], out=np.zeros(is_point.sum()), where=gain[is_point] > 0)
-        gain[is_point] = 1 / np.sqrt(np.mean(spreads**2))
-        soft, limit = 0.0, limit * float(np.max(spreads * gain[is_point]))  # a tall peak is no outlier
-    z = _scale(seen, center, gain, soft, limit) if kind in (*PROJECTIONS, "bins") else seen
-    projection = np.zeros((0, 0))
-    if kind in PROJECTIONS and len(numeric):
-        assert targets is not None or kind != "pls"
-        projection = project(z, is_point, count, targets[::step] if targets is not None and kind == "pls" else None)
-    source, middle, slope = _bins(z, count) if kind == "bins" else (np.zeros(0, int), np.zeros(0), np.zeros(0))
-    flag_input, flag_level = np.array(flags + levels, np.int64).reshape(-1, 2).T
-    return Coding(
-        name,
-        numeric,
-        fill,
-        floor,
-        knee,
-        center,
-        gain,
-        soft,
-        limit,
-        projection,
-        source,
-        middle,
-        slope,
-        flag_input,
-        flag_level,
-        pretreatment,
-    )
+    seen = _numbers(seen, numeric, pretreatment)
+
+    flags = [(i, GAP) for i in numeric[np.isnan(seen).any(axis=0)]]
+    flags += [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
+    fill = Fill.fit(seen)
+    seen = fill.apply(seen)
+    asinh = Asinh.fit(seen) if recipe.asinh else Asinh(np.zeros(len(numeric)))
+    seen = asinh.apply(seen)
+    scale = Scale(*scaling.center_and_gain(seen, recipe.spread), recipe.limit, recipe.soft)
+    if not treatment.scaled and scale.gain[is_point].any():
+        scale = _with_one_gain(scale, is_point)
+
+    expansion = None
+    if recipe.expansion and len(numeric):
+        own_targets = np.asarray(targets)[::stride] if recipe.supervised else None
+        expansion = recipe.expansion.fit(scale.apply(seen), count, is_point, own_targets)
+    flag_inputs, flag_levels = np.array(flags, np.int64).reshape(-1, 2).T
+    return Coding(name, numeric, pretreatment, fill, asinh, scale, expansion, Flags(flag_inputs, flag_levels))
 
 
-def filled(values: np.ndarray) -> np.ndarray:
-    """A copy with each gap at its column's median, and each non-detect at half its smallest detected value."""
-    return _fill(np.array(values, np.float64), *_fills(values))
+def _numbers(values: np.ndarray, numeric: np.ndarray, pretreatment: Pretreatment | None) -> np.ndarray:
+    if pretreatment:
+        return pretreatment.apply(values, numeric)
+    return values if len(numeric) == values.shape[1] else values[:, numeric]
 
 
-def _quantiles(values: np.ndarray, shares: np.ndarray | list[float], counts: np.ndarray | None = None) -> np.ndarray:
-    """[shares, columns], among each column's `counts` lowest values. Ten times quicker than np.nanquantile."""
-    ordered = np.sort(values, axis=0)
-    counts = np.full(values.shape[1], len(values)) if counts is None else counts
-    position = np.outer(shares, np.maximum(counts - 1, 0))
-    low, high = (np.take_along_axis(ordered, side(position).astype(int), axis=0) for side in (np.floor, np.ceil))
-    return low + (high - low) * (position % 1)
-
-
-def _columns(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    return values if len(chosen) == values.shape[1] else values[:, chosen]
-
-
-def _fills(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    finite = np.isfinite(values)
-    if finite.all():  # the usual case, in which one sort gives both
-        ordered = values.T.copy()  # columns that lie together sort far sooner
-        ordered.sort()
-        lowest, middles = ordered[:, 0], ordered[:, (len(values) - 1) // 2] + ordered[:, len(values) // 2]
-        return middles / 2, np.minimum(lowest / 2, lowest)
-    lowest = np.where(finite, values, np.inf).min(axis=0)
-    floor = np.where(lowest == np.inf, 0, np.minimum(lowest / 2, lowest))
-    median = _quantiles(np.maximum(values, floor), [0.5], (~np.isnan(values)).sum(axis=0))[0]
-    return np.nan_to_num(median), floor
-
-
-def _fill(values: np.ndarray, fill: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    if np.isfinite(values).all():
-        return values
-    return np.where(np.isnan(values), fill, np.where(values == -np.inf, floor, values))
-
-
-def _knees(values: np.ndarray) -> np.ndarray:
-    """For skewed columns, such as concentrations: a low value, above which asinh acts as a logarithm."""
-    center, gain = _center_and_gain("standard", values)
-    z = (values - center) * gain
-    knees, skewed = np.zeros(len(center)), np.einsum("ij,ij,ij->j", z, z, z) > 0.75 * len(z)
-    sizes = np.abs(values[:, skewed])
-    knees[skewed] = _quantiles(np.where(sizes == 0, np.nan, sizes), [0.1], np.count_nonzero(sizes, axis=0))[0]
-    return knees
-
-
-def _asinh(values: np.ndarray, knee: np.ndarray) -> np.ndarray:
-    if (bent := knee > 0).any():
-        values = values.copy(order="K")
-        values[:, bent] = np.arcsinh(values[:, bent] / knee[bent])
-    return values
-
-
-def _center_and_gain(kind: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if kind == "raw":
-        return np.zeros(values.shape[1]), np.ones(values.shape[1])
-    if kind in ("minmax", QUADRATIC):
-        low, high = values.min(axis=0), values.max(axis=0)
-        center, spread = (low + high) / 2, (high - low) / 2
-    elif kind in ("robust", "bins"):
-        first, center, third = _quantiles(values, [0.25, 0.5, 0.75])
-        spread = np.where(third > first, (third - first) / 1.35, values.std(axis=0) * 2)
-    else:
-        center = np.einsum("ij->j", values) / len(values)
-        deviations = values - center
-        spread = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(values))
-    varies = spread > 1e-9 * np.abs(center)
-    if not varies.all():  # a constant's spread is rounding error, not always zero
-        varies = (spread > 0) & (values != values[0]).any(axis=0)
-    return center, np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-
-
-def _scale(values: np.ndarray, center: np.ndarray, gain: np.ndarray, soft: float, limit: float) -> np.ndarray:
-    z = values - center
-    z *= gain
-    z.clip(-limit, limit, out=z)
-    if soft:
-        z /= np.sqrt(1 + z * z / soft**2)
-    return z
-
-
-def _bins(z: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Piecewise-linear quantile bins (Gorishniy, Rubachev and Babenko 2022)."""
-    edges = _quantiles(z, np.linspace(0, 1, count + 1)).T
-    widths = np.diff(edges, axis=1)
-    useful = widths > 1e-6
-    source, number = np.nonzero(useful & (useful.sum(axis=1, keepdims=True) > 1))
-    return source, edges[source, number] + widths[source, number] / 2, 2 / widths[source, number]
+def _with_one_gain(scale: Scale, is_point: np.ndarray) -> Scale:
+    """A spectrum's points then keep their relative sizes. The limit grows, since a tall peak is no outlier."""
+    gain = scale.gain.copy()
+    spreads = np.divide(1, gain[is_point], out=np.zeros(is_point.sum()), where=gain[is_point] > 0)
+    gain[is_point] = 1 / np.sqrt(np.mean(spreads**2))
+    return Scale(scale.center, gain, scale.limit * float(np.max(spreads * gain[is_point])), soft=0.0)

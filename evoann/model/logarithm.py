@@ -1,10 +1,12 @@
 """The log coding of skewed targets, such as concentrations, whose errors grow with their values."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evoann.data.table import Outputs
+from evoann.model.steps import Numbers, Step
 
 MIN_SKEW = 1.0  # below this, logs gain nothing
 KNEE_QUANTILE = 0.01  # of the values above zero: asinh is a logarithm above it, and a straight line down to zero
@@ -13,7 +15,7 @@ STRAIGHT_KNEE = 100  # in largest values: so high a knee leaves a target that is
 
 
 @dataclass(frozen=True, eq=False)
-class Logarithm:
+class Logarithm(Step):
     """From a network's output to a standardised target: gain · sinh(output · scale + center) + offset."""
 
     scale: np.ndarray
@@ -36,10 +38,14 @@ class Logarithm:
         ceiling = np.where(skewed, np.arcsinh(MAX_OVERSHOOT * sizes.max(axis=0) / gain), 1)
         return cls(np.maximum(logs.std(axis=0), 1e-12), logs.mean(axis=0), ceiling, gain, offset)
 
-    def apply(self, standardised: np.ndarray) -> np.ndarray:
+    def logs(self, standardised: np.ndarray) -> np.ndarray:
+        """What a network is trained to give: the inverse of `apply`."""
         return (np.arcsinh((standardised - self.offset) / self.gain) - self.center) / self.scale
 
-    def invert(self, outputs: np.ndarray) -> np.ndarray:
-        return (
-            self.gain * np.sinh(np.clip(outputs * self.scale + self.center, -self.ceiling, self.ceiling)) + self.offset
-        )
+    def apply(self, outputs: np.ndarray) -> np.ndarray:
+        logs = np.clip(outputs * self.scale + self.center, -self.ceiling, self.ceiling)
+        return self.gain * np.sinh(logs) + self.offset
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        for name, values in vars(self).items():
+            yield Numbers(f"log {name}", values, to=outputs)

@@ -1,14 +1,16 @@
 """What is done to a whole spectrum before its points are coded: scatter correction, smoothing and derivatives."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from evoann.data.spectrum import Spectrum
+from evoann.model.scaling import below_detection
+from evoann.model.steps import Numbers, has_gaps, is_traced
 
-SCATTER_CORRECTIONS = ("none", "snv", "msc")
 POLYNOMIAL_ORDER = 2  # of the Savitzky-Golay filter, as is usual in spectroscopy
 MIN_WINDOW = 5  # a parabola through three points smooths nothing
 POINTS_PER_USUAL_WINDOW = 60  # a window of a sixtieth of the spectrum is about half of a typical peak
@@ -18,6 +20,24 @@ ENOUGH_POINTS = 240  # a longer spectrum is at first smoothed, and so thinned to
 GAP_WINDOW = 5  # a gap follows the known points among so many around it
 FILTERED_AT_ONCE = 24  # points: enough for a quick matrix product, in which few weights are zero
 TINY = 1e-300  # keeps a flat spectrum from a division by zero
+FILTER_WORDS = ("smoothed", "1st derivative", "2nd derivative")
+
+
+def _snv(spectra: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Less its mean, over its deviation."""
+    centred = spectra - spectra.mean(axis=1, keepdims=True)
+    return centred, np.sqrt(np.einsum("ij,ij->i", centred, centred) / centred.shape[1])
+
+
+def _msc(spectra: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Less its mean, over its slope against the reference."""
+    centred = spectra - spectra.mean(axis=1, keepdims=True)
+    shape = reference - reference.mean()
+    return centred, centred @ (shape / (shape @ shape + TINY))
+
+
+# Each gives the spectra, and a divisor for each. Dividing waits until the filter has left fewer points.
+SCATTER_CORRECTIONS = {"none": None, "snv": _snv, "msc": _msc}
 
 
 class Treatment(NamedTuple):
@@ -49,11 +69,16 @@ class Treatment(NamedTuple):
     @property
     def words(self) -> str:
         """Such as 'SNV, 1st derivative (11 points)'. Empty if it does nothing."""
-        steps = [self.scatter.upper()] * (self.scatter != "none")
-        filters = ("smoothed", "1st derivative", "2nd derivative")
-        steps += [f"{filters[self.derivative]} ({self.window} points)"] * bool(self.window)
-        steps += ["centred only"] * (not self.scaled)
-        return ", ".join(steps + [f"{len(self.bands or ())} of the bands"] * bool(self.bands))
+        steps = []
+        if self.scatter != "none":
+            steps.append(self.scatter.upper())
+        if self.window:
+            steps.append(f"{FILTER_WORDS[self.derivative]} ({self.window} points)")
+        if not self.scaled:
+            steps.append("centred only")
+        if self.bands:
+            steps.append(f"{len(self.bands)} of the bands")
+        return ", ".join(steps)
 
 
 UNTREATED = Treatment()
@@ -91,13 +116,7 @@ class Pretreatment:
             mean = spectra.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
             lowest = np.where(known.any(axis=0), spectra.min(axis=0, where=known, initial=np.inf), 0)
         weights = _savitzky_golay(treatment.window, treatment.derivative) if treatment.window else np.zeros(0)
-        return cls(spectrum, treatment, mean, np.minimum(lowest / 2, lowest), weights)
-
-    @property
-    def slope_weights(self) -> np.ndarray:
-        """A spectrum's product with these is its slope against the reference."""
-        shape = self.reference - self.reference.mean()
-        return shape / (shape @ shape + TINY)
+        return cls(spectrum, treatment, mean, below_detection(lowest), weights)
 
     def apply(self, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The columns of these inputs, with the spectrum's points treated."""
@@ -110,16 +129,22 @@ class Pretreatment:
         return columns
 
     def treated(self, spectra: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """SNV and MSC both take away a spectrum's mean. SNV then divides it by its deviation, and MSC by its slope."""
-        spectra = spectra if np.isfinite(spectra).all() else self._filled(spectra)
+        if has_gaps(spectra):
+            spectra = self._filled(spectra)
+        correct = SCATTER_CORRECTIONS[self.treatment.scatter]
+        if not correct:
+            return self._filtered(spectra, points)
+        spectra, divisors = correct(spectra, self.reference)
+        return self._filtered(spectra, points) / np.where(divisors == 0, 1, divisors)[:, None]
+
+    def numbers(self, inputs: Sequence[str]) -> Iterator[Numbers]:
+        points = inputs[self.spectrum.columns]
+        yield Numbers("reference", self.reference, points)
+        yield Numbers("spectrum non-detect", self.floor, points)
         if self.treatment.scatter != "none":
-            spectra = spectra - spectra.mean(axis=1, keepdims=True)
-            if self.treatment.scatter == "snv":
-                divisors = np.sqrt(np.einsum("ij,ij->i", spectra, spectra) / spectra.shape[1])
-            else:
-                divisors = spectra @ self.slope_weights
-            return self._filtered(spectra, points) / np.where(divisors == 0, 1, divisors)[:, None]
-        return self._filtered(spectra, points)
+            yield Numbers(self.treatment.scatter, [1])
+        yield Numbers("hole", np.ones(len(self.spectrum.holes)), [points[hole] for hole in self.spectrum.holes])
+        yield Numbers("filter", self.filter)
 
     def _filtered(self, spectra: np.ndarray, points: np.ndarray) -> np.ndarray:
         return filtered(spectra, self.spectrum, self.filter, points) if len(self.filter) else spectra[:, points]
@@ -127,25 +152,15 @@ class Pretreatment:
     def _filled(self, spectra: np.ndarray) -> np.ndarray:
         """A gap lies as far from the reference as its neighbours do. A fixed value would spike a derivative."""
         offsets = np.where(spectra == -np.inf, self.floor, spectra) - self.reference
-        known = ~np.isnan(offsets)
-        offsets = np.where(known, offsets, 0)
+        is_gap = np.isnan(offsets)
+        offsets = np.where(is_gap, 0, offsets)
+        known = (~is_gap).astype(np.float64)
         overall = offsets.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
         every = np.arange(len(self.reference))
-        sums, counts = (
-            filtered(each, self.spectrum, np.ones(GAP_WINDOW), every) for each in (offsets, known.astype(float))
-        )
-        return self.reference + np.where(known, offsets, np.where(counts > 0, sums / np.maximum(counts, 1), overall))
-
-    def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        facts = asdict(self.spectrum) | self.treatment._asdict()
-        return facts, {"reference": self.reference, "spectrum_floor": self.floor, "filter": self.filter}
-
-    @classmethod
-    def from_arrays(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Pretreatment":
-        genes = {name: facts[name] for name in Treatment._fields}
-        treatment = Treatment(**genes)._replace(bands=facts["bands"] and tuple(facts["bands"]))
-        spectrum = Spectrum(facts["start"], facts["stop"], tuple(facts.get("holes", ())))
-        return cls(spectrum, treatment, arrays["reference"], arrays["spectrum_floor"], arrays["filter"])
+        sums = filtered(offsets, self.spectrum, np.ones(GAP_WINDOW), every)
+        counts = filtered(known, self.spectrum, np.ones(GAP_WINDOW), every)
+        nearby = np.where(counts > 0, sums / np.maximum(counts, 1), overall)
+        return self.reference + np.where(is_gap, nearby, offsets)
 
 
 @cache
@@ -157,6 +172,9 @@ def _savitzky_golay(window: int, derivative: int) -> np.ndarray:
 
 def filtered(spectra: np.ndarray, spectrum: Spectrum, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The weighted sum of the window around each of these points, which ascend."""
+    if is_traced(spectra):
+        return spectra[:, spectrum.windows(points, len(weights))] @ weights
+    # The same sums as matrix products, which are far quicker.
     blocks = _band_matrix(spectrum, weights.tobytes(), points.astype(np.int64).tobytes())
     return np.hstack([spectra[:, start : start + len(block)] @ block for start, block in blocks])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from evoann.data.hull import FIRM, Hull
 from evoann.errors import EvoANNError
-from evoann.model.coding import filled
+from evoann.model.scaling import filled
 from evoann.optimization.request import Request
 from evoann.reading.roles import names_block
 from evoann.wording import listed

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.inspection.spectral import bumps, treated_spectra, unlike
-from evoann.model.coding import filled
 from evoann.model.pretreatment import UNTREATED
+from evoann.model.scaling import filled
 from evoann.prediction.basis import Basis
 
 REASONS = 3

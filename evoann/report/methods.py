@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from evoann.families.dense.network import DenseNetwork
+from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings
 from evoann.model.coding import QUADRATIC
 from evoann.model.ensemble import Model
-from evoann.model.members import Member, RadialMember
 from evoann.scoring.metrics import metric_words
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.selection import is_surface
@@ -40,7 +41,7 @@ _TRAINERS = {
 def paragraph(findings: Findings) -> str:
     if findings.run.record.settings.genome:
         parts = [_data, _given, _testing, _scores]
-    elif findings.model.sparse:
+    elif is_small(findings.model):
         parts = [_data, _teacher, _small, _testing, _scores]
     else:
         parts = [_data, _search, _model, _testing, _scores, _small]
@@ -108,19 +109,19 @@ def _members_words(model: Model) -> str:
         "quadratic response surface": [],
     }
     for each in model.members:
-        if isinstance(each, Member) and each.activations:
+        if isinstance(each.network, DenseNetwork) and each.network.layers:
             kinds["feed-forward network"].append(each)
         else:
-            has_units = isinstance(each, RadialMember) and len(each.network.centres)
+            has_units = each.network.layers
             plain = "quadratic response surface" if each.coding.name == QUADRATIC else "linear model"
             kinds["radial basis network" if has_units else plain].append(each)
     said = []
     for kind, own in filter(itemgetter(1), kinds.items()):
         words = f"a {kind}" if len(own) == 1 else counted(len(own), kind)
         if kind == "feed-forward network":
-            widths = [len(layer) for each in own for layer in each.weights.layers[:-1]]
+            widths = [width for each in own for width in each.network.layers]
             words += (
-                f" with {_span([len(each.activations) for each in own], 'hidden layer')} of {_span(widths, 'unit')}"
+                f" with {_span([len(each.network.layers) for each in own], 'hidden layer')} of {_span(widths, 'unit')}"
             )
         elif kind == "radial basis network":
             words += f" of {_span([len(each.network.centres) for each in own], 'unit')}"
@@ -135,7 +136,7 @@ def _span(counts: Iterable[int], noun: str) -> str:
 
 def _given(findings: Findings) -> list[str]:
     record, model = findings.run.record, findings.model
-    if model.sparse:
+    if is_small(model):
         said = [
             f"The final model is one sparse network of {counted(model.n_weights, 'weight')}, trained by "
             "Levenberg–Marquardt with a penalty on the weights that was chosen by virtual leave-one-out loss."

@@ -11,6 +11,7 @@ import jinja2
 import pandas as pd
 
 from evoann import plots, wording
+from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
 from evoann.model.genome import EXACT
@@ -61,7 +62,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "networks": genomes.networks(),
         "small": None if findings.summary.found_nothing else findings.small,
         "pretreatments": findings.pretreatments(),
-        "is_sparse": bool(findings.model.sparse),
+        "is_sparse": bool(is_small(findings.model)),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),
         "methods": methods.paragraph(findings),

@@ -23,6 +23,7 @@ from evoann.data.table import Outputs
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
 from evoann.reading.frames import FRAME_FILES
+from evoann.runs import migration
 from evoann.runs.journal import Journal
 from evoann.runs.record_file import as_plain, read_record, write_record
 from evoann.runs.records import (
@@ -40,7 +41,17 @@ from evoann.runs.records import (
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.history import State, best_within, history_frame
 from evoann.search.settings import SpentBudget
-from evoann.storage.files import Arrays, read_archive, read_json, reading, write_archive, write_bytes, write_json
+from evoann.storage.files import (
+    Arrays,
+    load_archive,
+    read_archive,
+    read_json,
+    reading,
+    save_archive,
+    write_archive,
+    write_bytes,
+    write_json,
+)
 from evoann.storage.tables import write_table
 from evoann.wording import facts_html, number
 
@@ -355,11 +366,11 @@ class Run:
 
     def write_models(self, model: Model, genomes: Iterable[tuple[int, Callable[[], Model]]]) -> None:
         """`genomes` are ids, the best first, with what makes their networks. They are kept while there is room."""
-        write_archive(self._archive("model"), *model.to_arrays())
+        save_archive(self._archive("model"), model)
         unwanted, size = set(self._validated_genomes()), 0
         for id, networks in genomes:
             if id not in unwanted:
-                write_archive(self._archive(f"genomes/{id}"), *networks().to_arrays())
+                save_archive(self._archive(f"genomes/{id}"), networks())
             unwanted.discard(id)
             if (size := size + self._archive(f"genomes/{id}").stat().st_size) > MAX_GENOME_BYTES:
                 break
@@ -371,7 +382,7 @@ class Run:
 
     def write_small_models(self, models: dict[str, Model]) -> None:
         for name, model in models.items():
-            write_archive(self._archive(f"small/{name}"), *model.to_arrays())
+            save_archive(self._archive(f"small/{name}"), model)
 
     def write_small_held_out(self, predictions: Arrays) -> None:
         write_archive(self._archive("heldout-small"), {}, predictions)
@@ -420,8 +431,7 @@ class Run:
         return self._files / f"{name}.npz"
 
     def _model(self, name: str) -> Model:
-        with reading(path := self._archive(name)):
-            return Model.from_arrays(*read_archive(path))
+        return load_archive(self._archive(name), Model, migration.model)
 
     def _arrays(self, name: str) -> Arrays:
         return read_archive(self._archive(name))[1]

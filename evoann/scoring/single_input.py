@@ -5,7 +5,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from evoann.data.folds import assign_folds
 from evoann.data.table import Table
-from evoann.model.coding import filled
+from evoann.model.scaling import filled
 
 NEARLY_ALL = 0.9  # of the squared error that the model removes
 MIN_EXPLAINED = 0.4  # where the model removes less, there is little work to do

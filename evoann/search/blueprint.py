@@ -11,9 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from evoann.data.spelling import Spellings
 from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
+from evoann.families.sparse.network import PRODUCT
 from evoann.model.genome import NUMERIC_GENES, Genome
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Treatment
-from evoann.model.sparse import PRODUCT
 from evoann.search import space
 from evoann.search.space import MAX_CENTRES, RADIAL_STEPS, radial_genome
 

@@ -33,8 +33,7 @@ class Cache:
                 self._entries.move_to_end(key)
                 return self._entries[key][0]
         value = make()  # outside the lock: two threads making one value cost less than one waiting for the other
-        parts = [value] if isinstance(value, np.ndarray) else vars(value).values()
-        size = ENTRY_OVERHEAD_BYTES + sum(getattr(part, "nbytes", 0) for part in parts)
+        size = ENTRY_OVERHEAD_BYTES + _bytes_of(value)
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = value, size
@@ -43,3 +42,9 @@ class Cache:
                 _, (_, freed) = self._entries.popitem(last=False)
                 self._bytes -= freed
         return value
+
+
+def _bytes_of(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    return sum(map(_bytes_of, vars(value).values())) if hasattr(value, "__dict__") else 0

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evoann.errors import EvoANNError
+from evoann.families.dense.network import DenseNetwork
+from evoann.families.radial.network import RadialNetwork
 from evoann.model.activations import sharpen
 from evoann.model.coding import Coding
+from evoann.model.ensemble import Member
 from evoann.model.genome import Genome, Weights
-from evoann.model.members import AnyMember, Member, RadialMember
-from evoann.model.radial import RadialNetwork
 from evoann.search.deadline import Check, never_stop
 from evoann.search.fitness import fit_network
 from evoann.search.history import Evaluation, Population
@@ -100,7 +101,7 @@ class PlannedMember:
     fold: int
     share: float
 
-    def as_validated(self, problem: Problem) -> AnyMember:
+    def as_validated(self, problem: Problem) -> Member:
         """With no further training: the fold's network. A radial one keeps only its scales, so it is solved again."""
         genome, network = self.evaluation.genome, self.evaluation.networks[self.fold]
         if genome.is_radial:
@@ -111,7 +112,7 @@ class PlannedMember:
     @np.errstate(all="ignore")
     def refitted(
         self, problem: Problem, genome: Genome, weight_mode: str, rng: np.random.Generator, check: Check
-    ) -> AnyMember:
+    ) -> Member:
         """Trained on all the search's rows."""
         fold, parents = None, self.evaluation.networks if genome.is_radial else ()
         # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
@@ -120,11 +121,11 @@ class PlannedMember:
         fitted = fit_network(problem, genome, fold, np.arange(len(problem.rows)), parents, weight_mode, rng, check)
         return self._member(problem, fitted.coding, fitted.radial or fitted.trained)
 
-    def _member(self, problem: Problem, coding: Coding, network: Weights | RadialNetwork) -> AnyMember:
-        id, genome = self.evaluation.id, self.evaluation.genome
-        if isinstance(network, RadialNetwork):
-            return RadialMember(id, self.share, coding, network, problem.target_coding(genome))
-        return Member(id, self.share, coding, genome.activations, network, problem.target_coding(genome))
+    def _member(self, problem: Problem, coding: Coding, network: Weights | RadialNetwork) -> Member:
+        genome = self.evaluation.genome
+        step = network if isinstance(network, RadialNetwork) else DenseNetwork(genome.activations, network.layers)
+        logarithm = problem.target_coding(genome)
+        return Member(self.evaluation.id, self.share, coding, (step, logarithm) if logarithm else (step,))
 
 
 def most_places(evaluation: Evaluation) -> int:
@@ -166,7 +167,7 @@ class RefitTask:
     seed: tuple[int, ...]
     max_centres: int
 
-    def __call__(self, problem: Problem, check: Check) -> AnyMember | None:
+    def __call__(self, problem: Problem, check: Check) -> Member | None:
         """None if it diverged, or outgrew its trainer."""
         genome, rng = self.planned.evaluation.genome, np.random.default_rng(self.seed)
         if genome.is_radial:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.errors import EvoANNError
+from evoann.families.radial.network import RadialNetwork
 from evoann.model.activations import softmax
 from evoann.model.coding import Coding
 from evoann.model.genome import Genome, Weights
-from evoann.model.radial import RadialNetwork
 from evoann.network.net import Net
 from evoann.network.starting import random_start
 from evoann.network.training import train
@@ -52,7 +52,7 @@ def fit_network(
     coding, x = problem.coded(genome, fold, check)
     if genome.is_radial:
         radial, learnt = fit_radial(problem, genome, coding, x, rows, parents, rng, check)
-        return FittedNetwork(lambda new: radial.forward(x[new, : len(coding.columns)]), coding, learnt, learnt, radial)
+        return FittedNetwork(lambda new: radial.apply(x[new, : len(coding.columns)]), coding, learnt, learnt, radial)
     units = (*genome.hidden, problem.outputs.count)
     net = Net((len(coding.columns), *units), genome.activations, problem.loss)
     start = parents[0].aligned(coding.columns).flat() if parents else random_start(net.sizes, rng)
@@ -90,7 +90,7 @@ class EvaluationTask:
             outputs = fitted.predict(fold.validation)
             _refuse_divergence(outputs)
             if logarithm := problem.target_coding(genome):
-                outputs = logarithm.invert(outputs)
+                outputs = logarithm.apply(outputs)
             starting.append(fitted.starting)
             trained.append(fitted.trained)
             sizes.append(fitted.size)

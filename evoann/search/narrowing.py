@@ -2,7 +2,7 @@
 
 import math
 
-from evoann.model.coding import PROJECTIONS, QUADRATIC, parse_coding
+from evoann.model.coding import Bins, Components, Products, parse_coding
 from evoann.model.genome import Genome
 from evoann.model.pretreatment import MIN_WINDOW, POINTS_PER_WIDEST_WINDOW, UNTREATED
 from evoann.model.surface import suits_quadratic
@@ -71,15 +71,18 @@ def _is_small(problem: Problem) -> bool:
 
 
 def _suits(coding: str, problem: Problem, max_inputs: int) -> bool:
-    (kind, count), rows = parse_coding(coding), problem.training_rows
-    if kind == QUADRATIC:
+    recipe, count = parse_coding(coding)
+    rows = problem.training_rows
+    if recipe.expansion is Products:
         return _is_small(problem)
-    if kind == "bins":
+    if recipe.expansion is Bins:
         columns = problem.coded_width(Genome(coding=coding)) * (max_inputs / problem.n_inputs)
         enough_rows = count <= max(ALWAYS_ALLOWED_BINS, rows / MIN_ROWS_PER_FINE_BIN)
         return enough_rows and columns <= MAX_BINNED_COLUMNS and columns * rows <= MAX_BINNED_CELLS
-    if kind in PROJECTIONS:
-        products = PLS_PASSES * count * rows * max_inputs if kind == "pls" else min(max_inputs, rows) ** 2 * max_inputs
+    if recipe.expansion is Components:
+        products = (
+            PLS_PASSES * count * rows * max_inputs if recipe.supervised else min(max_inputs, rows) ** 2 * max_inputs
+        )
         return MIN_INPUTS_PER_COMPONENT * count < max_inputs and products <= MAX_DECOMPOSITION_PRODUCTS
     return True
 

@@ -10,7 +10,7 @@ from evoann.data.schema import Schema, coded_levels
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
-from evoann.model.coding import PROJECTIONS, QUADRATIC, Coding, fit_coding, parse_coding
+from evoann.model.coding import Coding, fit_coding, parse_coding
 from evoann.model.genome import Genome
 from evoann.model.logarithm import Logarithm
 from evoann.model.surface import has_surface
@@ -142,7 +142,7 @@ class Problem:
         def coded() -> np.ndarray:
             if self.classify:
                 return (np.eye(self.outputs.count)[self.y] * self.row_weights[:, None]).astype(np.float32)
-            return np.ascontiguousarray(logarithm.apply(self.y) if logarithm else self.y, np.float32)
+            return np.ascontiguousarray(logarithm.logs(self.y) if logarithm else self.y, np.float32)
 
         return self._codings.get(("targets", bool(logarithm)), coded)
 
@@ -191,13 +191,13 @@ class Problem:
     def coded_width(self, genome: Genome) -> int:
         """About how many columns its coding gives, without fitting it."""
         flags = self._flags if genome.mask is None else self._flags[list(genome.mask)]
-        (kind, count), numeric = parse_coding(genome.coding), int(np.count_nonzero(flags == 0))
+        numbers = int(np.count_nonzero(flags == 0))
         if self.spectrum:
-            numeric = max(numeric - len(self.spectrum), 0) + len(genome.treatment.points(self.spectrum))
-        if kind in PROJECTIONS:
-            numeric = min(numeric, count or len(self.rows))
-        numeric += numeric * (numeric + 1) // 2 if kind == QUADRATIC else 0
-        return numeric * (count + 1 if kind == "bins" else 1) + int(flags.sum())
+            numbers = max(numbers - len(self.spectrum), 0) + len(genome.treatment.points(self.spectrum))
+        recipe, count = parse_coding(genome.coding)
+        if recipe.expansion:
+            numbers = recipe.expansion.width(numbers, count, len(self.rows))
+        return numbers + int(flags.sum())
 
     def coding(self, genome: Genome, fold: int | None) -> Coding:
         """The genome's coding, learnt from the fold's training rows; for None, from all the search's rows."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from evoann.data.spectrum import Spectrum
+from evoann.families.radial.evidence import Evidence, Hyperparameters
+from evoann.families.radial.network import RadialNetwork
+from evoann.families.radial.solving import solve_radial
 from evoann.model.coding import QUADRATIC, SLOTS, Coding, is_product
 from evoann.model.genome import Genome, Weights
-from evoann.model.radial import RadialNetwork
-from evoann.network.evidence import Evidence, Hyperparameters
-from evoann.network.radial import solve_radial
 from evoann.search.deadline import Check
 from evoann.search.problem import Problem
 

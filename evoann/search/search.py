@@ -13,9 +13,7 @@ import numpy as np
 from evoann.data.table import Table
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen
-from evoann.model.coding import Coding
-from evoann.model.ensemble import Model
-from evoann.model.members import AnyMember
+from evoann.model.ensemble import Member, Model, sharing_codings
 from evoann.search import effort, ensemble
 from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Check, Stopped, until
@@ -225,7 +223,7 @@ class Search:
         ]
         return REFIT_ROW_FACTOR * sum(seconds) * min(self.space.ensemble / max(len(seconds), 1), 1)
 
-    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[AnyMember | None]:
+    def _refit(self, planned: Sequence[PlannedMember], submit: Submit, deadline: float) -> list[Member | None]:
         """As many as time allows, in order; None for one that failed."""
         members, waits = [], []
         for place, each in enumerate(planned):
@@ -236,11 +234,9 @@ class Search:
                 members.append(wait())
         return members
 
-    def _model(
-        self, planned: list[PlannedMember], sharpness: float, refitted: Sequence[AnyMember | None] = ()
-    ) -> Model:
+    def _model(self, planned: list[PlannedMember], sharpness: float, refitted: Sequence[Member | None] = ()) -> Model:
         members = [member or each.as_validated(self.problem) for each, member in zip_longest(planned, refitted)]
-        return Model(self.problem.schema, self.problem.outputs, _sharing_codings(members), sharpness)
+        return Model(self.problem.schema, self.problem.outputs, sharing_codings(members), sharpness)
 
 
 def should_begin_again(state: State, budget: Budget, rows: int, n_inputs: int) -> bool:
@@ -260,14 +256,3 @@ def _mean_predictions(planned: list[PlannedMember]) -> np.ndarray:
 
 def _affordable_rows(seconds: float, n_inputs: int) -> float:
     return max((seconds + GRACE_SECONDS) * min(ROWS_PER_SECOND, CELLS_PER_SECOND / n_inputs), MIN_SAMPLED_ROWS)
-
-
-def _sharing_codings(members: list[AnyMember]) -> tuple[AnyMember, ...]:
-    """Equal codings from different workers become one, so that prediction applies each once."""
-    shared: dict[object, Coding] = {}
-
-    def canonical(coding: Coding) -> Coding:
-        facts, arrays = coding.to_arrays()
-        return shared.setdefault((repr(facts), *(each.tobytes() for each in arrays.values())), coding)
-
-    return tuple(replace(member, coding=canonical(member.coding)) for member in members)

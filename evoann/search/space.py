@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from evoann.errors import EvoANNError, suggest
-from evoann.model.coding import CODING_NAME
+from evoann.model.coding import parse_coding
 from evoann.model.genome import EXACT, NUMERIC_GENES, Genome
 from evoann.model.pretreatment import Treatment, odd_window
 
@@ -44,10 +44,7 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 def _known_coding(name: str) -> str:
-    if not CODING_NAME.fullmatch(name):
-        raise ValueError(
-            "choose from raw, minmax, standard, robust, asinh, whiten, quadratic, binsN, pcaN and plsN, such as bins8"
-        )
+    parse_coding(name)
     return name
 
 

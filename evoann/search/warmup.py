@@ -1,7 +1,7 @@
 """One-time costs, paid before any budget starts."""
 
+from evoann.families.sparse.training import compile_sparse_kernel
 from evoann.network.net import compile_kernel
-from evoann.network.sparse import compile_sparse_kernel
 from evoann.search.blas import single_blas_thread
 from evoann.search.strategies import strategy_class
 

@@ -116,7 +116,7 @@ class WholeSearch(Search):
         if not (self.teacher_work and (evolution := self.evolution) and evolution.population):
             return None
         schema = self.problem.schema
-        columns = evolution.syllabus.coding.labels(schema.names, schema.levels)
+        columns = evolution.syllabus.coding.labels(schema)
         finished = bool(evolution.finalists)
         return EvolutionRecord(
             self.teacher_work,

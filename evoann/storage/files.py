@@ -1,20 +1,26 @@
 """Files that are either whole or absent, and that hold no pickle."""
 
 import json
+import math
 import os
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from evoann.errors import EvoANNError
+from evoann.plain import from_plain, is_array, replaced, to_plain
 
+T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
+Migration = Callable[[dict[str, Any], Arrays], dict[str, Any]]  # from an archive's facts and arrays to a plain record
 # Windows cannot replace a file that a virus scanner or a sync client has open, which lasts a moment.
 SWAP_PAUSES = (0.05, 0.2, 0.75, 2.0, 5.0)
 _DAMAGE = (ValueError, LookupError, TypeError, EOFError, NotImplementedError, OSError, zipfile.BadZipFile, zlib.error)
@@ -92,3 +98,47 @@ def read_archive(path: Path, names: Iterable[str] | None = None) -> tuple[dict[s
     with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         names = [name for name in archive.files if name != "facts"] if names is None else names
         return json.loads(archive["facts"].tobytes()), {name: archive[name] for name in names}
+
+
+def save_archive(path: Path, record: Any) -> None:
+    """A NumPy .npz file. Its entry `facts` is the record as JSON, in which each array is given by its place.
+
+    All arrays of one type lie end to end in one entry, since thousands of entries would take seconds to write.
+    """
+    entries: dict[str, list[np.ndarray]] = defaultdict(list)
+    lengths: Counter[str] = Counter()
+    places: dict[int, dict[str, Any]] = {}  # an array that comes twice is saved once
+
+    def place(array: np.ndarray) -> dict[str, Any]:
+        if id(array) not in places:
+            entry = array.dtype.name
+            places[id(array)] = {"entry": entry, "start": lengths[entry], "shape": array.shape}
+            entries[entry].append(array.ravel())
+            lengths[entry] += array.size
+        return places[id(array)]
+
+    facts = json.dumps({"record": replaced(to_plain(record), is_array, place)})
+    arrays: dict[str, Any] = {entry: np.concatenate(parts) for entry, parts in entries.items()}
+    with replacing(path) as file:
+        np.savez(file, facts=np.frombuffer(facts.encode(), np.uint8), **arrays)
+
+
+def load_archive(path: Path, kind: type[T], migrate: Migration | None = None, without: Iterable[str] = ()) -> T:
+    """`migrate` reads an archive of an earlier format. Fields named in `without` are not read, and keep defaults."""
+    with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        facts, entry = json.loads(archive["facts"].tobytes()), cache(archive.__getitem__)
+
+        def array_at(place: dict[str, Any]) -> np.ndarray:
+            start, shape = place["start"], place["shape"]
+            return entry(place["entry"])[start : start + math.prod(shape)].reshape(shape)
+
+        if migrate and "record" not in facts:
+            plain = migrate(facts, {name: archive[name] for name in archive.files if name != "facts"})
+        else:
+            plain = facts["record"]
+        wanted = {name: part for name, part in plain.items() if name not in without}
+        return from_plain(kind, replaced(wanted, _is_place, array_at))
+
+
+def _is_place(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"entry", "start", "shape"} and isinstance(value["shape"], list)

@@ -91,7 +91,9 @@ def compare_regressors(
 
 def weight_matrices(estimator: Any) -> dict[str, pd.DataFrame]:
     """Each layer of the model's first network: a row for each unit, a column for each coded input, and the bias."""
-    *hidden, output = estimator.model_.layer_tables(estimator.model_.members[0], "{unit}")
+    model = estimator.model_
+    member = model.members[0]
+    *hidden, output = member.network.tables(member.coding.labels(model.schema), model.outputs.labels, "{unit}")
     matrices = {f"hidden layer {number}": table for number, table in enumerate(hidden, 1)}
     matrices["output layer"] = output.set_axis([str(unit + 1) for unit in range(len(output))])
     return {name: table.rename(columns={"(bias)": "bias"}) for name, table in matrices.items()}

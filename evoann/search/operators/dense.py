@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.model.coding import PROJECTIONS
+from evoann.model.coding import Components, parse_coding
 from evoann.model.genome import NUMERIC_GENES, Genome, Weights
 from evoann.search.operators import dense_weights
 from evoann.search.operators.inputs import InputVariation
@@ -127,7 +127,7 @@ class DenseVariation(InputVariation):
         """Components mean something else after any change of inputs, and bins under another number of them."""
         if parent.coding != child.coding and all(each.coding.startswith("bins") for each in (parent, child)):
             return False
-        if any(each.coding.startswith(PROJECTIONS) for each in (parent, child)):
+        if any(parse_coding(each.coding)[0].expansion is Components for each in (parent, child)):
             same_inputs = parent.coding_genes == child.coding_genes
         else:
             same_inputs = len({each.treatment._replace(bands=None) for each in (parent, child)}) == 1

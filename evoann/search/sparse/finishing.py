@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.model.ensemble import Model
+from evoann.families.sparse.network import FirstClass, SparseNetwork, small_network
+from evoann.model.ensemble import Member, Model
 from evoann.model.logarithm import Logarithm
-from evoann.model.members import SparseMember
-from evoann.model.sparse import SparseNetwork
+from evoann.model.scaling import Asinh
+from evoann.model.steps import Step
 from evoann.search.sparse.lesson import Syllabus
 
 MIN_DIGITS, MAX_DIGITS = 3, 9
@@ -19,11 +20,12 @@ def as_model(id: int, network: SparseNetwork, syllabus: Syllabus) -> Model:
     """Its numbers are rounded as far as does no harm, so that its formula is the model itself."""
     problem, place = syllabus.problem, {column: at for at, column in enumerate(network.columns)}
     network_alone = replace(network, sources=tuple(place.get(source, source) for source in network.sources))
-    coding, two_classes = (
-        syllabus.coding.only(np.array(network.columns, int)),
-        problem.classify and problem.outputs.count == 2,
-    )
-    member = SparseMember(id, 1.0, coding, network_alone, two_classes, syllabus.logarithm)
+    steps: list[Step] = [network_alone]
+    if problem.outputs.needed < problem.outputs.count:
+        steps.append(FirstClass())
+    if syllabus.logarithm:
+        steps.append(syllabus.logarithm)
+    member = Member(id, 1.0, syllabus.coding.only(np.array(network.columns, int)), tuple(steps))
     exact, values = Model(problem.schema, problem.outputs, (member,)), syllabus.values(CHECKED_ROWS)
     wanted, allowed = exact.evaluate(values), TOLERANCE * np.array(problem.outputs.scale or 1)
     for digits in range(MIN_DIGITS, MAX_DIGITS):
@@ -33,7 +35,7 @@ def as_model(id: int, network: SparseNetwork, syllabus: Syllabus) -> Model:
     return model
 
 
-def _rounded_model(model: Model, member: SparseMember, digits: int) -> Model:
+def _rounded_model(model: Model, member: Member, digits: int) -> Model:
     def rounded(values: np.ndarray, beside: np.ndarray | None = None) -> np.ndarray:
         """To `digits` of themselves, or of the spread that they stand `beside`."""
         sizes = np.abs(values if beside is None else beside)
@@ -41,13 +43,10 @@ def _rounded_model(model: Model, member: SparseMember, digits: int) -> Model:
         return np.array([round(value, place) for value, place in zip(values.tolist(), places.tolist(), strict=True)])
 
     coding, outputs, logarithm = member.coding, model.outputs, member.logarithm
-    spread = 1 / np.where(coding.gain > 0, coding.gain, 1)
-    coding = replace(
-        coding,
-        knee=rounded(coding.knee),
-        center=rounded(coding.center, spread),
-        gain=(coding.gain > 0) / rounded(spread),
-    )
+    varies = coding.scale.gain > 0
+    spread = 1 / np.where(varies, coding.scale.gain, 1)
+    scaling = replace(coding.scale, center=rounded(coding.scale.center, spread), gain=varies / rounded(spread))
+    coding = replace(coding, asinh=Asinh(rounded(coding.asinh.knee)), scale=scaling)
     if outputs.classes is None:
         old_scale = np.array(outputs.scale)
         center, scale = rounded(np.array(outputs.center), old_scale), rounded(old_scale)
@@ -56,5 +55,7 @@ def _rounded_model(model: Model, member: SparseMember, digits: int) -> Model:
             divisor, base = np.where(scale > 0, scale, 1), np.where(logarithm.offset != 0, 0, center)
             steps = rounded(logarithm.scale), rounded(logarithm.center, logarithm.scale), rounded(logarithm.ceiling)
             logarithm = Logarithm(*steps, rounded(logarithm.gain * old_scale) / divisor, (base - center) / divisor)
-    network = member.network.with_weights(rounded(member.network.weights))
-    return Model(model.schema, outputs, (replace(member, coding=coding, network=network, logarithm=logarithm),))
+    network = small_network(model)
+    last = (logarithm,) if logarithm else member.steps[1:]
+    member = replace(member, coding=coding, steps=(network.with_weights(rounded(network.weights)), *last))
+    return Model(model.schema, outputs, (member,))

@@ -4,9 +4,9 @@ from functools import partial
 from itertools import accumulate
 from random import Random
 
-from evoann.search.sparse import operators
+from evoann.families.sparse import operators
+from evoann.families.sparse.operators import Parent
 from evoann.search.sparse.judge import Judge
-from evoann.search.sparse.operators import Parent
 from evoann.search.sparse.population import Individual, Population
 
 MIN_GAIN = 0.01  # of the loss: with less, the search has stalled

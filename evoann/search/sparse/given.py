@@ -9,11 +9,11 @@ import numpy as np
 from evoann.data.spelling import Spellings
 from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, suggest
+from evoann.families.sparse import draft
+from evoann.families.sparse.network import BIAS, LINEAR, PRODUCT, SparseNetwork
 from evoann.model.coding import Coding
-from evoann.model.sparse import BIAS, LINEAR, PRODUCT, SparseNetwork
 from evoann.search.blueprint import Links, SparseBlueprint, Unit
 from evoann.search.settings import Settings, SmallWork
-from evoann.search.sparse import draft
 from evoann.search.sparse.evolution import Evolution
 from evoann.search.sparse.lesson import Syllabus
 from evoann.wording import listed
@@ -43,7 +43,7 @@ class Training(Evolution):
     @np.errstate(all="ignore")
     def run(self, plan: SmallWork, end: float, on_generation: Callable[[], object]) -> None:
         syllabus, schema = self.syllabus, self.syllabus.problem.schema
-        start = _network(self.blueprint, syllabus.coding.labels(schema.names, schema.levels), syllabus.problem.outputs)
+        start = _network(self.blueprint, syllabus.coding.labels(schema), syllabus.problem.outputs)
         jitter = np.random.default_rng(syllabus.seed).normal(0, ZERO_JITTER, start.size)
         start, lesson = start.with_weights(np.where(start.weights, start.weights, jitter)), syllabus.labelled(ALL_ROWS)
         noise, trained = 1 if lesson.classify else min(syllabus.teacher_loss, 1) + 1e-3, []

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoann.model.sparse import SparseNetwork
-from evoann.network.sparse import Derivatives
-from evoann.search.sparse.draft import constant, draft, finish
+from evoann.families.sparse.draft import constant, draft, finish
+from evoann.families.sparse.network import SparseNetwork
+from evoann.families.sparse.operators import Parent, without_link
+from evoann.families.sparse.training import Derivatives
 from evoann.search.sparse.lesson import Lesson
-from evoann.search.sparse.operators import Parent, without_link
 from evoann.search.sparse.population import Individual
 
 STEPS = 4  # of training, for a network that starts from trained weights

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.families.sparse.formula import WRITTEN_SCATTERS
+from evoann.families.sparse.training import Examples
 from evoann.model.coding import SLOTS, Coding, fit_coding
 from evoann.model.components import most_alike
 from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import UNTREATED, Treatment
-from evoann.network.sparse import Examples
 from evoann.search.problem import Problem
 from evoann.search.sparse.blending import blended, nearest_rows
 
@@ -62,9 +63,9 @@ class Syllabus:
 
     @cached_property
     def treatment(self) -> Treatment:
-        """That of most of its teacher. SNV stands in for MSC, whose formula would need a whole reference spectrum."""
+        """That of most of its teacher. SNV stands in for a scatter correction that has no formula."""
         usual = next(iter(self.teacher.treatments))._replace(scaled=True) if self.may_pretreat else UNTREATED
-        return usual._replace(scatter="snv") if usual.scatter == "msc" else usual
+        return usual._replace(scatter="snv") if usual.scatter not in WRITTEN_SCATTERS else usual
 
     @cached_property
     def full_coding(self) -> Coding:
@@ -72,7 +73,7 @@ class Syllabus:
         problem, inputs = self.problem, np.arange(self.problem.n_inputs)
         categorical, spectrum = problem.schema.categorical, problem.spectrum
         coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, spectrum, self.treatment)
-        return replace(coding, soft=0.0, limit=LIMIT)
+        return replace(coding, scale=replace(coding.scale, soft=0.0, limit=LIMIT))
 
     @cached_property
     def coding(self) -> Coding:
@@ -151,7 +152,7 @@ class Syllabus:
         return np.eye(self.problem.outputs.count)[y] if self.problem.classify else self._bent(y)
 
     def _bent(self, standardised: np.ndarray) -> np.ndarray:
-        return self.logarithm.apply(standardised) if self.logarithm else standardised
+        return self.logarithm.logs(standardised) if self.logarithm else standardised
 
     def _ask_teacher(self, values: np.ndarray) -> np.ndarray:
         predicted, outputs = self.teacher.evaluate(values), self.problem.outputs

@@ -12,7 +12,8 @@ from typing import Any
 
 from deap import tools
 
-from evoann.model.sparse import SparseNetwork
+from evoann.families.sparse.network import SparseNetwork
+from evoann.plain import from_plain, to_plain
 from evoann.search.ranking import Ranked, minimising
 
 SURVIVORS_OF_A_SIZE = 2
@@ -37,13 +38,13 @@ class Individual:
     fitness: float  # of that loss and its size; lower is better
 
     def to_record(self) -> dict[str, Any]:
-        return vars(self) | {"network": self.network.to_record()}
+        return vars(self) | {"network": to_plain(self.network)}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Individual":
         converted: dict[str, Any] = {
             "parents": tuple(record["parents"]),
-            "network": SparseNetwork.from_record(record["network"]),
+            "network": from_plain(SparseNetwork, record["network"]),
         }
         return cls(**record | converted)
 

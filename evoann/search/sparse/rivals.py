@@ -7,11 +7,11 @@ import math
 from random import Random
 from typing import Any
 
-from evoann.model.sparse import BIAS, PRODUCT, SparseNetwork
+from evoann.families.sparse.draft import Node, Source, constant, finish
+from evoann.families.sparse.network import BIAS, PRODUCT, SparseNetwork
+from evoann.families.sparse.operators import ACTIVATIONS, NESTING_CHANCE, Parent
 from evoann.search.optuna_log import quiet_optuna
-from evoann.search.sparse.draft import Node, Source, constant, finish
 from evoann.search.sparse.judge import HOPELESS, Judge
-from evoann.search.sparse.operators import ACTIVATIONS, NESTING_CHANCE, Parent
 from evoann.search.sparse.population import Individual, Population
 
 FRESH_STEPS = 25  # of training, for a network that starts from random weights

@@ -1,17 +1,21 @@
 """Radial units, which answer a row by its distance from their centres; and a network of them with a linear term."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
+
+from evoann.model.steps import BIAS_LABEL, Network, Numbers
 
 NEGLIGIBLE = -60.0  # logs below this change no sum, and their denormal products would slow every later step
 
 
 def with_squares(points: np.ndarray) -> np.ndarray:
     """Rows [x, |x|², 1]. Their product with `as_centres` gives all squared distances at once."""
-    return np.column_stack([points, np.vecdot(points, points), np.ones(len(points), points.dtype)])
+    squares = np.vecdot(points, points)[:, None]
+    return np.hstack([points, squares, np.ones_like(squares)])
 
 
 def as_centres(points: np.ndarray) -> np.ndarray:
@@ -46,7 +50,7 @@ UNIT_SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class RadialNetwork:
+class RadialNetwork(Network):
     """With no centres, it is a linear model."""
 
     shape: str
@@ -59,13 +63,36 @@ class RadialNetwork:
     def size(self) -> int:
         return self.centres.size + self.unit_weights.size + self.linear_weights.size
 
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return (len(self.centres),) if len(self.centres) else ()
+
     @cached_property
     def _centres(self) -> np.ndarray:
         return as_centres(self.centres.astype(np.float64)).T
 
-    def forward(self, coded: np.ndarray) -> np.ndarray:
+    def apply(self, coded: np.ndarray) -> np.ndarray:
         outputs = coded @ self.linear_weights[:-1] + self.linear_weights[-1]
         if len(self.centres):
             squares = with_squares(coded * self.scales) @ self._centres
             outputs += UNIT_SHAPES[self.shape](np.maximum(squares, 0, out=squares)) @ self.unit_weights
         return outputs
+
+    def input_scales(self) -> np.ndarray:
+        return self.scales
+
+    def tables(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[pd.DataFrame]:
+        """The units' centres in the coded columns, if it has units; and then the output weights."""
+        units = [f"h{unit + 1}" for unit in range(len(self.centres))]
+        weights = np.vstack([self.unit_weights, self.linear_weights]).T
+        last = pd.DataFrame(weights, list(outputs), [*units, *inputs, BIAS_LABEL])
+        return [pd.DataFrame(self.centres / self.scales, units, list(inputs)), last] if units else [last]
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        units = [f"unit {unit + 1}" for unit in range(len(self.centres))]
+        if units:
+            yield Numbers("scale", self.scales, inputs)
+            yield Numbers.matrix("unit centre", self.centres, inputs, units, activation=self.shape)
+        weights = np.vstack([self.linear_weights[:-1], self.unit_weights]).T
+        yield Numbers.matrix("weight", weights, [*inputs, *units], outputs, layer=1, activation="linear")
+        yield Numbers("bias", self.linear_weights[-1], None, outputs, 1, "linear")

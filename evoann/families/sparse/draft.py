@@ -5,7 +5,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from evoann.model.sparse import BIAS, LINEAR, SparseNetwork, unit_source
+from evoann.families.sparse.network import BIAS, LINEAR, SparseNetwork, unit_source
 
 Source = Union[int, "Node"]  # a coded column, BIAS, or a unit
 

@@ -5,10 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.model.ensemble import Model
-from evoann.model.members import SparseMember
+from evoann.errors import EvoANNError
+from evoann.families.sparse.network import BIAS, PRODUCT, FirstClass, SparseNetwork, small_network, unit_source
+from evoann.model.coding import Coding
+from evoann.model.ensemble import Member, Model
+from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import Pretreatment
-from evoann.model.sparse import BIAS, PRODUCT, unit_source
+from evoann.model.scaling import Asinh, Fill, Scale
+
+WRITTEN_STEPS = (Fill, Asinh, Scale, SparseNetwork, FirstClass, Logarithm)
+WRITTEN_SCATTERS = ("none", "snv")  # MSC would need a whole reference spectrum
+DEFINITIONS = {
+    "hold": "hold(z, a) is z, kept between -a and a.",
+    "softplus": "softplus(z) is ln(1 + exp(z)).",
+    "sd": "sd is the standard deviation, with n and not n - 1 below the line.",
+}
 
 
 class Equation(NamedTuple):
@@ -74,60 +85,70 @@ def written(number: float) -> str:
 
 def equations(notation: Notation) -> list[Equation]:
     """In the order of their use."""
-    member = notation.model.sparse
-    assert member
-    network, units = member.network, member.network.n_units
-    symbols = {BIAS: ""} | {column: f"x{column + 1}" for column in network.columns}
+    model = notation.model
+    member, network = model.members[0], small_network(model)
+    _refuse_other_steps(member)
+    symbols = {column: f"x{column + 1}" for column in network.columns}
     symbols |= {unit_source(unit): name for unit, name in enumerate(network.unit_names)}
     found = _scatter(member.coding.pretreatment, notation)
-    found += [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member, notation))]
-    sums = []
-    for node, (activation, links) in enumerate(zip(network.activations, network.links, strict=True)):
-        terms = [
-            (weight, "" if at == BIAS else notation.symbol(symbols[at]))
-            for at, weight in sorted(links.items(), key=_reading_order)
-        ]
+    found += [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member.coding, notation))]
+    references = {source: notation.symbol(symbol) for source, symbol in symbols.items()} | {BIAS: ""}
+    count = len(network.activations) - network.n_units
+    sums = ["s"] if count == 1 else [f"s{number + 1}" for number in range(count)]
+    for name, activation, links in zip([*network.unit_names, *sums], network.activations, network.links, strict=True):
+        terms = [(weight, references[source]) for source, weight in sorted(links.items(), key=_reading_order)]
         if activation == PRODUCT:
             expression = " * ".join(f"({_sum([(1, factor), (weight, '')])})" for weight, factor in terms)
         else:
             expression = notation.call(activation, _sum(terms))
-        if node < units:
-            found.append(Equation(symbols[unit_source(node)], expression))
-        else:
-            sums.append(expression)
-    names = ["s"] if len(sums) == 1 else [f"s{number + 1}" for number in range(len(sums))]
-    found += [Equation(name, each) for name, each in zip(names, sums, strict=True)]
-    return found + _results(member, notation, [notation.symbol(name) for name in names])
+        found.append(Equation(name, expression))
+    return found + _results(member, notation, [notation.symbol(name) for name in sums])
+
+
+def _refuse_other_steps(member: Member) -> None:
+    """A formula is worded for a reader, step by step. One that has no wording must not be left out."""
+    unknown = [step.kind for step in (*member.coding.steps, *member.steps) if type(step) not in WRITTEN_STEPS]
+    if member.coding.scale.soft:
+        unknown.append("soft clipping")
+    if member.coding.pretreatment and member.coding.pretreatment.treatment.scatter not in WRITTEN_SCATTERS:
+        unknown.append(member.coding.pretreatment.treatment.scatter)
+    if unknown:
+        raise EvoANNError(f"A formula cannot hold the step {unknown[0]}. Export this model as python or onnx.")
 
 
 def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: bool = True) -> str:
     """The equations; with `notes`, also what stands in for a blank. `measured_in` gives the columns' units."""
-    member, units = model.sparse, measured_in or {}
-    assert member
-    lines = [f"{each.symbol} = {each.expression}" for each in equations(Notation(model))]
-    coding, names, text = member.coding, model.schema.names, "\n".join(lines)
-    said = ["hold(z, a) is z, kept between -a and a."] * ("hold(" in text)
-    said += ["softplus(z) is ln(1 + exp(z))."] * ("softplus(" in text)
-    said += ["sd is the standard deviation, with n and not n - 1 below the line."] * ("sd(" in text)
-    if (pretreatment := coding.pretreatment) and len(pretreatment.filter):
-        what = pretreatment.treatment._replace(scatter="none", bands=None).words
-        weights = f" It is the sum of those points times, in turn: {', '.join(map(written, pretreatment.filter))}."
-        said.append(f"filter is Savitzky-Golay's, {what}.{weights * notes}")
-        if pretreatment.spectrum.holes and notes:
-            said.append("A stretch with fewer points than that repeats its last one.")
+    text = "\n".join(f"{each.symbol} = {each.expression}" for each in equations(Notation(model)))
+    coding, units = model.members[0].coding, measured_in or {}
+    names = [model.schema.names[i] for i in coding.numeric]
+    said = [words for function, words in DEFINITIONS.items() if f"{function}(" in text]
+    if coding.pretreatment and len(coding.pretreatment.filter):
+        said += _filter_words(coding.pretreatment, notes)
     if dates := [f"[{name}]" for name in model.inputs if name in model.schema.dates]:
         said.append(f"A date counts as its day number in a spreadsheet: {'; '.join(dates)}.")
-    ordinary = np.flatnonzero(~pretreatment.spectrum.holds(coding.numeric) if pretreatment else coding.numeric >= 0)
-    if known := [
-        f"[{name}] in {units[name]}"
-        for name in (*(names[i] for i in coding.numeric), *model.outputs.names)
-        if name in units
-    ]:
+    if known := [f"[{name}] in {units[name]}" for name in (*names, *model.outputs.names) if name in units]:
         said.append(f"Units: {'; '.join(known)}.")
-    for words, values in (("A blank", coding.fill), ("A non-detect", coding.floor)):
-        stand_ins = (f"[{names[coding.numeric[at]]}] {written(values[at])}" for at in ordinary)
-        said += [f"{words} counts as: {'; '.join(stand_ins)}."] * (notes and len(ordinary) > 0)
-    return "\n".join([*lines, *(["", *said] if said else [])])
+    ordinary = [at for at, input in enumerate(coding.numeric) if not _is_treated(input, coding)]
+    if notes and ordinary:
+        for words, values in (("A blank", coding.fill.gap), ("A non-detect", coding.fill.non_detect)):
+            stand_ins = "; ".join(f"[{names[at]}] {written(values[at])}" for at in ordinary)
+            said.append(f"{words} counts as: {stand_ins}.")
+    return "\n".join([text, "", *said]) if said else text
+
+
+def _filter_words(pretreatment: Pretreatment, in_full: bool) -> list[str]:
+    words = f"filter is Savitzky-Golay's, {pretreatment.treatment._replace(scatter='none', bands=None).words}."
+    if not in_full:
+        return [words]
+    weights = ", ".join(map(written, pretreatment.filter))
+    said = [f"{words} It is the sum of those points times, in turn: {weights}."]
+    if pretreatment.spectrum.holes:
+        said.append("A stretch with fewer points than that repeats its last one.")
+    return said
+
+
+def _is_treated(input: int, coding: Coding) -> bool:
+    return bool(coding.pretreatment and coding.pretreatment.spectrum.holds(input))
 
 
 def _reading_order(link: tuple[int, float]) -> tuple[bool, bool, int]:
@@ -139,9 +160,15 @@ def _sum(terms: Iterable[tuple[float, str]]) -> str:
     """Of weights times symbols. An empty symbol is 1."""
     text = ""
     for weight, symbol in terms:
-        if weight:
-            term = " * ".join(filter(None, ["" if abs(weight) == 1 and symbol else written(abs(weight)), symbol]))
-            text += f" {'-' if weight < 0 else '+'} {term}" if text else "-" * (weight < 0) + term
+        if not weight:
+            continue
+        term = written(abs(weight))
+        if symbol:
+            term = symbol if abs(weight) == 1 else f"{term} * {symbol}"
+        if text:
+            text += f" - {term}" if weight < 0 else f" + {term}"
+        else:
+            text = f"-{term}" if weight < 0 else term
     return text or "0"
 
 
@@ -166,25 +193,25 @@ def _treated_point(input: int, pretreatment: Pretreatment, notation: Notation) -
     return f"{centred} / {notation.symbol('d')}"
 
 
-def _coded_columns(member: SparseMember, notation: Notation) -> list[str]:
-    coding, columns = member.coding, []
+def _coded_columns(coding: Coding, notation: Notation) -> list[str]:
+    fill, knee, scale, columns = coding.fill, coding.asinh.knee, coding.scale, []
     for at, input in enumerate(coding.numeric.tolist()):
-        if coding.pretreatment and coding.pretreatment.spectrum.holds(input):
+        if coding.pretreatment and _is_treated(input, coding):
             value = _treated_point(input, coding.pretreatment, notation)
         else:
-            value = notation.number(input, coding.fill[at], coding.floor[at])
-        value = notation.call("asinh", f"{value} / {written(coding.knee[at])}") if coding.knee[at] else value
-        centred = _sum([(1, value), (-float(coding.center[at]), "")])
-        scaled = f"({centred}) / {written(1 / coding.gain[at])}" if coding.gain[at] else "0"
-        columns.append(notation.call("hold", scaled, written(coding.limit)))
-    return columns + [
-        notation.flag(*pair) for pair in zip(coding.flag_input.tolist(), coding.flag_level.tolist(), strict=True)
-    ]
+            value = notation.number(input, fill.gap[at], fill.non_detect[at])
+        if knee[at]:
+            value = notation.call("asinh", f"{value} / {written(knee[at])}")
+        centred = _sum([(1, value), (-float(scale.center[at]), "")])
+        scaled = f"({centred}) / {written(1 / scale.gain[at])}" if scale.gain[at] else "0"
+        columns.append(notation.call("hold", scaled, written(scale.limit)))
+    flags = zip(coding.flags.input.tolist(), coding.flags.level.tolist(), strict=True)
+    return columns + [notation.flag(input, level) for input, level in flags]
 
 
-def _results(member: SparseMember, notation: Notation, sums: list[str]) -> list[Equation]:
+def _results(member: Member, notation: Notation, sums: list[str]) -> list[Equation]:
     outputs, logarithm = notation.model.outputs, member.logarithm
-    if member.two_classes:
+    if outputs.needed < outputs.count:
         return [Equation(f"P({outputs.labels[1]})", f"1 / (1 + {notation.call('exp', f'-{sums[0]}')})", 1)]
     if outputs.classes is not None:
         return [Equation(f"P({label})", notation.softmax(sums, i), i) for i, label in enumerate(outputs.labels)]

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from evoann.model.sparse import BIAS, LINEAR, NODE_KINDS, PRODUCT, SparseNetwork, unit_source
-from evoann.network.sparse import Derivatives, Examples
-from evoann.search.sparse.draft import Node, Source, draft, finish
+from evoann.families.sparse.draft import Node, Source, draft, finish
+from evoann.families.sparse.network import BIAS, LINEAR, NODE_KINDS, PRODUCT, SparseNetwork, unit_source
+from evoann.families.sparse.training import Derivatives, Examples
 
 T = TypeVar("T")
 

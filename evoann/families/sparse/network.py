@@ -1,12 +1,14 @@
 """The chromosome of a sparse network: single links with their weights, and units with their own activations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
 
 import numpy as np
 
+from evoann.model.ensemble import Model
+from evoann.model.steps import Network, Numbers, Step
+from evoann.plain import ListedArray
 from evoann.wording import counted, facts_html
 
 BIAS = -1
@@ -28,7 +30,7 @@ def unit_source(unit: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class SparseNetwork:
+class SparseNetwork(Network):
     """Its nodes are the hidden units, each fed only by earlier ones, and then the linear outputs.
 
     Links are in the order of their nodes. A source is a coded column from 0, BIAS, or a `unit_source`.
@@ -37,7 +39,7 @@ class SparseNetwork:
     activations: tuple[str, ...]  # of each node
     nodes: tuple[int, ...]  # that each link leads to
     sources: tuple[int, ...]
-    weights: np.ndarray
+    weights: ListedArray
 
     @property
     def size(self) -> int:
@@ -90,27 +92,48 @@ class SparseNetwork:
     def with_weights(self, weights: np.ndarray) -> "SparseNetwork":
         return SparseNetwork(self.activations, self.nodes, self.sources, weights)
 
-    def forward(self, coded: np.ndarray) -> np.ndarray:
-        """[rows, coded columns] to [rows, outputs]."""
-        ones = np.ones(len(coded))
-        values = {BIAS: ones} | {column: coded[:, column] for column in self.columns}
+    def apply(self, coded: np.ndarray) -> np.ndarray:
+        values = {column: coded[:, column : column + 1] for column in self.columns}
+        values[BIAS] = np.ones_like(coded[:, :1])
         for node, (activation, links) in enumerate(zip(self.activations, self.links, strict=True)):
             if activation == PRODUCT:
-                value = np.multiply(*(values[source] + weight for source, weight in links.items()))
+                first, second = (values[source] + weight for source, weight in links.items())
+                values[unit_source(node)] = first * second
             else:
-                value = UNIT_FUNCTIONS[activation](sum((weight * values[at] for at, weight in links.items()), 0 * ones))
-            values[unit_source(node)] = value
-        return np.array([values[unit_source(node)] for node in range(self.n_units, len(self.activations))]).T
+                total = reduce(np.add, (weight * values[source] for source, weight in links.items()))
+                values[unit_source(node)] = UNIT_FUNCTIONS[activation](total)
+        return np.hstack([values[unit_source(node)] for node in range(self.n_units, len(self.activations))])
 
-    def to_record(self) -> dict[str, Any]:
-        return {
-            "activations": self.activations,
-            "nodes": self.nodes,
-            "sources": self.sources,
-            "weights": self.weights.tolist(),
-        }
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        nodes = [*(f"unit {unit + 1}" for unit in range(self.n_units)), *self.output_names(outputs)]
+        links = zip(self.nodes, self.source_names(inputs, nodes), self.weights, strict=True)
+        for node, source, weight in links:
+            activation = self.activations[node]
+            step = "offset" if activation == PRODUCT else "bias" if source is None else "weight"
+            yield Numbers(step, [weight], source, nodes[node], activation=activation)
 
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "SparseNetwork":
-        activations, nodes, sources = (tuple(record[name]) for name in ("activations", "nodes", "sources"))
-        return cls(activations, nodes, sources, np.array(record["weights"], np.float64))
+    def output_names(self, outputs: Sequence[str]) -> Sequence[str]:
+        """Of two classes, it has an output for the second alone."""
+        return outputs[self.n_units - len(self.activations) :]
+
+
+@dataclass(frozen=True, eq=False)
+class FirstClass(Step):
+    """Puts the first class's logit, which is 0, before the second's."""
+
+    def apply(self, logits: np.ndarray) -> np.ndarray:
+        return np.hstack([np.zeros_like(logits), logits])
+
+    def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
+        yield from ()
+
+
+def is_small(model: Model) -> bool:
+    """Whether the model is one sparse network."""
+    return isinstance(model.members[0].network, SparseNetwork)
+
+
+def small_network(model: Model) -> SparseNetwork:
+    network = model.members[0].network
+    assert isinstance(network, SparseNetwork)
+    return network

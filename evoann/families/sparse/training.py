@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.model.sparse import BIAS, LINEAR, NODE_KINDS, SparseNetwork
+from evoann.families.sparse.network import BIAS, LINEAR, NODE_KINDS, SparseNetwork
 from evoann.network import sparse_kernel
 from evoann.network.compiling import load_kernel
 from evoann.network.simd import LANES

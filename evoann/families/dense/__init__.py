@@ -1,0 +1,1 @@
+"""Dense networks: layers of units, each fed by all of the layer below."""

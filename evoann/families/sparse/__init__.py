@@ -1,0 +1,1 @@
+"""Sparse networks, whose genes are single links. A run's small network is one."""
