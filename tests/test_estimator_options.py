@@ -79,7 +79,7 @@ def test_a_warm_start_on_other_rows_takes_over_structures_alone():
 
 def test_importances_progress_and_display(capsys):
     model = EvoANNRegressor(verbose=1, **QUICK).fit(X, Y)
-    assert "100% |" in capsys.readouterr().err
+    assert "100% " in capsys.readouterr().err
     shares = model.feature_importances_
     assert shares.sum() == pytest.approx(1) and shares.argmax() == 3 and shares[5:].max() < shares[:5].min()
     assert model.best_genome_.structure in model.best_genome_._repr_html_()

@@ -62,7 +62,7 @@ def test_importances_of_very_many_inputs_try_the_likeliest(monkeypatch):
     model = evoann.EvoANNRegressor(**QUICK).fit(x, x[:, 7] + x[:, 250])
     whole, quick = (pickle.loads(pickle.dumps(model)) for _ in range(2))
     expected = whole.feature_importances_
-    monkeypatch.setattr("evoann.inspection.sensitivities.MAX_SWAPPED_CELLS", 0)
-    monkeypatch.setattr("evoann.inspection.sensitivities.MIN_TRIED", 30)
+    monkeypatch.setattr("evoann.inspection.effects.MAX_SWAPPED_CELLS", 0)
+    monkeypatch.setattr("evoann.inspection.effects.MIN_TRIED", 30)
     assert set(np.argsort(-quick.feature_importances_)[:2]) == {7, 250}
     np.testing.assert_allclose(quick.feature_importances_[[7, 250]], expected[[7, 250]], rtol=0.3)

@@ -18,7 +18,7 @@ from evoann.data.table import Table
 from evoann.families.sparse.formula import formula
 from evoann.model.coding import fit_coding
 from evoann.model.pretreatment import Pretreatment, Treatment
-from evoann.scoring.baselines import linear_predictions, penalised_predictions
+from evoann.scoring.baselines import linear_predictions
 from evoann.search.operators.spectral import Treatments
 from evoann.search.space import load_space
 
@@ -129,8 +129,8 @@ def test_the_linear_baseline_of_a_spectrum_is_pretreated_pls():
     spectra, y = simulated(80)
     table, train = Table.build(spectra, y, "regression"), np.arange(50)
     pls, ridge, capped = (
-        np.std(baseline(table, train, table.values[50:], "rmse", cap)[:, 0] - y[50:])
-        for baseline, cap in ((linear_predictions, None), (penalised_predictions, None), (linear_predictions, 95))
+        np.std(linear_predictions(each, train, table.values[50:], "rmse", cap)[:, 0] - y[50:])
+        for each, cap in ((table, None), (replace(table, spectrum=None), None), (table, 95))
     )
     assert pls < 0.3 * ridge and capped == pytest.approx(ridge, rel=0.2)
 

@@ -158,7 +158,7 @@ def _print_genomes(table: "pd.DataFrame", full: bool) -> None:
 
 
 def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
-    from evoann.inspection.spectral import treatment_words
+    from evoann.model.pretreatment import treatment_words
 
     names, classes = found["input_names"], genomes.run.record.data.task == "classification"
     genome = genomes.find(found["id"]).genome

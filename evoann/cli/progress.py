@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and a few plain lines anywhere else."""
+"""The time left, for commands that make many searches."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,37 +6,17 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from evoann.cli.output import note
+from evoann.progress import progress_bar
 
 INTERRUPTED = 130  # the shell's exit code for Ctrl-C
 PACE_SECONDS = 1  # searches that end together say nothing of the pace
 
 
 @contextmanager
-def progress_bar(title: str, lines: int) -> Iterator[Callable[[float, str], None]]:
-    """Gives a function to call with the share done and a text. Off a terminal, it prints at `lines` even steps."""
-    console = Console(stderr=True)
-    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=5)
-    task, last_step = bar.add_task(title, total=1), -1
-
-    def show(done: float, text: str) -> None:
-        nonlocal last_step
-        bar.update(task, completed=done, description=text)
-        if not console.is_terminal and (step := int(done * lines)) > last_step:
-            last_step = step
-            note(f"{done:4.0%} {text}")
-
-    with bar:
-        yield show
-
-
-@contextmanager
 def countdown(title: str) -> Iterator[Callable[[float], None]]:
-    """For commands that make many searches: gives a function to call with the share done, and shows the time left."""
+    """Gives a function to call with the share done, and shows the time left."""
     first: tuple[float, float] | None = None  # the pace is taken from the first call on, leaving out the start-up
 
     def show_time_left(done: float) -> None:

@@ -7,10 +7,11 @@ from typing import Any
 import typer
 
 from evoann.cli.output import note, print_heading, print_json, print_table
-from evoann.cli.progress import INTERRUPTED, progress_bar
+from evoann.cli.progress import INTERRUPTED
 from evoann.experiment.launch import Interrupted
 from evoann.families.sparse.formula import formula
 from evoann.inspection import Findings
+from evoann.progress import progress_bar
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
 from evoann.scoring.metrics import fitness_name

@@ -119,7 +119,9 @@ class _Contest:
     progress: Callable[[float], None] | None
 
     def __post_init__(self) -> None:
-        self.models = ordinary_models(self.table.outputs.task, has_surface(self.table, self.settings.max_features))
+        self.models = ordinary_models(
+            self.table.outputs.task, has_surface(self.table.under_cap(self.settings.max_features))
+        )
         self.began = time.monotonic() - sum(fit.seconds for fit in self.ledger.fits.values() if not fit.evaluations)
 
     def fits(self) -> tuple[dict[str, list[list[Fit]]], float]:

@@ -122,6 +122,13 @@ class Table:
         blocks = blocks_of_time(values, y, units.numbers, times)
         return table if blocks is None else replace(table, units=blocks, drifts=True)
 
+    def is_capped_by(self, max_inputs: int | None) -> bool:
+        return bool(max_inputs and max_inputs < len(self.schema.names))
+
+    def under_cap(self, max_inputs: int | None) -> "Table":
+        """As a model of so few inputs sees it. A pretreatment reads the whole spectrum, and a surface every factor."""
+        return replace(self, spectrum=None, designed=False) if self.is_capped_by(max_inputs) else self
+
     @property
     def n_units(self) -> int:
         return len(pd.unique(self.units))

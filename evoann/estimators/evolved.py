@@ -1,6 +1,8 @@
 """The search as scikit-learn estimators."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -14,11 +16,11 @@ from evoann.data.spelling import column_range
 from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
-from evoann.estimators.progress import progress_bar
 from evoann.estimators.warm_start import LastSearch, next_search
 from evoann.families.sparse.network import is_small, small_network
 from evoann.model.ensemble import Model
 from evoann.prediction.basis import Basis
+from evoann.progress import progress_bar
 from evoann.runs.records import TrainingSample
 from evoann.search.history import best_within, history_frame
 from evoann.search.selection import front
@@ -101,7 +103,7 @@ class _EvoANN(ModelEstimator):
             table, rows = _weighted(table, sample_weight)
             last = getattr(self, "_last_search", None) if self.warm_start else None
             search = next_search(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began), last)
-            with progress_bar(self.verbose) as show:
+            with _watching(self.verbose) as show:
                 # After Ctrl-C in a notebook, the best so far stays usable.
                 model, _ = search.run(workers, show, lambda _: self._keep(search, search.model_so_far(), table, rows))
                 show(search)
@@ -142,6 +144,15 @@ class _EvoANN(ModelEstimator):
         return self
 
 
+@contextmanager
+def _watching(verbose: int) -> Iterator[Callable[[WholeSearch], None]]:
+    if not verbose:
+        yield lambda _: None
+        return
+    with progress_bar("starting", lines=5) as show:
+        yield lambda search: show(search.progress, search.progress_words)
+
+
 def _weighted(table: Table, sample_weight: Any) -> tuple[Table, np.ndarray]:
     """The table with these weights, and the rows that have any."""
     rows = np.arange(len(table.y))
@@ -171,7 +182,7 @@ _DOC = """
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     warm_start : whether a further fit carries on: to a higher n_evaluations in all, or for time_budget more seconds.
         On other rows, it begins a new search from the best structures of the last.
-    verbose : whether to show a progress bar.
+    verbose : whether to show progress: a bar in a terminal, and a few lines in a notebook.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
     client : a Dask client, or a scheduler's address, to evaluate on a cluster.
     random_state : the seed.

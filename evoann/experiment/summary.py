@@ -61,7 +61,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         chosen_by_outer_folds={name: int(count) for name, count in zip(data.names, times_chosen, strict=True) if count},
         work={name: each.spent for name, each in outcomes.items()},
         notes=data.notes + _cautions(run, run_data, held),
-        linear_model=linear_model(run_data.table, settings.max_features),
+        linear_model=linear_model(run_data.table.under_cap(settings.max_features)),
         linear_inputs=max_inputs if max_inputs < data.features else None,
         held_out=run.record.held_out,
         interval_method=METHOD,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evoann.errors import EvoANNError
+from evoann.model.components import principal_axes
 
 MAX_LINKAGE_ROWS = 10_000
 
@@ -16,14 +17,13 @@ def require_distinct(points: np.ndarray, grades: int) -> None:
     raise EvoANNError(f"{grades} grades need as many different samples, but there are {len(seen)}. Ask for fewer.")
 
 
-def principal_components(scaled: np.ndarray, components: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def principal_components(scaled: np.ndarray, components: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The samples' places, the loadings and the shares of variance."""
-    from sklearn.decomposition import PCA
-
-    analysis = PCA(min(components, len(scaled) - 1, scaled.shape[1]), random_state=seed).fit(scaled)
+    centred = scaled - scaled.mean(axis=0)
+    variances, axes = principal_axes(centred, components)
     # A component's sign is arbitrary. Turn each so that it rises with the indicators taken together.
-    loadings = analysis.components_.T * np.where(analysis.components_.sum(axis=1) < -1e-9, -1, 1)
-    return scaled @ loadings - analysis.mean_ @ loadings, loadings, analysis.explained_variance_ratio_
+    loadings = axes * np.where(axes.sum(axis=0) < -1e-9, -1, 1)
+    return centred @ loadings, loadings, variances / centred.var(axis=0).sum()
 
 
 def kmeans_starts(samples: int) -> int:

@@ -77,7 +77,7 @@ def grade(
     scaled /= np.where((span := scaled.max(axis=0)) > 0, span, 1)
     require_distinct(scaled, grades)  # again, since filling gaps can make samples equal
 
-    places, loadings, explained = principal_components(scaled, components, seed)
+    places, loadings, explained = principal_components(scaled, components)
     composite = places @ explained / explained.sum()
     scores = composite if score is None else values[:, used.columns.get_loc(score)]
     if score is None:

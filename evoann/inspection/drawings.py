@@ -15,9 +15,8 @@ from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.samples import principal_components
 from evoann.inspection.small import SmallNetwork
-from evoann.inspection.spectral import treated_spectra
 from evoann.model.genome import EXACT
-from evoann.model.pretreatment import UNTREATED
+from evoann.model.pretreatment import UNTREATED, treated_spectra
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.wording import counted
 

@@ -40,18 +40,21 @@ def sensitivity(model: Any, X: Any, *, inputs: Any = None, draws: int | None = N
     before = probe.predict(used)
     columns = np.repeat(tried, draws)[:, None]
     after = probe.predict(rows[chosen].ravel(), columns, probe.values[donors[chosen].reshape(-1, 1), columns])
-    moves = np.abs(after - before[position.ravel()])
-    if probe.classifies:
-        moved = moves.sum(axis=1) / 2
-    else:
-        spread = before.std(axis=0)
-        moved = (moves / np.where(spread > 0, spread, 1)).mean(axis=1)
+    moved = movement(after - before[position.ravel()], before, probe.classifies)
     scores = (moved.reshape(width, draws) * weights).mean(axis=1)
     ranking = pd.DataFrame(
         {"input": [probe.names[at] for at in tried], "sensitivity": scores, "share": scores / (scores.sum() or 1)}
     )
     ranking = ranking.sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
     return ranking.assign(rank=np.arange(1, width + 1))
+
+
+def movement(changes: np.ndarray, predictions: np.ndarray, classifies: bool) -> np.ndarray:
+    """The size of changes along their last axis: in probability, or in deviations of the usual `predictions`."""
+    if classifies:
+        return np.abs(changes).sum(axis=-1) / 2
+    spread = predictions.std(axis=0)
+    return (np.abs(changes) / np.where(spread > 0, spread, 1)).mean(axis=-1)
 
 
 def _gaps(probe: Probe, tried: np.ndarray, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:

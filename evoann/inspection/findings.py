@@ -8,10 +8,10 @@ import pandas as pd
 from evoann.errors import EvoANNError
 from evoann.inspection import explain
 from evoann.inspection.contours import Slice, slices
+from evoann.inspection.effects import ModelWithDeadline, check_deadline, input_sensitivity
 from evoann.inspection.genomes import Genomes
-from evoann.inspection.sensitivities import ModelWithDeadline, check_deadline, input_sensitivity
 from evoann.inspection.small import SmallNetwork
-from evoann.inspection.spectral import treatment_words
+from evoann.model.pretreatment import treatment_words
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.intervals import Difference, difference

@@ -6,6 +6,7 @@ import numpy as np
 
 from evoann.data.spectrum import Spectrum
 from evoann.model.coding import fit_coding
+from evoann.model.components import principal_axes
 from evoann.model.ensemble import Model
 
 
@@ -28,9 +29,8 @@ def principal_components(model: Model, values: np.ndarray, spectrum: Spectrum | 
     else:
         return None
     x = coding.apply(values)[:, : len(coding.numeric)]
-    x, is_wide = x - x.mean(axis=0), x.shape[1] > len(x)
-    variances, axes = np.linalg.eigh(x @ x.T if is_wide else x.T @ x)
-    if len(variances) < 2 or not variances[-2] > 0:
+    x = x - x.mean(axis=0)
+    variances, axes = principal_axes(x)
+    if len(variances) < 2:
         return None
-    top, axes = variances[:-3:-1], axes[:, :-3:-1]
-    return TwoComponents(axes * np.sqrt(top) if is_wide else x @ axes, (top / variances.sum()).tolist())
+    return TwoComponents(x @ axes[:, :2], (variances[:2] / variances.sum()).tolist())

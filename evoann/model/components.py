@@ -44,19 +44,29 @@ def _pls(z: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
     return rotations / (z @ rotations).std(axis=0) if rotations.size else np.zeros((z.shape[1], 1))
 
 
+def principal_axes(z: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Of centred rows: the variances, the largest first, and their axes [columns, components] at unit length.
+
+    Those that are only rounding error are left out.
+    """
+    is_wide = z.shape[1] > len(z)
+    variances, axes = np.linalg.eigh((z @ z.T if is_wide else z.T @ z) / len(z))
+    kept = np.flatnonzero(variances > FAINTEST * variances.max(initial=0))[::-1][:count]
+    variances, axes = variances[kept], axes[:, kept]
+    if is_wide:
+        axes = z.T @ axes / np.sqrt(variances * len(z))
+    return variances, axes
+
+
 def _principal(z: np.ndarray, count: int) -> np.ndarray:
     """The first `count` principal components at unit variance; for 0, all of them, the faintest held down."""
-    wide = z.shape[1] > len(z)
-    variances, vectors = np.linalg.eigh((z @ z.T if wide else z.T @ z) / len(z))
-    kept = np.flatnonzero(variances > FAINTEST * variances[-1])[::-1][: count or None]
-    if not len(kept):
+    variances, axes = principal_axes(z, count or None)
+    if not len(variances):
         return np.zeros((z.shape[1], 1))
-    variances, vectors = variances[kept], vectors[:, kept]
-    if wide:
-        vectors = z.T @ vectors / np.sqrt(variances * len(z))
-    trusted = len(z) // ROWS_PER_COMPONENT
-    damping = variances[min(len(kept) - 1, max(1, trusted))] if not count and len(kept) > trusted else 0
-    return vectors / np.sqrt(variances + damping)
+    trusted, damping = len(z) // ROWS_PER_COMPONENT, 0
+    if not count and len(variances) > trusted:
+        damping = variances[min(len(variances) - 1, max(1, trusted))]
+    return axes / np.sqrt(variances + damping)
 
 
 def most_alike(x: np.ndarray, y: np.ndarray) -> np.ndarray:

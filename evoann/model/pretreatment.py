@@ -190,3 +190,15 @@ def _band_matrix(spectrum: Spectrum, weight_bytes: bytes, point_bytes: bytes) ->
         np.add.at(block, (own - first, np.arange(len(own))[:, None]), weights)
         blocks.append((first, block))
     return blocks
+
+
+def treated_spectra(values: np.ndarray, spectrum: Spectrum, treatment: Treatment) -> np.ndarray:
+    """Every point of these rows, with the gaps filled."""
+    spectra = values[:, spectrum.columns]
+    return Pretreatment.fit(spectrum, treatment, spectra).treated(spectra, np.arange(len(spectrum)))
+
+
+def treatment_words(treatment: Treatment, spectrum: Spectrum, names: list[str]) -> str:
+    """With the bands by their first and last columns."""
+    words = treatment._replace(bands=None).words or "none"
+    return f"{words}; only {', '.join(spectrum.band_words(treatment.bands, names))}" if treatment.bands else words

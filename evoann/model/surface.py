@@ -18,10 +18,9 @@ def suits_quadratic(categorical: np.ndarray, rows: int) -> bool:
     return 0 < int((~categorical).sum()) <= MAX_FACTORS and rows <= SMALL_TABLE_ROWS
 
 
-def has_surface(table: Table, max_inputs: int | None = None) -> bool:
+def has_surface(table: Table) -> bool:
     """Whether it is a design with a measured response, to which an engineer would fit a quadratic in all factors."""
-    is_capped = bool(max_inputs and max_inputs < table.values.shape[1])
-    if not table.designed or table.y.ndim != 2 or is_capped or not suits_quadratic(table.schema.categorical, 0):
+    if not table.designed or table.y.ndim != 2 or not suits_quadratic(table.schema.categorical, 0):
         return False
     x = quadratic_coding(table.values, table.schema.categorical).apply(table.values)
     # With fewer settings than terms, and none to spare, the runs do not fix a surface.

@@ -26,7 +26,7 @@ class Basis:
     @cached_property
     def importances(self) -> np.ndarray:
         """For each input of the table, its share of the sensitivity."""
-        from evoann.inspection.sensitivities import input_sensitivity  # predicting need not wait for DEAP
+        from evoann.inspection.effects import input_sensitivity  # predicting need not wait for DEAP
 
         shares = input_sensitivity(self.model, self.sample.values, self.spectrum).set_index("input")["share"]
         return shares.reindex(self.model.schema.names, fill_value=0.0).to_numpy()

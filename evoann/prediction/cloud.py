@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from evoann.model.components import principal_axes
 from evoann.prediction.conformal import bound
 
 SHRINKAGE = 0.1  # of the correlations, so that the distance exists with more inputs than rows
@@ -25,8 +26,9 @@ class Cloud:
         center, gain, z = standardise(values)
         if min(z.shape) > MAX_RANK:
             z = thinned(z, MAX_RANK)
-        variances, axes = principal_axes(z * np.sqrt((1 - SHRINKAGE) / len(z)))
-        return cls(center, gain, axes / np.sqrt(variances + SHRINKAGE))
+        variances, axes = principal_axes(z)
+        variances *= 1 - SHRINKAGE
+        return cls(center, gain, axes * np.sqrt(variances / (variances + SHRINKAGE)))
 
     def distance(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's squared Mahalanobis distance, up to a factor, and how far changing each cell could lower it."""
@@ -50,15 +52,6 @@ def limit(scores: np.ndarray, units: np.ndarray, confidence: float) -> float:
     return min(bound(scores, units, confidence), 3 * bound(scores, units, 0.9)) * (
         1 + FEW_UNITS / len(np.unique(units))
     )
-
-
-def principal_axes(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sums of squares along them, the least first; and the axes, each as long as the root of its sum."""
-    if z.shape[1] > len(z):
-        variances, vectors = np.linalg.eigh(z @ z.T)
-        return variances, z.T @ vectors
-    variances, vectors = np.linalg.eigh(z.T @ z)
-    return variances, vectors * np.sqrt(np.maximum(variances, 0))
 
 
 def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.inspection.spectral import bumps, treated_spectra, unlike
-from evoann.model.pretreatment import UNTREATED
+from evoann.inspection.effects import Parts
+from evoann.model.pretreatment import UNTREATED, treated_spectra
 from evoann.model.scaling import filled
 from evoann.prediction.basis import Basis
 
@@ -19,12 +19,11 @@ REASONS = 3
 USUAL_QUANTILES = (0.05, 0.95)
 MAX_TRIED = 48  # of more inputs, a sample tries those that a straight line through its class would blame most
 MAX_RIVALS = 3  # classes. One value for all the others would lie in the middle, where a middle class is itself
-BLOCK_CELLS = 2**21
 
 
 def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
     """For each reason: the input, the sample's value, and the usual range. One target has the effect on it too."""
-    outputs, parts, sample = basis.model.outputs, _Parts(basis), basis.sample
+    outputs, parts, sample = basis.model.outputs, _Reasons(basis), basis.sample
     classify, count = outputs.classes is not None, min(REASONS, len(parts.names))
     verdicts = predicted.argmax(axis=1) if classify else np.zeros(len(values), int)
     chosen, effects = np.zeros((len(values), count), int), np.zeros((len(values), count))
@@ -71,16 +70,17 @@ def _shortlist(swaps: list["_Swap"], rows: np.ndarray, training: np.ndarray) -> 
     return np.argpartition(-promise, MAX_TRIED, axis=1)[:, :MAX_TRIED]
 
 
-class _Parts:
+class _Reasons:
     """What can be a reason: the bands of a whole spectrum, and then the model's other inputs."""
 
     def __init__(self, basis: Basis) -> None:
         self.model, self.spectrum = model, spectrum = basis.model, basis.model.whole(basis.spectrum)
-        self.inputs, names = np.flatnonzero(model.support_), model.schema.names
-        bands = []
+        names, bands, middles = model.schema.names, [], []
         if spectrum:
-            self.inputs = self.inputs[~spectrum.holds(self.inputs)]
             bands = [spectrum.band_words([band], names)[0] for band in range(spectrum.n_bands)]
+            middles = [(band + 0.5) * len(spectrum) / spectrum.n_bands - 0.5 for band in range(spectrum.n_bands)]
+        self.swappable = Parts.of(model, spectrum, middles)
+        self.inputs = self.swappable.inputs
         self.n_bands, self.names = len(bands), np.array([*bands, *(names[i] for i in self.inputs)], object)
         self.levels = [*[None] * len(bands), *(model.schema.levels[i] for i in self.inputs)]
 
@@ -124,7 +124,7 @@ def _shown(value: float, levels: tuple[str, ...] | None = None) -> float | str:
 class _Swap:
     """Puts the `reference` row's value in place of a part, for the rows of one verdict."""
 
-    def __init__(self, parts: _Parts, reference: np.ndarray, verdict: int) -> None:
+    def __init__(self, parts: _Reasons, reference: np.ndarray, verdict: int) -> None:
         self.parts, self.model, self.reference, self.verdict = parts, parts.model, reference, verdict
 
     def promise(self, rows: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -141,25 +141,9 @@ class _Swap:
 
     def effects(self, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
         """Like `tried`: the gain in the class's log odds, or in deviations of the target, that each part brings."""
-        before, found, step = self._score(rows), np.empty(tried.size), max(1, BLOCK_CELLS // rows.shape[1])
-        for start in range(0, tried.size, step):
-            pairs = np.arange(start, min(start + step, tried.size))
-            at = pairs // tried.shape[1]
-            gains = before[at] - self._score(self._swapped(rows[at], tried.flat[pairs]))
-            found[pairs] = gains[:, 0] if gains.shape[1] == 1 else np.abs(gains).mean(axis=1)
-        return found.reshape(tried.shape)
-
-    def _swapped(self, rows: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """A band is blended in smoothly, since a step would look like a peak."""
-        n_bands, spectrum = self.parts.n_bands, self.parts.spectrum
-        is_band = parts < n_bands
-        inputs = self.parts.inputs[parts[~is_band] - n_bands]
-        rows[~is_band, inputs] = self.reference[inputs]
-        if spectrum and is_band.any():
-            own, width = treated_spectra(rows[is_band], spectrum, UNTREATED), len(spectrum) / n_bands
-            windows = bumps(len(spectrum), (np.arange(n_bands) + 0.5) * width - 0.5, width)[parts[is_band]]
-            rows[is_band, spectrum.columns] = own + windows * unlike(own, self.reference[None, spectrum.columns])
-        return rows
+        after = self.parts.swappable.predictions(self._score, rows, self.reference, tried)
+        gains = self._score(rows)[:, None] - after
+        return gains[:, :, 0] if gains.shape[2] == 1 else np.abs(gains).mean(axis=2)
 
     def _score(self, rows: np.ndarray) -> np.ndarray:
         predicted, outputs = self.model.evaluate(rows), self.model.outputs

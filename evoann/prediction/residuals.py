@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoann.prediction.cloud import HUGE, INSIDE, MAX_RANK, limit, principal_axes, standardise, thinned
+from evoann.model.components import principal_axes
+from evoann.prediction.cloud import HUGE, INSIDE, MAX_RANK, limit, standardise, thinned
 
 MIN_SPECTRUM_INPUTS = 16  # with fewer, components leave too little to judge
 MAX_COMPONENTS, ROWS_PER_COMPONENT, INPUTS_PER_COMPONENT = 20, 4, 5  # more would take up a fault as well
@@ -28,13 +29,8 @@ class _Components:
         z = thinned(z, MAX_RANK) if min(z.shape) > MAX_RANK else z
         count = max(1, min(MAX_COMPONENTS, len(z) // ROWS_PER_COMPONENT, z.shape[1] // INPUTS_PER_COMPONENT))
         variances, axes = principal_axes(z)
-        noise = max(variances[:-count].sum() / (z.shape[1] - count), 1e-12)
-        return cls(
-            center,
-            gain,
-            np.linalg.qr(axes[:, : -count - 1 : -1])[0],
-            1 - noise / np.maximum(variances[: -count - 1 : -1], noise),
-        )
+        noise = max(variances[count:].sum() / (z.shape[1] - count), 1e-12 / len(z))
+        return cls(center, gain, axes[:, :count], 1 - noise / np.maximum(variances[:count], noise))
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Zero at a gap: the other inputs alone place a row among the components."""

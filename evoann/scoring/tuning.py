@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from evoann.data.folds import assign_folds
+from evoann.data.schema import Schema
 from evoann.data.table import Table
 from evoann.model.activations import sharpen
-from evoann.model.coding import Coding, fit_coding
+from evoann.model.coding import SLOTS, Coding, fit_coding
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.scoring.metrics import as_loss, balancing_weights, log_loss
 
-INNER_FOLDS, HOLD_OUT_ROWS, MAX_TUNING_ROWS = 4, 600, 20_000
-TIE_BREAK = 1e-6
+INNER_FOLDS = 4
+TIE_BREAK = 1e-6  # of the squared error, beside a metric such as accuracy
 
 Fitted = tuple[np.ndarray, int]  # predictions of the test rows, and the model's size
 
@@ -29,27 +30,37 @@ class FoldData:
     metric: str
     seed: int
     jobs: int
-    n_outputs: int  # of the whole table, whose training rows may lack a class
+    class_sizes: np.ndarray  # in the whole table, whose training rows may lack a class
+    hold_out_rows: int = 600  # from so many rows on, tuning takes only the first fold
+    max_tuning_rows: int = 20_000
 
     @classmethod
     def of(
         cls, table: Table, train: np.ndarray, test: np.ndarray, metric: str, seed: int = 0, jobs: int = 1
     ) -> "FoldData":
-        outputs, y = table.outputs, table.y[train]
+        outputs, y, class_sizes = table.outputs, table.y[train], np.zeros(0, int)
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
         else:
+            class_sizes = np.bincount(table.y, minlength=outputs.count)
             seen, y = np.unique(y, return_inverse=True)
             outputs = replace(outputs, classes=seen)
         training = replace(table, outputs=outputs, values=table.values[train], y=y, units=table.units[train])
-        return cls(training, test, metric, seed % 2**32, jobs, table.outputs.count)
+        return cls(training, test, metric, seed % 2**32, jobs, class_sizes)
+
+    def only(self, inputs: np.ndarray) -> "FoldData":
+        table = self.table
+        schema = Schema(tuple(table.schema.names[i] for i in inputs), tuple(table.schema.levels[i] for i in inputs))
+        narrow = replace(table, schema=schema, values=table.values[:, inputs], spectrum=None)
+        return replace(self, table=narrow, test=self.test[:, inputs])
 
     def restored(self, predictions: np.ndarray) -> np.ndarray:
         """In the whole table's classes, or the targets' own units."""
         if not self.classify:
             return self.table.outputs.restore(predictions)
         # One imaginary row, shared by all classes: log loss would punish a probability of zero without bound.
-        probabilities, rows = np.full((len(self.test), self.n_outputs), 1 / self.n_outputs), len(self.table.y)
+        classes, rows = len(self.class_sizes), len(self.table.y)
+        probabilities = np.full((len(self.test), classes), 1 / classes)
         probabilities[:, self.table.outputs.classes] += rows * predictions
         return probabilities / (rows + 1)
 
@@ -66,8 +77,8 @@ class FoldData:
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         rng = np.random.default_rng(self.seed)
         assigned = assign_folds(self.table.units, self.table.y, INNER_FOLDS, rng)
-        rows = rng.permutation(len(assigned))[:MAX_TUNING_ROWS]
-        numbers = range(1 if len(rows) >= HOLD_OUT_ROWS else assigned.max() + 1)
+        rows = rng.permutation(len(assigned))[: self.max_tuning_rows]
+        numbers = range(1 if len(rows) >= self.hold_out_rows else assigned.max() + 1)
         return [(rows[assigned[rows] != number], rows[assigned[rows] == number]) for number in numbers]
 
     @cached_property
@@ -83,6 +94,11 @@ class FoldData:
         """The training and the test rows, with gaps and non-detects filled, and a flag for each category."""
         coding = self.coding(name)
         return coding.apply(self.table.values), coding.apply(self.test)
+
+    def standardised(self) -> tuple[np.ndarray, np.ndarray]:
+        """The coded training rows, and the input that each column comes from."""
+        coding = self.coding("standard")
+        return coding.apply(self.table.values), coding.columns // SLOTS
 
     def cross_validate(self, path: Callable[[np.ndarray, np.ndarray], Iterable[np.ndarray]]) -> np.ndarray:
         """From path(training rows, held rows), which predicts for several settings, to [settings, rows, outputs]."""
@@ -108,6 +124,12 @@ class FoldData:
             y = self.table.y[self.validation]
             errors = TIE_BREAK * errors + [as_loss(self.metric, y, each) for each in predictions]
         return np.nan_to_num(errors, nan=np.inf)
+
+    def best(self, path: Callable[[np.ndarray, np.ndarray], Iterable[np.ndarray]]) -> int:
+        """Which of the settings that `path` tries does best. With one sample there is nothing to tell by."""
+        if self.table.n_units < 2:
+            return 0
+        return int(self.errors(self.cross_validate(path)).argmin())
 
     def calibrated(self, validated: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Probabilities raised to the power that suits the inner folds. The most likely class stays the same."""

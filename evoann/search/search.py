@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -89,8 +88,7 @@ class Search:
         if self.state.rows < len(rows):
             rows = np.sort(rng.choice(rows, self.state.rows, replace=False))
         self.max_inputs = min(settings.max_features or n_inputs, n_inputs)
-        if self.max_inputs < n_inputs:  # a pretreatment reads the whole spectrum, and a surface every factor
-            table = replace(table, spectrum=None, designed=False)
+        table = table.under_cap(settings.max_features)
         self.problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
         self.space = narrow_space(settings.space, self.problem, self.max_inputs)
         # Under a cap the eras would choose different inputs, and the other strategies breed from no population.

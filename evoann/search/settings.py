@@ -64,7 +64,7 @@ class Settings:
 
     def suited_to(self, table: Table) -> "Settings":
         """A design has a space of its own, in place of the default one."""
-        is_default = has_surface(table, self.max_features) and self.space == load_space()
+        is_default = has_surface(table.under_cap(self.max_features)) and self.space == load_space()
         return replace(self, space=load_space("design")) if is_default else self
 
     def weight_limit(self, outputs: Outputs) -> int:
