@@ -44,14 +44,16 @@ def _pls(z: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
     return rotations / (z @ rotations).std(axis=0) if rotations.size else np.zeros((z.shape[1], 1))
 
 
-def principal_axes(z: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(
+    z: np.ndarray, count: int | None = None, faintest: float = FAINTEST
+) -> tuple[np.ndarray, np.ndarray]:
     """Of centred rows: the variances, the largest first, and their axes [columns, components] at unit length.
 
-    Those that are only rounding error are left out.
+    Those below `faintest` of the largest are left out.
     """
     is_wide = z.shape[1] > len(z)
     variances, axes = np.linalg.eigh((z @ z.T if is_wide else z.T @ z) / len(z))
-    kept = np.flatnonzero(variances > FAINTEST * variances.max(initial=0))[::-1][:count]
+    kept = np.flatnonzero(variances > faintest * variances.max(initial=0))[::-1][:count]
     variances, axes = variances[kept], axes[:, kept]
     if is_wide:
         axes = z.T @ axes / np.sqrt(variances * len(z))

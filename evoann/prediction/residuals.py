@@ -28,9 +28,9 @@ class _Components:
         center, gain, z = standardise(values)
         z = thinned(z, MAX_RANK) if min(z.shape) > MAX_RANK else z
         count = max(1, min(MAX_COMPONENTS, len(z) // ROWS_PER_COMPONENT, z.shape[1] // INPUTS_PER_COMPONENT))
-        variances, axes = principal_axes(z)
+        variances, axes = principal_axes(z, faintest=0)  # the noise of a good instrument is very faint
         noise = max(variances[count:].sum() / (z.shape[1] - count), 1e-12 / len(z))
-        return cls(center, gain, axes[:, :count], 1 - noise / np.maximum(variances[:count], noise))
+        return cls(center, gain, np.linalg.qr(axes[:, :count])[0], 1 - noise / np.maximum(variances[:count], noise))
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Zero at a gap: the other inputs alone place a row among the components."""
