@@ -15,7 +15,7 @@ import evoann
 
 SEARCH = ["search", "soy-sauce", "--evaluations", "30", "--out"]
 # Checkpoints come far more often than usual, so that many kills land inside a write.
-PROGRAM = "import evoann.experiment.stages as s, evoann.cli.main as m; s.CHECKPOINT_SECONDS = 0.05; m.main()"
+PROGRAM = "import evoann.experiment.searches as s, evoann.cli.main as m; s.CHECKPOINT_SECONDS = 0.05; m.main()"
 
 
 def launch(*arguments):

@@ -1,5 +1,6 @@
 """Typed records as plain dicts and lists, and back. pydantic does the work, by the records' annotations."""
 
+import json
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -15,6 +16,11 @@ ListedArray = Annotated[np.ndarray, PlainValidator(np.array), PlainSerializer(la
 
 def to_plain(record: Any, **options: Any) -> Any:
     return _adapter(type(record)).dump_python([record], **options)[0]
+
+
+def to_json(record: Any, **options: Any) -> Any:
+    """As it reads back from JSON, with lists for tuples."""
+    return json.loads(json.dumps(to_plain(record, **options)))
 
 
 def from_plain(kind: type[T], plain: Any) -> T:

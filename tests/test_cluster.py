@@ -107,8 +107,11 @@ def test_a_small_tables_search_is_one_task_and_a_large_ones_are_many(dask, probl
 
     with cluster.connected(dask) as workers:
         for cells, is_whole in ((1000, True), (1_000_000, False)):
-            with Spread.of(workers, 4, cells, 8, seconds=1).results(job, 10, range(4)) as results:
-                sums, searched, evaluated = zip(*results, strict=True)
+            found = {}
+            Spread.of(workers, 4, cells, 8, seconds=1).resumable_map(
+                job, 10, dict(zip("abcd", range(4), strict=True)), found
+            )
+            sums, searched, evaluated = zip(*sorted(found.values()), strict=True)
             assert sums == (10, 11, 12, 13) and (searched == evaluated) == is_whole and os.getpid() not in evaluated
 
 

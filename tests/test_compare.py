@@ -12,9 +12,10 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from evoann import EvoANNError, EvoANNRegressor, compare, run_search, to_optuna
 from evoann.comparison import learners
 from evoann.comparison.ordinary import fit_predict, ordinary_models
-from evoann.comparison.standings import Fit, standings, verdicts
+from evoann.comparison.standings import Fit, method_scores, verdicts
 from evoann.data.table import Table
 from evoann.scoring.metrics import accuracy, r2
+from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 
 
@@ -78,7 +79,7 @@ def test_ordinary_models_learn_from_awkward_training_rows_alone(task, model):
     labels[0], labels[-1] = "a single row", "only in the test rows"
     table = Table.build(frame, labels if task == "classification" else np.c_[y, 1000 * y], task)
     learner, train, test = list(ordinary_models(task).values())[model], np.arange(70), np.arange(70, 90)
-    settings = Settings.checked(task, max_features=2)
+    settings = Settings.of(SearchOptions(max_features=2), task)
     fit = fit_predict(learner, table, train, table.values[test], settings, 1)
     predictions, inputs, size = fit.predictions, fit.inputs, fit.size
     assert (accuracy if task == "classification" else r2)(table.y[test], predictions) > 0.7
@@ -98,7 +99,7 @@ def test_ordinary_models_cope_with_one_class_and_constant_inputs(model):
     table = Table.build(np.ones((6, 2)), list("aaaaab"), "classification")
     learner = list(ordinary_models("classification").values())[model]
     predictions = fit_predict(
-        learner, table, np.arange(5), table.values[5:], Settings.checked("classification"), 1
+        learner, table, np.arange(5), table.values[5:], Settings.of(SearchOptions(), "classification"), 1
     ).predictions
     assert predictions[0, 0] > 0.8
 
@@ -109,7 +110,7 @@ def test_verdicts(metric):
     y *= 10
     errors = {"genetic": error, "optuna": error[::-1], "random": 2 * error, "PLS": error / 2}
     fits = {name: [[Fit(y + each, 1, 1, 1.0, 100)]] for name, each in errors.items()}
-    assert verdicts(standings(fits, y, np.arange(100), metric), metric, 8) == [
+    assert verdicts(method_scores(fits, y, np.arange(100), metric), metric, 8) == [
         "A simpler model won: PLS beat the genetic search by more than noise.",
         "The genetic search beat random search by more than noise.",
         "The difference from Optuna is within noise.",

@@ -10,6 +10,7 @@ from evoann.data.table import Table
 from evoann.model.genome import Genome
 from evoann.search import effort
 from evoann.search.narrowing import narrow_space
+from evoann.search.options import SearchOptions
 from evoann.search.problem import Problem
 from evoann.search.search import Search
 from evoann.search.settings import Budget, Settings
@@ -57,7 +58,9 @@ def test_the_allowance_grows_with_evaluations_up_to_twelvefold_and_with_effort()
 
 
 def test_no_candidate_of_a_search_passes_its_allowance():
-    search = Search(table_of(400, 10), np.arange(400), Settings.checked("regression", strategy="random"), Budget(20))
+    search = Search(
+        table_of(400, 10), np.arange(400), Settings.of(SearchOptions(strategy="random"), "regression"), Budget(20)
+    )
     search.run(Threads(1))
     for each in search.state.history:
         limit = effort.allowance(each.id, search.problem, search.space)

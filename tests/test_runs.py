@@ -163,7 +163,7 @@ def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, m
 
     with monkeypatch.context() as patch:
         patch.setattr(files.os, "fsync", sync)
-        patch.setattr("evoann.experiment.stages.CHECKPOINT_SECONDS", 0)
+        patch.setattr("evoann.experiment.searches.CHECKPOINT_SECONDS", 0)
         with pytest.raises(evoann.EvoANNError, match=r"No space left.*evoann resume"):
             start(data, tmp_path / "run")
     assert cli("resume", tmp_path / "run").code == 0

@@ -11,8 +11,9 @@ from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
 from evoann.data.table import Table
 from evoann.runs.journal import Journal
 from evoann.scoring.baselines import linear_predictions
+from evoann.search.options import STRATEGIES, SearchOptions
 from evoann.search.search import Search
-from evoann.search.settings import STRATEGIES, Budget, Settings
+from evoann.search.settings import Budget, Settings
 from evoann.search.whole import WholeSearch
 from evoann.search.workers import Threads
 
@@ -22,7 +23,7 @@ TABLE = Table.build(X[:120], Y[:120], "regression")
 
 
 def search(budget, jobs=1, state=None, table=TABLE, **settings):
-    settings = Settings.checked(table.outputs.task, **settings)
+    settings = Settings.of(SearchOptions(**settings), table.outputs.task)
     searching = Search(table, np.arange(len(table.y)), settings, budget, state)
     model, work = searching.run(Threads(jobs))
     return searching, model.evaluate(table.values), work
@@ -30,7 +31,12 @@ def search(budget, jobs=1, state=None, table=TABLE, **settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [*({"strategy": name} for name in STRATEGIES), {"space": "ga-bp"}, {"max_features": 5}, {"objective": "size"}],
+    [
+        *({"strategy": name} for name in STRATEGIES),
+        {"search_space": "ga-bp"},
+        {"max_features": 5},
+        {"objective": "size"},
+    ],
     ids=str,
 )
 def test_jobs_and_stopping_halfway_change_nothing(settings, tmp_path):
@@ -62,12 +68,14 @@ def test_each_weight_mode_learns(space, monkeypatch):
 
 def test_classic_ga_bp_passes_on_starting_weights_and_inheritance_trained_ones():
     for space, same in (("ga-bp", False), ("default", True)):
-        best = search(Budget(3), space=space)[0].state.population[0]
+        best = search(Budget(3), search_space=space)[0].state.population[0]
         assert np.array_equal(best.genome.weights[0].flat(), best.networks[0].flat()) == same
 
 
 def test_crossover_structure_mutation_and_inheritance_produce_survivors():
-    state = search(Budget(120), table=Table.build(X[TRAIN], Y[TRAIN], "regression"), space={"radial": []})[0].state
+    state = search(Budget(120), table=Table.build(X[TRAIN], Y[TRAIN], "regression"), search_space={"radial": []})[
+        0
+    ].state
     operators = {each.operator for each in state.population if each.inherited}
     assert "crossover" in operators and operators & {"units", "layers"}
     assert state.population[0].fitness < 0.9 * min(each.fitness for each in state.history if each.operator == "start")
@@ -104,11 +112,11 @@ def test_a_grid_tries_each_structure_once_and_stops():
 
 def test_a_diverging_candidate_is_recorded_and_never_selected():
     space = {"trainers": "sgd", "learning_rate": [0.001, 1000], "activations": "relu"}
-    state = search(Budget(40), space=space, strategy="random")[0].state
+    state = search(Budget(40), search_space=space, strategy="random")[0].state
     failed = {each.id for each in state.history if each.status == "failed"}
     assert failed and not failed & {each.id for each in state.population}
     with pytest.raises(EvoANNError, match=r"No candidate could be scored.*diverged"):
-        search(Budget(5), space=space | {"learning_rate": 1000, "depth": 2})
+        search(Budget(5), search_space=space | {"learning_rate": 1000, "depth": 2})
 
 
 def test_every_strategy_begins_with_the_same_genomes_and_only_the_ga_inherits():
@@ -123,7 +131,7 @@ def test_every_strategy_begins_with_the_same_genomes_and_only_the_ga_inherits():
 def test_a_search_never_reads_rows_outside_its_own():
     spoilt = replace(TABLE, values=TABLE.values.copy(), y=TABLE.y.copy())
     spoilt.values[90:], spoilt.y[90:] = 1e6, -1e6
-    settings = Settings.checked("regression", max_features=5)
+    settings = Settings.of(SearchOptions(max_features=5), "regression")
     models = [Search(table, np.arange(90), settings, Budget(15)).run(Threads(1))[0] for table in (TABLE, spoilt)]
     np.testing.assert_array_equal(*(model.evaluate(X) for model in models))
 
@@ -147,7 +155,7 @@ def poisoned_tables(kind):
 def test_held_out_rows_reach_neither_the_model_nor_the_small_network_nor_the_baseline(kind):
     table, rows, spoilt = poisoned_tables(kind)
     assert (bool(table.spectrum), table.designed) == (kind == "spectra", kind == "design")
-    settings = replace(Settings.checked("regression").suited_to(table), with_small=True)
+    settings = replace(Settings.of(SearchOptions(), "regression").suited_to(table), with_small=True)
     found = []
     for each in (table, spoilt):
         whole = WholeSearch(each, rows, settings, Budget(6))
@@ -161,7 +169,7 @@ def test_a_long_search_of_few_samples_begins_again_and_averages_its_eras(monkeyp
     monkeypatch.setattr("evoann.search.eras.MIN_EVALUATIONS", 20)
     options = {
         "table": Table.build(X[:30], Y[:30], "regression"),
-        "space": {"start": [{}], "population": 6, "folds": 2},
+        "search_space": {"start": [{}], "population": 6, "folds": 2},
     }
     whole, expected, _ = search(Budget(70), **options)
     history = whole.state.history

@@ -11,6 +11,7 @@ from evoann.comparison import learners, permutation
 from evoann.comparison.ordinary import fit_predict
 from evoann.data.table import Table
 from evoann.experiment.launch import Interrupted
+from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 from evoann.search.workers import Spread, Threads, threads
 
@@ -41,7 +42,7 @@ def test_how_many_run_at_once(cores, searches, cells, lanes):
 
 def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
     meeting, seen = threading.Barrier(6, timeout=60), set()
-    real = evoann.experiment.stages.search_fold
+    real = evoann.experiment.searches.search_fold
 
     def together(table, fold, *arguments):
         seen.add(meeting.wait())
@@ -49,7 +50,7 @@ def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
 
     alone = search(tmp_path / "alone", n_jobs=1).result
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evoann.experiment.stages.search_fold", together)
+        patch.setattr("evoann.experiment.searches.search_fold", together)
         spread = search(tmp_path / "spread", n_jobs=12).result
     assert len(seen) == 6 and (spread["test"], spread["small"]) == (alone["test"], alone["small"])
 
@@ -97,7 +98,10 @@ def test_a_stopped_comparison_goes_on(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("learner", [learners.forest, learners.boosting])
 def test_trees_stop_growing_when_their_time_is_over(learner):
-    table, settings = Table.build(TABLE[list("abc")], TABLE["y"], "regression"), Settings.checked("regression")
+    table, settings = (
+        Table.build(TABLE[list("abc")], TABLE["y"], "regression"),
+        Settings.of(SearchOptions(), "regression"),
+    )
     late, whole = (
         fit_predict(learner, table, np.arange(30), table.values[30:], settings, 1, end) for end in (0, np.inf)
     )

@@ -168,7 +168,7 @@ def test_a_stopped_evolution_goes_on_to_the_same_network(data, tmp_path):
 
     whole = search(data, tmp_path / "whole", max_weights=12)
     with (
-        mock.patch.multiple("evoann.experiment.stages", CHECKPOINT_SECONDS=0, MAX_SAVING_SHARE=np.inf),
+        mock.patch.multiple("evoann.experiment.searches", CHECKPOINT_SECONDS=0, MAX_SAVING_SHARE=np.inf),
         pytest.raises(KeyboardInterrupt),
     ):
         search(data, tmp_path / "run", max_weights=12, progress=interrupt)

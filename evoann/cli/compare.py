@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -7,19 +7,21 @@ from evoann.cli import search_options as searching
 from evoann.cli.output import Json, print_heading, print_json, print_table
 from evoann.cli.table_options import reads_table
 from evoann.errors import EvoANNError
+from evoann.search.options import COMPARED
 from evoann.wording import counted, interval_words
+
+if TYPE_CHECKING:
+    from evoann.comparison.standings import Standings
 
 
 @reads_table()
+@searching.searches(COMPARED)
 def compare(
-    context: typer.Context,
     data: Annotated[
         list[str], typer.Argument(metavar="DATA | RUN RUN...", help="A table, as for search; or finished runs.")
     ],
-    space: searching.Space = None,
-    metric: searching.Metric = None,
-    max_features: searching.MaxFeatures = None,
-    max_weights: searching.MaxWeights = None,
+    *,
+    context: typer.Context,
     time: Annotated[
         float, typer.Option(metavar="S", help="Seconds for the whole comparison. Every search gets an equal share.")
     ] = 45,
@@ -31,7 +33,7 @@ def compare(
         Path | None, typer.Option(metavar="DIR", help="Where to save. Default: a new folder under comparisons/.")
     ] = None,
     json: Json = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Compare methods on a table, or set finished runs side by side.
 
@@ -41,28 +43,25 @@ def compare(
     from evoann.cli.progress import countdown
 
     if comparison.are_runs(*data):
-        return _compare_runs(context, data, metric, json)
+        return _compare_runs(context, data, options["metric"], json)
     with countdown("comparison") as progress:
         found = comparison.compare(
             data[0],
             time_budget=time,
             seeds=seeds,
             seed=seed,
-            search_space=space,
-            metric=metric,
-            max_features=max_features,
-            max_weights=max_weights,
             n_jobs=jobs,
             client=cluster,
             out=out or True,
             progress=progress,
-            **reading,
+            **options,
         )
-    out, result = found.folder, found.result
+    out = found.folder
     if json:
-        print_json({"folder": str(out), **result})
+        print_json({"folder": str(out), **found.result})
     else:
-        _print(result)
+        print_heading(found.result)
+        _print(found.standings)
         print(f"\nSaved in {out}: scores.csv, scores.png, curves.png and comparison.json")
 
 
@@ -77,22 +76,21 @@ def _compare_runs(context: typer.Context, runs: list[str], metric: str | None, j
     if json:
         return print_json(found.result)
     print_table(["", *found.words.columns], found.words.itertuples())
-    print("", *found.result["verdicts"], sep="\n")
+    print("", *found.verdicts, sep="\n")
 
 
-def _print(result: dict[str, Any]) -> None:
-    metric, methods, scored, seeds = result["metric"], result["methods"], result["scored_on"], len(result["seeds"])
-    print_heading(result)
-    print(f"\nHeld-out scores ({scored['method']}, {scored['rows']:,} rows; searches: {counted(seeds, 'seed')})")
-    others = [name for name in methods["genetic"]["test"] if name != metric]
+def _print(result: "Standings") -> None:
+    metric, methods, scored, seeds = result.metric, result.methods, result.scored_on, len(result.seeds)
+    print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows; searches: {counted(seeds, 'seed')})")
+    others = [name for name in methods["genetic"].test if name != metric]
     print_table(
         ["", metric, "95% interval", *others],
         [
             [
                 name,
-                each["test"][metric],
-                interval_words(each["intervals"][metric]),
-                *(each["test"][key] for key in others),
+                each.test[metric],
+                interval_words(each.intervals[metric]),
+                *(each.test[key] for key in others),
             ]
             for name, each in methods.items()
         ],
@@ -101,18 +99,18 @@ def _print(result: dict[str, Any]) -> None:
     print_table(
         ["", "difference", "95% interval", ""],
         [
-            [name, f"{gap['value']:+.3g}", interval_words(gap["interval"], "{:+.3g}".format), gap["verdict"]]
+            [name, f"{gap.value:+.3g}", interval_words(gap.interval, "{:+.3g}".format), gap.verdict]
             for name, each in methods.items()
-            if (gap := each["difference"])
+            if (gap := each.difference)
         ],
     )
-    print(f"\nOne fit, on average (each search was given {result['seconds_a_search']:.2g} s; --time gives more)")
+    print(f"\nOne fit, on average (each search was given {result.seconds_a_search:.2g} s; --time gives more)")
     costs = ("evaluations", "inputs", "size")
     print_table(
         ["", "seconds", "evaluations", "inputs", "weights or nodes"],
         [
-            [name, f"{each['seconds']:.2f}", *(each[key] and f"{each[key]:,.0f}" for key in costs)]
+            [name, f"{each.seconds:.2f}", *(getattr(each, key) and f"{getattr(each, key):,.0f}" for key in costs)]
             for name, each in methods.items()
         ],
     )
-    print("", *result["verdicts"], sep="\n")
+    print("", *result.verdicts, sep="\n")

@@ -9,20 +9,10 @@ from evoann.cli.table_options import Data, reads_table
 
 
 @reads_table()
+@searching.searches()
 def search(
     data: Data,
-    space: searching.Space = None,
-    metric: searching.Metric = None,
-    max_features: searching.MaxFeatures = None,
-    max_weights: searching.MaxWeights = None,
-    objective: Annotated[
-        str, typer.Option(metavar="NAME", help="loss, or size to score small networks of each size.")
-    ] = "loss",
-    strategy: Annotated[str, typer.Option(metavar="NAME", help="genetic, optuna, random or grid.")] = "genetic",
-    time: Annotated[float | None, typer.Option(metavar="S", help="Seconds for the whole run.")] = None,
-    evaluations: Annotated[
-        int | None, typer.Option(metavar="N", help="Candidates in each search. Default: 150; 40 from 2,500 rows.")
-    ] = None,
+    *,
     seed: searching.Seed = 0,
     jobs: searching.Jobs = -1,
     cluster: searching.Cluster = None,
@@ -35,7 +25,7 @@ def search(
     ] = None,
     out: searching.Out = None,
     json: Json = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Evolve a model for a table, and score it on held-out rows."""
     from evoann.cli.watching import watched
@@ -46,14 +36,6 @@ def search(
         run_search,
         data,
         out=out,
-        time_budget=time,
-        n_evaluations=evaluations,
-        strategy=strategy,
-        search_space=space,
-        max_features=max_features,
-        max_weights=max_weights,
-        metric=metric,
-        objective=objective,
         seed=seed,
         n_jobs=jobs,
         client=cluster,
@@ -61,5 +43,5 @@ def search(
         test_sheet=test_sheet,
         test_where=test_where,
         start_from=start_from,
-        **reading,
+        **options,
     )

@@ -1,25 +1,14 @@
 """The options of a search, shared by the commands that start one."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from evoann.search.options import Option, takes_options
+
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
-Space = Annotated[
-    str | None, typer.Option("--space", metavar="NAME", help="A search space: a built-in name, or a TOML file.")
-]
-Metric = Annotated[
-    str | None,
-    typer.Option(
-        "--metric",
-        metavar="NAME",
-        help="The fitness: log_loss (default), accuracy, balanced_accuracy, auc; or rmse (default), mae, r2.",
-    ),
-]
-MaxFeatures = Annotated[
-    int | None, typer.Option("--max-features", metavar="N", help="The most inputs that the model may need.")
-]
 Seed = Annotated[
     int, typer.Option("--seed", metavar="N", help="With the same seed and evaluations, the result is the same.")
 ]
@@ -28,9 +17,6 @@ Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Evaluate on the Dask cluster with this scheduler.")
 ]
 MovedData = Annotated[Path | None, typer.Option("--data", metavar="FILE", help="The run's table, if it has moved.")]
-MaxWeights = Annotated[
-    int | None, typer.Option("--max-weights", metavar="N", help="The model is one small network of at most N weights.")
-]
 Test = Annotated[
     Path | None, typer.Option("--test", metavar="FILE", help="Score on this file's rows, not by outer folds.")
 ]
@@ -47,3 +33,11 @@ TestWhere = Annotated[
 Out = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="The run folder. Default: a new one under runs/.")
 ]
+
+
+def _as_flag(option: Option) -> Any:
+    metavar = {int: "N", float: "S", str: "NAME"}.get(option.type)
+    return Annotated[option.type | None, typer.Option(option.flag, metavar=metavar, help=option.help)]
+
+
+searches = partial(takes_options, annotate=_as_flag)  # shows Typer the options of a search

@@ -13,15 +13,17 @@ from evoann import __version__
 from evoann.comparison.ledger import Ledger, open_ledger
 from evoann.comparison.ordinary import fit_predict, ordinary_models
 from evoann.comparison.outcome import Comparison
-from evoann.comparison.standings import STRATEGIES, Fit, curves, standings, verdicts
+from evoann.comparison.standings import STRATEGIES, Fit, Standings, curves, method_scores, verdicts
 from evoann.data.table import Table
-from evoann.errors import EvoANNError, whole_number
+from evoann.errors import whole_number
 from evoann.experiment.data import RunData, describe
 from evoann.experiment.fold_search import search_fold
 from evoann.model.surface import has_surface
 from evoann.reading import Dataset, load_dataset
 from evoann.reading.frames import as_file
+from evoann.runs.records import ScoredOn
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
+from evoann.search.options import COMPARED, SearchOptions, takes_options
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch
@@ -35,16 +37,13 @@ MIN_SEARCHING_SHARE = 0.2  # a time that is too short for the table makes the co
 SCORING_SECONDS, SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE, STARTING_SECONDS = 1.2, 15_000, 0.3, 2.5
 
 
+@takes_options(COMPARED)
 def contest(
     data: Any,
     *,
     time_budget: float = SECONDS,
     seeds: int = 3,
     seed: int = 0,
-    search_space: Any = None,
-    metric: str | None = None,
-    max_features: int | None = None,
-    max_weights: int | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
     out: str | PathLike[str] | Literal[True] | None = None,
@@ -57,54 +56,40 @@ def contest(
     `out` is a folder, or True for one under comparisons/. With the same `out`, a comparison that was stopped goes on.
     """
     Budget(seconds=time_budget)
-    if callable(metric):
-        raise EvoANNError("A comparison cannot take a function as its metric. Name one, such as accuracy or mae.")
+    options = SearchOptions(**{name: reading.pop(name) for name in COMPARED if name in reading})
     seeds = whole_number("The number of seeds", seeds)
     with as_file(data) as file:
         dataset = file if isinstance(file, Dataset) else load_dataset(file, **reading)
         facts = describe(RunData(dataset, dataset.table, None))
-    settings = Settings.checked(
-        dataset.task, space=search_space, metric=metric, max_features=max_features, max_weights=max_weights, seed=seed
-    )
-    settings = settings.suited_to(table := dataset.table)
+    table = dataset.table
+    settings = Settings.of(options, dataset.task, seed).suited_to(table)
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     request = repr((__version__, table.fingerprint(), settings.to_dict(), seeds, time_budget))
     with make_workers(n_jobs, client) as workers, open_ledger(out, dataset.name, request) as ledger:
         warm_up("optuna", settings.is_sparse)
         fits, seconds = _Contest(table, folds, settings, seeds, time_budget, workers, ledger, progress).fits()
-        result = facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}) | {
-            "data": dataset.name,
-            "seeds": [settings.seed + repeat for repeat in range(seeds)],
-            "seconds_a_search": seconds,
-            "jobs": workers.count,
-            **_scored(fits, table, folds, settings),
-        }
-        comparison = Comparison(result, curves(fits, seconds), ledger.out)
+        rows = tested_rows(folds)
+        # RMSE and MAE over several targets would heed only the one with the largest numbers.
+        metric = "r2" if len(facts.targets) > 1 else str(settings.metric)
+        methods = method_scores(fits, table.y[rows], table.units[rows], metric)
+        standings = Standings(
+            **facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}),
+            data=dataset.name,
+            seeds=[settings.seed + repeat for repeat in range(seeds)],
+            seconds_a_search=seconds,
+            jobs=workers.count,
+            metric=metric,
+            fitness=str(settings.metric),
+            max_features=settings.max_features,
+            max_weights=settings.max_weights,
+            scored_on=ScoredOn(method=method_name(folds), rows=len(rows), units=len(np.unique(table.units[rows]))),
+            methods=methods,
+            verdicts=verdicts(methods, metric, settings.max_weights or len(settings.space.start)),
+        )
+        comparison = Comparison(standings, curves(fits, seconds), ledger.out)
         if comparison.folder:
             comparison.write(comparison.folder)
     return comparison
-
-
-def _scored(
-    fits: dict[str, list[list[Fit]]], table: Table, folds: list[OuterFold], settings: Settings
-) -> dict[str, Any]:
-    rows = tested_rows(folds)
-    # RMSE and MAE over several targets would heed only the one with the largest numbers.
-    judge = "r2" if table.y.ndim == 2 and table.outputs.count > 1 else str(settings.metric)
-    methods = standings(fits, table.y[rows], table.units[rows], judge)
-    return {
-        "metric": judge,
-        "fitness": settings.metric,
-        "max_features": settings.max_features,
-        "max_weights": settings.max_weights,
-        "scored_on": {
-            "method": method_name(folds),
-            "rows": len(rows),
-            "units": len(np.unique(table.units[rows])),
-        },
-        "methods": methods,
-        "verdicts": verdicts(methods, judge, settings.max_weights or len(settings.space.start)),
-    }
 
 
 @dataclass
@@ -138,11 +123,11 @@ class _Contest:
         """Each may have an equal part of what is left. The slow ones come last, and so get what the others leave."""
         turns = list(product(self.models, self.folds))
         for done, (name, fold) in enumerate(turns):
-            if (key := _key(name, 0, fold)) not in self.ledger.fits:
+            if (key := _key(name, 0, fold)) not in self.ledger:
                 left = self.began + ORDINARY_SHARE * self.seconds - time.monotonic()
                 deadline = time.monotonic() + left / (len(turns) - done)
                 given = self.table, fold.train, fold.test_values, self.settings, self.workers.count
-                self.ledger.add(key, fit_predict(self.models[name], *given, deadline))
+                self.ledger[key] = fit_predict(self.models[name], *given, deadline)
                 self._show(min((time.monotonic() - self.began) / self.seconds, ORDINARY_SHARE))
 
     def _search(self) -> None:
@@ -161,13 +146,17 @@ class _Contest:
         elif cells <= MAX_WHOLE_CELLS and isinstance(self.workers, Threads):
             spread = Spread(self.workers, 1)  # one thread's Python would slow another's search, and Optuna has the most
         self.ledger.note(seconds=self.ledger.facts.get("seconds", left / spread.waves(len(turns))))
-        waiting = [turn for turn in turns if _key(*turn) not in self.ledger.fits]
-        items = [(strategy, repeat, self.folds.index(fold)) for strategy, repeat, fold in waiting]
+        items = {
+            _key(strategy, repeat, fold): (strategy, repeat, self.folds.index(fold)) for strategy, repeat, fold in turns
+        }
+
+        def show_searches() -> None:
+            waiting = sum(name not in self.ledger for name in items)
+            self._show(1 - waiting / len(items) * left / self.seconds)
+
+        self.ledger.on_fit = show_searches
         shared = self.table, self.folds, self.settings, self.ledger.facts["seconds"]
-        with spread.results(_search, shared, items) as results:
-            for done, (turn, fit) in enumerate(zip(waiting, results, strict=True), 1):
-                self.ledger.add(_key(*turn), fit)
-                self._show(1 - (len(waiting) - done) / len(turns) * left / self.seconds)
+        spread.resumable_map(_search, shared, items, self.ledger)
 
     def _show(self, done: float) -> None:
         if self.progress:

@@ -1,7 +1,7 @@
 """The finished fits of a comparison, kept in its folder so that one that was stopped can go on."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from os import PathLike
@@ -11,7 +11,7 @@ from typing import Any, Literal
 from evoann.comparison.outcome import claim_folder
 from evoann.comparison.standings import Fit
 from evoann.errors import EvoANNError
-from evoann.storage.files import read_archive, read_json, write_archive, write_json
+from evoann.storage.files import load_archive, read_json, save_archive, write_json
 from evoann.storage.lock import lock
 
 UNFINISHED = "unfinished"
@@ -22,12 +22,11 @@ class Ledger:
 
     def __init__(self, out: Path | None, request: str) -> None:
         self.out, self.folder, self.fits = out, out and out / UNFINISHED, dict[str, Fit]()
+        self.on_fit: Callable[[], object] = lambda: None
         self.facts: dict[str, Any] = {"request": request}
         if self.folder and (self.folder / "request.json").exists():
             self.facts = read_json(self.folder / "request.json")
-            for path in self.folder.glob("*.npz"):
-                facts, arrays = read_archive(path)
-                self.fits[path.stem] = Fit(**facts, predictions=arrays["predictions"])
+            self.fits = {path.stem: load_archive(path, Fit) for path in self.folder.glob("*.npz")}
         self.note()
 
     def note(self, **facts: Any) -> None:
@@ -35,11 +34,14 @@ class Ledger:
         if self.folder:
             write_json(self.folder / "request.json", self.facts)
 
-    def add(self, name: str, fit: Fit) -> None:
+    def __contains__(self, name: str) -> bool:
+        return name in self.fits
+
+    def __setitem__(self, name: str, fit: Fit) -> None:
         self.fits[name] = fit
         if self.folder:
-            facts = {key: value for key, value in vars(fit).items() if key != "predictions"}
-            write_archive(self.folder / f"{name}.npz", facts, {"predictions": fit.predictions})
+            save_archive(self.folder / f"{name}.npz", fit)
+        self.on_fit()
 
 
 @contextmanager

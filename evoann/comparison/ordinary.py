@@ -42,6 +42,8 @@ def fit_predict(
     """Of the `test` matrix, from the `train` rows alone. Trees stop growing at the `deadline`, by time.monotonic()."""
     began, clock = time.monotonic(), learners.Clock(deadline)
     data = FoldData.of(table, train, test, str(settings.metric), settings.seed, jobs)
+    if data.classify:  # a search does not know the classes of its test rows, so nor may its rivals
+        data.class_sizes = np.bincount(table.y[train], minlength=table.outputs.count)
     grows_trees = learner in (learners.forest, learners.boosting)
     threads = {"blas": 1, "openmp": jobs if data.table.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):

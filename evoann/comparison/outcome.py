@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from evoann.comparison.standings import REFERENCE, STRATEGIES
+from evoann.comparison.standings import REFERENCE, STRATEGIES, Standings
 from evoann.errors import EvoANNError
+from evoann.plain import to_json
 from evoann.plots import style
 from evoann.scoring.metrics import HIGHER_IS_BETTER, fitness_name
 from evoann.storage.files import write_json
@@ -19,31 +20,36 @@ from evoann.wording import TOO_FEW, data_name
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    result: dict[str, Any]  # what `evoann compare --json` prints
+    standings: Standings
     curves: pd.DataFrame  # each strategy's best validation fitness, by seconds into a search
     folder: Path | None = None  # where it was saved
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What `evoann compare --json` prints."""
+        return to_json(self.standings)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each method: held-out scores and their intervals, the paired difference, time and size."""
         rows = {}
-        for name, method in self.result["methods"].items():
+        for name, method in self.standings.methods.items():
             row: dict[str, Any] = {}
-            for metric, value in method["test"].items():
-                row |= _bounded(metric, value, method["intervals"][metric])
-            if gap := method["difference"]:
-                row |= _bounded("difference", gap["value"], gap["interval"]) | {"verdict": gap["verdict"]}
-            rows[name] = row | {key: method[key] for key in ("seconds", "evaluations", "inputs", "size")}
+            for metric, value in method.test.items():
+                row |= _bounded(metric, value, method.intervals[metric])
+            if gap := method.difference:
+                row |= _bounded("difference", gap.value, gap.interval) | {"verdict": gap.verdict}
+            rows[name] = row | {key: getattr(method, key) for key in ("seconds", "evaluations", "inputs", "size")}
         return pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows)).rename_axis("method")
 
     def __repr__(self) -> str:
-        shown = self.table[[self.result["metric"], "difference", "verdict", "seconds", "size"]]
-        return "\n".join([shown.to_string(na_rep=""), *self.result["verdicts"]])
+        shown = self.table[[self.standings.metric, "difference", "verdict", "seconds", "size"]]
+        return "\n".join([shown.to_string(na_rep=""), *self.standings.verdicts])
 
     @style.styled()
     def plot_scores(self) -> style.Figure:
         """Held-out scores, and each one's paired difference from the genetic search."""
-        table, metric = self.table, self.result["metric"]
+        table, metric = self.table, self.standings.metric
         drawing, (left, right) = style.new_figure(2, size=(2.7, 2.3), margins=style.Margins(1.3, right=0.3))
         for axes, column in ((left, metric), (right, "difference")):
             for place, (name, row) in enumerate(table.iterrows()):
@@ -70,8 +76,8 @@ class Comparison:
         ]
         axes.set_xlim(left=0)
         style.legend(axes, lines, STRATEGIES)
-        fitness = f"best validation {fitness_name(self.result['fitness'], len(self.result['targets']))}"
-        fitness = "best validation loss on the lesson" if self.result.get("max_weights") else fitness
+        fitness = f"best validation {fitness_name(self.standings.fitness, len(self.standings.targets))}"
+        fitness = "best validation loss of the small network" if self.standings.max_weights else fitness
         style.name_axes(axes, "seconds into a search", fitness, self._title("mean over outer folds and seeds"))
         return drawing
 
@@ -89,7 +95,7 @@ class Comparison:
         return path
 
     def _title(self, rest: str) -> str:
-        return f"{data_name(style.label(self.result['data']), self.result['simulated'])}: {rest}"
+        return f"{data_name(style.label(self.standings.data), self.standings.simulated)}: {rest}"
 
 
 def claim_folder(folder: str | PathLike[str]) -> Path:
@@ -100,6 +106,6 @@ def claim_folder(folder: str | PathLike[str]) -> Path:
     return path
 
 
-def _bounded(name: str, value: float, interval: list[float] | None) -> dict[str, float]:
+def _bounded(name: str, value: float, interval: tuple[float, float] | None) -> dict[str, float]:
     low, high = interval or (math.nan, math.nan)
     return {name: value, f"{name}_low": low, f"{name}_high": high}

@@ -1,5 +1,6 @@
 """The permutation test: could the whole search have scored this well on labels that mean nothing?"""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -14,7 +15,7 @@ from evoann.experiment.data import reload_data
 from evoann.experiment.fold_search import search_fold
 from evoann.report import write_report
 from evoann.runs import Run, RunOrFolder, open_run
-from evoann.runs.records import PermutationTest
+from evoann.runs.records import FORMAT, PermutationTest
 from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.settings import Budget, Settings, SpentBudget, Stream
@@ -23,6 +24,8 @@ from evoann.search.workers import Spread, Workers, make_workers
 from evoann.wording import counted
 
 MIN_EXCHANGING_UNITS = 5  # among fewer, many shuffles would leave the labels where they were
+
+Predicted = tuple[np.ndarray, np.ndarray]  # the labels of a fold's test rows, and their predictions
 
 
 def validate(
@@ -154,8 +157,8 @@ class _Shuffles:
     settings: Settings
     budgets: dict[str, SpentBudget]
 
-    def search(self, item: tuple[int, int], workers: Workers) -> tuple[np.ndarray, np.ndarray]:
-        """Of one shuffle's fold, by their numbers: the labels of its test rows, and their predictions."""
+    def search(self, item: tuple[int, int], workers: Workers) -> Predicted:
+        """Of one shuffle's fold, by their numbers."""
         (number, place), table, test = item, self.table, self.test
         if number:
             rng = np.random.default_rng((self.settings.seed, number - 1, Stream.LABEL_SHUFFLES))
@@ -166,25 +169,41 @@ class _Shuffles:
         return fold.tested.y[fold.test], found.predictions
 
 
+class _Scores:
+    """A shuffle's score is saved once all its folds are in, so a test that was stopped does none of it twice."""
+
+    def __init__(self, run: Run, shuffles: _Shuffles, count: int, progress: Callable[[float], None]) -> None:
+        self.run, self.folds, self.progress = run, len(shuffles.budgets), progress
+        self.work = f"{__version__} {FORMAT} {run.record.budget.round} {shuffles.budgets}"
+        self.by_shuffle = run.shuffle_scores(self.work)
+        self.items = {f"{number} {place}": (number, place) for number in range(count) for place in range(self.folds)}
+        self.waiting = sum(name not in self for name in self.items)
+        self._unscored: dict[int, dict[int, Predicted]] = defaultdict(dict)
+
+    def __contains__(self, name: str) -> bool:
+        return self.items[name][0] in self.by_shuffle
+
+    def __setitem__(self, name: str, predicted: Predicted) -> None:
+        number, place = self.items[name]
+        self._unscored[number][place] = predicted
+        if len(self._unscored[number]) == self.folds:
+            folds = [each for _, each in sorted(self._unscored.pop(number).items())]
+            score = SCORES[self.run.record.data.task][self.run.record.metric]
+            self.by_shuffle[number] = score(*map(np.concatenate, zip(*folds, strict=True)))
+            self.run.write_shuffle_scores(self.work, self.by_shuffle)
+        self.waiting -= 1
+        self.progress(1 - self.waiting / len(self.items))
+
+
 def _scores(
     run: Run, shuffles: _Shuffles, count: int, workers: Workers, progress: Callable[[float], None]
 ) -> list[float]:
-    """Of the first `count` shuffles. The run keeps each as it comes, and does none of the same work twice."""
-    work, folds = f"{__version__} {run.record.budget.round} {shuffles.budgets}", len(shuffles.budgets)
-    scores, score = run.shuffle_scores(work), SCORES[run.record.data.task][run.record.metric]
-    items = [(number, place) for number in range(len(scores), count) for place in range(folds)]
-    seconds = len(items) * _search_seconds(run, shuffles.budgets)
-    spread = Spread.of(workers, len(items), shuffles.table.values.size, shuffles.settings.space.parallel, seconds)
-    with spread.results(_Shuffles.search, shuffles, items) as results:
-        found = []
-        for done, result in enumerate(results, count * folds - len(items) + 1):
-            found.append(result)
-            if len(found) == folds:
-                scores.append(score(*map(np.concatenate, zip(*found, strict=True))))
-                run.write_shuffle_scores(work, scores)
-                found.clear()
-            progress(done / (count * folds))
-    return scores[:count]
+    """Of the first `count` shuffles."""
+    scores = _Scores(run, shuffles, count, progress)
+    seconds = scores.waiting * _search_seconds(run, shuffles.budgets)
+    spread = Spread.of(workers, scores.waiting, shuffles.table.values.size, shuffles.settings.space.parallel, seconds)
+    spread.resumable_map(_Shuffles.search, shuffles, scores.items, scores)
+    return [scores.by_shuffle[number] for number in range(count)]
 
 
 def _search_seconds(run: Run, budgets: dict[str, SpentBudget]) -> float:

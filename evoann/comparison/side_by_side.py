@@ -9,40 +9,85 @@ import pandas as pd
 
 from evoann.data.replicates.partitions import joined
 from evoann.errors import EvoANNError
+from evoann.plain import to_json
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import HeldOutPredictions
-from evoann.scoring.intervals import difference
+from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import metric_name, metric_words
 from evoann.wording import counted, data_name, in_prose, interval_words, with_interval
+
+SETTINGS = (
+    "data",
+    "target",
+    "rows",
+    "strategy",
+    "space",
+    "budget",
+    "fitness",
+    "seed",
+    "networks",
+    "weights",
+    "scored_on",
+)
+
+
+@dataclass
+class RunScore:
+    run: str
+    data: str
+    target: str
+    rows: int
+    strategy: str
+    space: str
+    budget: str
+    fitness: str
+    seed: int
+    inputs: int
+    inputs_used: int
+    networks: int
+    weights: int
+    scored_on: str
+    held_out: bool
+    metric: str
+    score: float
+    interval: tuple[float, float] | None
+    shared_rows: int = 0
+    difference: Difference | None = None  # its score minus the first run's, on the rows that they share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide:
-    result: dict[str, Any]  # what `evoann compare RUN RUN --json` prints
+    metric: str
+    runs: list[RunScore]
+    verdicts: list[str]
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What `evoann compare RUN RUN --json` prints."""
+        return to_json(self)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each run. `difference` is its score minus the first's, on the `shared_rows`."""
-        rows = []
-        for each in self.result["runs"]:
-            gap, (low, high) = each["difference"] or {}, each["interval"] or (np.nan, np.nan)
-            row = {name: value for name, value in each.items() if name not in ("interval", "difference")}
-            ends = dict(
-                zip(("difference_low", "difference_high"), gap.get("interval") or (np.nan, np.nan), strict=True)
-            )
-            rows.append(
-                row | {"low": low, "high": high, "difference": gap.get("value"), **ends, "verdict": gap.get("verdict")}
-            )
+        rows, unknown = [], (np.nan, np.nan)
+        for each in self.runs:
+            row, gap = vars(each).copy(), each.difference
+            del row["difference"]
+            row["low"], row["high"] = row.pop("interval") or unknown
+            row["difference"] = gap and gap.value
+            row["difference_low"], row["difference_high"] = (gap and gap.interval) or unknown
+            row["verdict"] = gap and gap.verdict
+            rows.append(row)
         return pd.DataFrame(rows).set_index("run")
 
     @property
     def words(self) -> pd.DataFrame:
         """A column for each run, for a reader."""
-        table = pd.DataFrame({each["run"]: _words(each) for each in self.result["runs"]}).fillna("")
+        table = pd.DataFrame({each.run: _words(each) for each in self.runs}).fillna("")
         return table[(table != "").any(axis=1)]
 
     def __repr__(self) -> str:
-        return "\n".join([self.words.to_string(), *self.result["verdicts"]])
+        return "\n".join([self.words.to_string(), *self.verdicts])
 
     def _repr_html_(self) -> str:
         return self.words.to_html()
@@ -52,68 +97,49 @@ def side_by_side(folders: Sequence[RunOrFolder], metric: str | None = None) -> S
     runs = [open_run(each) for each in folders]
     if len({each.folder.resolve() for each in runs}) < max(len(runs), 2):
         raise EvoANNError("Give two or more different runs to set side by side, or one table to compare methods on.")
-    first, rows, verdicts = runs[0], [], []
+    first = runs[0]
     metric = metric_name(metric, first.record.data.task) if metric else first.record.headline_metric
-    for run in runs:
-        rows.append(row := _describe(run, metric if metric in run.summary.test else run.record.headline_metric))
-        if run is not first:
-            verdicts.append(_pair(row, run, first, metric))
-    return SideBySide({"metric": metric, "runs": rows, "verdicts": verdicts})
+    rows = [_describe(run, metric if metric in run.summary.test else run.record.headline_metric) for run in runs]
+    verdicts = [_pair(row, run, first, metric) for row, run in zip(rows[1:], runs[1:], strict=True)]
+    return SideBySide(metric, rows, verdicts)
 
 
-def _describe(run: Run, metric: str) -> dict[str, Any]:
+def _describe(run: Run, metric: str) -> RunScore:
     record, summary = run.record, run.summary
-    return {
-        "run": str(run.folder),
-        "data": data_name(summary.data, summary.simulated),
-        "target": in_prose(summary.targets),
-        "rows": summary.rows,
-        "strategy": record.strategy_words,
-        "space": record.space_words,
-        "budget": record.budget_words,
-        "fitness": metric_words(record.metric),
-        "seed": record.settings.seed,
-        "inputs": summary.features,
-        "inputs_used": len(summary.inputs),
-        "networks": summary.networks,
-        "weights": summary.weights,
-        "scored_on": summary.scored_on.method,
-        "held_out": record.held_out,
-        "metric": metric,
-        "score": summary.test[metric],
-        "interval": summary.intervals[metric],
-        "shared_rows": 0,
-        "difference": None,
-    }
-
-
-def _words(row: dict[str, Any]) -> dict[str, str]:
-    settings = (
-        "data",
-        "target",
-        "rows",
-        "strategy",
-        "space",
-        "budget",
-        "fitness",
-        "seed",
-        "networks",
-        "weights",
-        "scored_on",
+    return RunScore(
+        run=str(run.folder),
+        data=data_name(summary.data, summary.simulated),
+        target=in_prose(summary.targets),
+        rows=summary.rows,
+        strategy=record.strategy_words,
+        space=record.space_words,
+        budget=record.budget_words,
+        fitness=metric_words(record.metric),
+        seed=record.settings.seed,
+        inputs=summary.features,
+        inputs_used=len(summary.inputs),
+        networks=summary.networks,
+        weights=summary.weights,
+        scored_on=summary.scored_on.method,
+        held_out=record.held_out,
+        metric=metric,
+        score=summary.test[metric],
+        interval=summary.intervals[metric],
     )
-    words = {
-        name.replace("_", " "): f"{row[name]:,}" if type(row[name]) is int and name != "seed" else str(row[name])
-        for name in settings
-    }
-    words["inputs used"] = f"{row['inputs_used']:,} of {row['inputs']:,}"
-    score = f"{'held-out' if row['held_out'] else 'validation'} {metric_words(row['metric'])}"
-    words[score] = with_interval(row["score"], row["interval"])
-    if gap := row["difference"]:
-        words["minus the first"] = f"{gap['value']:+.3g} ({interval_words(gap['interval'], '{:+.3g}'.format)})"
+
+
+def _words(row: RunScore) -> dict[str, str]:
+    words = {name.replace("_", " "): str(getattr(row, name)) for name in SETTINGS}
+    words |= {name: f"{getattr(row, name):,}" for name in ("rows", "networks", "weights")}
+    words["inputs used"] = f"{row.inputs_used:,} of {row.inputs:,}"
+    score = f"{'held-out' if row.held_out else 'validation'} {metric_words(row.metric)}"
+    words[score] = with_interval(row.score, row.interval)
+    if gap := row.difference:
+        words["minus the first"] = f"{gap.value:+.3g} ({interval_words(gap.interval, '{:+.3g}'.format)})"
     return words
 
 
-def _pair(row: dict[str, Any], run: Run, first: Run, metric: str) -> str:
+def _pair(row: RunScore, run: Run, first: Run, metric: str) -> str:
     """Adds the paired difference to the row, and says what it shows; or why there is none."""
     if flattered := [each.folder for each in (run, first) if not each.record.held_out]:
         return f"The score of {flattered[0]} is not held out, so a difference would flatter it."
@@ -123,7 +149,7 @@ def _pair(row: dict[str, Any], run: Run, first: Run, metric: str) -> str:
     own, other = shared
     units = joined(*(np.unique(each, return_inverse=True)[1] for each in (mine.units[own], theirs.units[other])))
     gap = difference(metric, mine.y[own], [mine.predictions[own]], [theirs.predictions[other]], units)
-    row |= {"shared_rows": len(own), "difference": gap._asdict()}
+    row.shared_rows, row.difference = len(own), gap
     claims = {"better": "is better than", "worse": "is worse than", "within noise": "is within noise of"}
     claim = claims.get(gap.verdict, "has too few samples to be told from")
     return (

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
-from evoann.scoring.intervals import difference, intervals, scores
+from evoann.runs.records import ScoredOn, Scores
+from evoann.scoring.intervals import Difference, difference, intervals, scores
 from evoann.scoring.metrics import HIGHER_IS_BETTER
 from evoann.wording import TOO_FEW, in_prose
 
@@ -28,8 +29,48 @@ class Fit:
     cut_short: bool = False  # whether an ordinary model ran out of time
 
 
-def standings(fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray, metric: str) -> dict[str, Any]:
-    """For each method, from its fits by seed and fold. Seeds' scores are averaged; their predictions never are."""
+@dataclass(frozen=True)
+class MethodScore:
+    """The fields from `seconds` on are means over its fits."""
+
+    test: Scores
+    intervals: dict[str, tuple[float, float] | None]
+    by_seed: list[float]
+    difference: Difference | None  # from the genetic search
+    cut_short: bool
+    seconds: float
+    evaluations: float | None
+    inputs: float
+    size: float
+
+
+@dataclass(frozen=True)
+class Standings:
+    """comparison.json."""
+
+    task: str
+    rows: int
+    features: int
+    targets: list[str]
+    simulated: bool
+    notes: list[str]
+    data: str
+    seeds: list[int]
+    seconds_a_search: float
+    jobs: int
+    metric: str  # by which the methods are compared
+    fitness: str
+    max_features: int | None
+    max_weights: int | None
+    scored_on: ScoredOn
+    methods: dict[str, MethodScore]
+    verdicts: list[str]
+
+
+def method_scores(
+    fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray, metric: str
+) -> dict[str, MethodScore]:
+    """From each method's fits by seed and fold. Seeds' scores are averaged; their predictions never are."""
     predicted = {
         name: [np.concatenate([fit.predictions for fit in folds]) for folds in seeds] for name, seeds in fits.items()
     }
@@ -37,28 +78,26 @@ def standings(fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray
     for name, seeds in predicted.items():
         points = pd.DataFrame([scores(y, each) for each in seeds])
         every = [fit for folds in fits[name] for fit in folds]
-        gap = None if name == REFERENCE else difference(metric, y, seeds, predicted[REFERENCE], units)._asdict()
-        methods[name] = {
-            "test": points.mean().to_dict(),
-            "intervals": {key: each and list(each) for key, each in intervals(y, seeds, units).items()},
-            "by_seed": points[metric].tolist(),
-            "difference": gap and gap | {"interval": gap["interval"] and list(gap["interval"])},
-        }
-        methods[name]["cut_short"] = any(fit.cut_short for fit in every)
-        for key in ("seconds", "evaluations", "inputs", "size"):
-            values = [getattr(fit, key) for fit in every]
-            methods[name][key] = None if values[0] is None else float(np.mean(values))
+        methods[name] = MethodScore(
+            test={str(key): value for key, value in points.mean().items()},
+            intervals=intervals(y, seeds, units),
+            by_seed=points[metric].tolist(),
+            difference=None if name == REFERENCE else difference(metric, y, seeds, predicted[REFERENCE], units),
+            cut_short=any(fit.cut_short for fit in every),
+            seconds=fmean(fit.seconds for fit in every),
+            evaluations=fmean(fit.evaluations or 0 for fit in every) or None,
+            inputs=fmean(fit.inputs for fit in every),
+            size=fmean(fit.size for fit in every),
+        )
     return methods
 
 
-def verdicts(methods: dict[str, Any], metric: str, starts: int) -> list[str]:
+def verdicts(methods: dict[str, MethodScore], metric: str, starts: int) -> list[str]:
     def those(verdict: str) -> list[str]:
-        return [
-            name for name, each in methods.items() if name != REFERENCE and each["difference"]["verdict"] == verdict
-        ]
+        return [name for name, each in methods.items() if each.difference and each.difference.verdict == verdict]
 
     sign = 1 if metric in HIGHER_IS_BETTER else -1
-    best = max(methods, key=lambda name: sign * methods[name]["test"][metric])
+    best = max(methods, key=lambda name: sign * methods[name].test[metric])
     if those(TOO_FEW):
         return [f"There are too few samples or groups to tell the methods apart. The best {metric} here is {best}'s."]
     sentences = []
@@ -72,9 +111,9 @@ def verdicts(methods: dict[str, Any], metric: str, starts: int) -> list[str]:
         sentences.append(f"The genetic search beat {_listed(those('worse'))} by more than noise.")
     if those("within noise"):
         sentences.append(f"The difference from {_listed(those('within noise'))} is within noise.")
-    if hurried := [name for name, each in methods.items() if each["cut_short"]]:
+    if hurried := [name for name, each in methods.items() if each.cut_short]:
         sentences.append(f"Time ran out for {_listed(hurried)}, which may do better with more. Give more --time.")
-    if methods[REFERENCE]["evaluations"] < 2 * starts:
+    if (methods[REFERENCE].evaluations or 0) < 2 * starts:
         sentences.append(
             f"The searches hardly got past the {starts} starting genomes that they share, "
             "so this says little about the strategies. Give more --time."

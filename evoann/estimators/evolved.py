@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,48 +23,23 @@ from evoann.prediction.basis import Basis
 from evoann.progress import progress_bar
 from evoann.runs.records import TrainingSample
 from evoann.search.history import best_within, history_frame
+from evoann.search.options import OPTIONS, SearchOptions
 from evoann.search.selection import front
-from evoann.search.settings import Budget, Metric, Settings
+from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
 from evoann.search.whole import WholeSearch
 from evoann.search.workers import make_workers
 
 
-class _EvoANN(ModelEstimator):
-    def __init__(
-        self,
-        *,
-        time_budget: float | None = None,
-        n_evaluations: int | None = None,
-        strategy: str = "genetic",
-        search_space: Any = None,
-        max_features: int | None = None,
-        max_weights: int | None = None,
-        metric: Metric | None = None,
-        objective: str = "loss",
-        spectrum: str | None = None,
-        independent: bool = False,
-        warm_start: bool = False,
-        verbose: int = 0,
-        n_jobs: int | None = -1,
-        client: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.time_budget = time_budget
-        self.n_evaluations = n_evaluations
-        self.strategy = strategy
-        self.search_space = search_space
-        self.max_features = max_features
-        self.max_weights = max_weights
-        self.metric = metric
-        self.objective = objective
-        self.spectrum = spectrum
-        self.independent = independent
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.client = client
-        self.random_state = random_state
+@dataclass(kw_only=True, eq=False, repr=False)
+class _EvoANN(SearchOptions, ModelEstimator):
+    spectrum: str | None = None
+    independent: bool = False
+    warm_start: bool = False
+    verbose: int = 0
+    n_jobs: int | None = -1
+    client: Any = None
+    random_state: Any = None
 
     def __sklearn_clone__(self) -> Self:
         """A Dask client cannot be copied, so clones share it."""
@@ -82,17 +57,7 @@ class _EvoANN(ModelEstimator):
         `sample_weight` says how much each row counts, in training, in the fitness and in the choice of the ensemble.
         """
         budget = Budget(self.n_evaluations, self.time_budget)
-        settings = Settings.checked(
-            self._task,
-            space=self.search_space,
-            metric=self.metric,
-            strategy=self.strategy,
-            objective=self.objective,
-            max_features=self.max_features,
-            max_weights=self.max_weights,
-            seed=self._seed(),
-            for_estimator=True,
-        )
+        settings = Settings.of(self, self._task, self._seed(), for_estimator=True)
         with make_workers(self.n_jobs, self.client) as workers:
             warm_up(settings.strategy, settings.is_sparse)
             began = time.monotonic()
@@ -170,14 +135,8 @@ _DOC = """
 
     Parameters
     ----------
-    time_budget : seconds for the whole fit.
-    n_evaluations : candidates to try. With neither budget, 150 (40 from 2,500 rows); with both, whichever ends first.
-    strategy : "genetic", "optuna", "random" or "grid".
-    search_space : a built-in name, the path of a TOML file, or a dict of its keys.
-    max_features : the most inputs that the whole final model may need.
-    max_weights : the model is then one sparse network, with at most this many weights and biases.
-    metric : the fitness: {metrics}; or a function (y, {predicted}) -> loss.
-    objective : "loss", or "size" to keep one small network, and in `front_` the best of each size.
+{options}
+        A search space may also be a dict of its keys, and the metric {metrics}a function (y, {predicted}) -> loss.
     spectrum : "FIRST:LAST", the columns of a spectrum by name or by number from 1; or "none". By default, looked for.
     independent : whether the rows are known to be separate samples, so that no replicates are looked for.
     warm_start : whether a further fit carries on: to a higher n_evaluations in all, or for time_budget more seconds.
@@ -199,14 +158,16 @@ _DOC = """
 """
 
 
+_OPTIONS = "\n".join(f"    {name} : {option.help}" for name, option in OPTIONS.items())
+
+
 class EvoANNClassifier(_EvoANN, ModelClassifier):
     __doc__ = "Evolves an ensemble of neural networks that predicts a class." + _DOC.format(
-        metrics='"log_loss" (default), "accuracy", "balanced_accuracy", "auc", "f1" or "average_precision"',
-        predicted="probabilities",
+        options=_OPTIONS, metrics="f1, average_precision or ", predicted="probabilities"
     )
 
 
 class EvoANNRegressor(_EvoANN, ModelRegressor):
     __doc__ = "Evolves an ensemble of neural networks that predicts one or several numbers." + _DOC.format(
-        metrics='"rmse" (default), "mae" or "r2"', predicted="predicted"
+        options=_OPTIONS, metrics="", predicted="predicted"
     )

@@ -12,13 +12,14 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData, describe, read_training_rows, reload_data
 from evoann.experiment.external_test import HoldOutChoice, load_external_test
+from evoann.experiment.searches import MIN_SEARCH_SECONDS, Progress, Searches
 from evoann.experiment.seeding import earlier_structures
-from evoann.experiment.stages import MIN_SEARCH_SECONDS, Progress, Stages
 from evoann.reading.frames import as_file
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord, TrainingSample
 from evoann.scoring.outer_folds import require_enough_units
+from evoann.search.options import SearchOptions, takes_options
 from evoann.search.search import default_evaluations
 from evoann.search.settings import Budget, Settings
 from evoann.search.warmup import warm_up
@@ -37,18 +38,11 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
+@takes_options()
 def run_search(
     data: Any,
     *,
     out: Folder | None = None,
-    time_budget: float | None = None,
-    n_evaluations: int | None = None,
-    strategy: str = "genetic",
-    search_space: Any = None,
-    max_features: int | None = None,
-    max_weights: int | None = None,
-    metric: str | None = None,
-    objective: str = "loss",
     seed: int = 0,
     n_jobs: int | None = -1,
     client: Any = None,
@@ -63,38 +57,24 @@ def run_search(
 
     `reading` is as for `load_dataset`; the rest, as for the estimators.
     """
-    Budget(n_evaluations, time_budget)
+    options = SearchOptions.taken_from(reading)
+    budget = Budget(options.n_evaluations, options.time_budget)
 
     def plan(run_data: RunData) -> Request:
-        table = run_data.table
-        settings = Settings.checked(
-            table.outputs.task,
-            space=search_space,
-            metric=metric,
-            strategy=strategy,
-            objective=objective,
-            max_features=max_features,
-            max_weights=max_weights,
-            seed=seed,
-        ).suited_to(table)
+        table, space = run_data.table, options.search_space
+        settings = Settings.of(options, table.outputs.task, seed).suited_to(table)
         starts = () if start_from is None else earlier_structures(Run(start_from), run_data)
-        usual = None if time_budget else default_evaluations(len(table.y), settings.space)
+        usual = None if budget.seconds else default_evaluations(len(table.y), settings.space)
         return {
             "settings": replace(settings, with_small=table.outputs.count <= MAX_SMALL_OUTPUTS, starts=starts),
             "budget": BudgetRecord(
-                evaluations=n_evaluations or usual, seconds=time_budget, planned_seconds=time_budget
+                evaluations=budget.evaluations or usual, seconds=budget.seconds, planned_seconds=budget.seconds
             ),
-            "space_name": None if search_space is None or isinstance(search_space, dict) else str(search_space),
+            "space_name": None if space is None or isinstance(space, dict) else str(space),
             "start_from": None if start_from is None else str(start_from),
         }
 
-    refuse_function(metric)
     return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, client, progress)
-
-
-def refuse_function(metric: Any) -> None:
-    if callable(metric):
-        raise EvoANNError("A run folder cannot hold a function as its metric. Name one, or use EvoANNClassifier.")
 
 
 def start_run(
@@ -124,7 +104,8 @@ def start_run(
         with make_workers(n_jobs, client) as workers:
             _warm_up(settings)  # compiling and connecting are no part of the budget
             began = time.monotonic() - spent
-            frames = ["path"] * (file is not data) + ["test"] * (test_file is not test[0])
+            stand_ins = {"path": file is not data, "test": test_file is not test[0]}
+            frames = [role for role, stands_in in stand_ins.items() if stands_in]
             run = Run.create(out, run_data.units, frames, data=describe(run_data), **request)
             with run.writing():
                 return _complete(run, run_data, workers, began, request["budget"].seconds, progress)
@@ -219,7 +200,7 @@ def _complete(
         if not (latest := run.extension() or run).finished:
             latest.update(data=run.record.data)
             latest.upgrade(data.units)
-            Stages(latest, data, workers, end, progress or (lambda *_: None)).complete()
+            Searches(latest, data, workers, end, progress or (lambda *_: None)).complete()
             run.take_up_extension()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:

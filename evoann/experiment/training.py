@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from evoann.experiment.data import RunData
-from evoann.experiment.launch import Folder, Request, refuse_function, start_run
-from evoann.experiment.stages import Progress
+from evoann.experiment.launch import Folder, Request, start_run
+from evoann.experiment.searches import Progress
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord
 from evoann.search.blueprint import SparseBlueprint, read_blueprint
+from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 from evoann.search.sparse.given import check_links
 
@@ -43,12 +44,13 @@ def train(
             check_links(blueprint, table)
             max_weights = max(sum(node.size for node in blueprint.nodes), table.outputs.needed + 1)
         space = {"start": [], "centres": max(sum(given.hidden) * given.is_radial, 1)}
-        settings = Settings.checked(table.outputs.task, space=space, metric=metric, max_weights=max_weights, seed=seed)
+        settings = Settings.of(
+            SearchOptions(search_space=space, metric=metric, max_weights=max_weights), table.outputs.task, seed
+        )
         return {
             "settings": replace(settings, genome=blueprint),
             "budget": BudgetRecord(evaluations=1, seconds=None, planned_seconds=None),
             "held_out": bool(new_samples) or not blueprint.chosen_on,
         }
 
-    refuse_function(metric)
     return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, None, progress)

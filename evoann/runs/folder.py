@@ -22,10 +22,11 @@ from evoann import __version__
 from evoann.data.table import Outputs
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
+from evoann.plain import to_json
 from evoann.reading.frames import FRAME_FILES
 from evoann.runs import migration
 from evoann.runs.journal import Journal
-from evoann.runs.record_file import as_plain, read_record, write_record
+from evoann.runs.record_file import read_record, write_record
 from evoann.runs.records import (
     FORMAT,
     SMALL,
@@ -56,6 +57,7 @@ from evoann.storage.tables import write_table
 from evoann.wording import facts_html, number
 
 if TYPE_CHECKING:
+    from evoann.search.checkpoint import Checkpoint
     from evoann.search.sparse.record import EvolutionRecord
 
 _BEGUN = "run.begun"  # stands in a new run's folder until its record does, so that those files are known as its own
@@ -157,7 +159,7 @@ class Run:
     @property
     def result(self) -> dict[str, Any]:
         """The summary as plain data: what `evoann search --json` prints."""
-        return {"run": str(self.folder), **as_plain(self.summary, exclude_defaults=True)}
+        return {"run": str(self.folder), **to_json(self.summary, exclude_defaults=True)}
 
     @property
     def has_model(self) -> bool:
@@ -294,10 +296,10 @@ class Run:
         test = self._read_json("validation.json", PermutationTest)
         return test if test.round == self.record.budget.round else None
 
-    def shuffle_scores(self, work: str) -> list[float]:
-        """Those that a permutation test of this `work` has finished: of the real labels, and then of each shuffle."""
+    def shuffle_scores(self, work: str) -> dict[int, float]:
+        """Those that a permutation test of this `work` has finished, by shuffle. The real labels are 0."""
         saved = read_json(path) if (path := self.folder / "shuffles.json").exists() else {}
-        return saved["scores"] if saved.get("work") == work else []
+        return dict(saved["scores"]) if saved.get("work") == work else {}
 
     def verify(self) -> None:
         """Read everything, so that damage is named before anything is written."""
@@ -360,9 +362,13 @@ class Run:
         (self._files / "searches" / search / "small.json").unlink(missing_ok=True)
         self._journal(search).clear()
 
-    def write_state(self, search: str, state: State, inner_folds: np.ndarray, is_finished: bool = False) -> None:
-        """A checkpoint of a search that carried on from `state(search)`."""
-        self._journal(search).save(state, inner_folds, is_finished)
+    def write_checkpoint(self, search: str, checkpoint: "Checkpoint", is_finished: bool = False) -> None:
+        """Of a search that carried on from `state(search)`."""
+        self._journal(search).save(checkpoint.state, checkpoint.inner_folds, is_finished)
+        if checkpoint.small:
+            write_bytes(
+                self._files / "searches" / search / "small.json", json.dumps(checkpoint.small.to_record()).encode()
+            )
 
     def write_models(self, model: Model, genomes: Iterable[tuple[int, Callable[[], Model]]]) -> None:
         """`genomes` are ids, the best first, with what makes their networks. They are kept while there is room."""
@@ -376,9 +382,6 @@ class Run:
                 break
         for id in unwanted:
             self._archive(f"genomes/{id}").unlink()
-
-    def write_evolution(self, search: str, record: "EvolutionRecord") -> None:
-        write_bytes(self._files / "searches" / search / "small.json", json.dumps(record.to_record()).encode())
 
     def write_small_models(self, models: dict[str, Model]) -> None:
         for name, model in models.items():
@@ -402,14 +405,14 @@ class Run:
         write_archive(self._archive("baselines"), {}, baselines)
         write_table(held_out.readable(outputs), self._files / self.record.predictions_file)
         write_archive(self._archive("heldout"), {}, vars(held_out))
-        write_json(self._files / "result.json", as_plain(summary, exclude_defaults=True))
+        write_json(self._files / "result.json", to_json(summary, exclude_defaults=True))
         self.update(status="finished")
 
     def write_permutation_test(self, test: PermutationTest) -> None:
-        write_json(self._files / "validation.json", as_plain(test))
+        write_json(self._files / "validation.json", to_json(test))
 
-    def write_shuffle_scores(self, work: str, scores: list[float]) -> None:
-        write_json(self.folder / "shuffles.json", {"work": work, "scores": scores})
+    def write_shuffle_scores(self, work: str, scores: dict[int, float]) -> None:
+        write_json(self.folder / "shuffles.json", {"work": work, "scores": sorted(scores.items())})
 
     def write_figure(self, name: str, svg: str | None) -> None:
         """None removes the figure."""

@@ -7,16 +7,10 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from pydantic import BaseModel
-
 from evoann.errors import EvoANNError
+from evoann.plain import to_json
 from evoann.runs.records import FORMAT, RunRecord
 from evoann.storage.files import read_json, reading, write_json
-
-
-def as_plain(record: BaseModel, **options: Any) -> dict[str, Any]:
-    """As it reads back from JSON, with lists for tuples."""
-    return json.loads(json.dumps(record.model_dump(**options)))
 
 
 def _checksum(plain: dict[str, Any]) -> int:
@@ -67,5 +61,5 @@ def _spell_out_format2_reading(data: dict[str, Any]) -> None:
 
 
 def write_record(folder: Path, record: RunRecord) -> None:
-    plain = as_plain(record)
+    plain = to_json(record)
     write_json(folder / "run.json", plain | {"checksum": _checksum(plain)})

@@ -52,7 +52,8 @@ SCALES = {
 }
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     """One method's score minus another's."""
 
     value: float

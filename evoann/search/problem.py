@@ -18,7 +18,7 @@ from evoann.network.net import coded_rows
 from evoann.scoring import metrics
 from evoann.search.cache import Cache
 from evoann.search.deadline import Check, never_stop
-from evoann.search.settings import Metric
+from evoann.search.options import Metric
 
 MIN_SCORED_ROWS = 300  # a fitness from fewer predictions is too noisy, so a small table is split again
 MAX_REPEATS = 3  # of the splitting: further ones mostly repeat the same errors

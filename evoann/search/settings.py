@@ -1,28 +1,22 @@
 """What to search for, and for how long."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from evoann.data.table import Outputs, Table
-from evoann.errors import EvoANNError, suggest, whole_number
+from evoann.errors import EvoANNError, whole_number
 from evoann.model.genome import Genome
 from evoann.model.surface import has_surface
 from evoann.scoring.metrics import metric_name
 from evoann.search.blueprint import Blueprint, as_blueprint
+from evoann.search.options import Metric, ModelOptions, SearchOptions
 from evoann.search.space import SearchSpace, load_space
 
-STRATEGIES = ("genetic", "optuna", "random", "grid")
-OBJECTIVES = ("loss", "size")
 SMALL_WEIGHTS, WEIGHTS_PER_OUTPUT = 30, 5  # few enough to read, and often as good as a forest
 MAX_WEIGHTS = 300  # training takes their cube
-
-Metric = str | Callable[[np.ndarray, np.ndarray], float]
 
 
 class Stream(IntEnum):
@@ -38,18 +32,14 @@ class Stream(IntEnum):
     LABEL_SHUFFLES = 98
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(kw_only=True)
+class Settings(ModelOptions):
     """With the table, these fix every decision of a search."""
 
     space: SearchSpace
-    metric: Metric
-    strategy: str = "genetic"
-    objective: str = "loss"
-    max_features: int | None = None
+    metric: Metric = ""
     seed: int = 0
     starts: tuple[Genome, ...] = ()  # tried before the space's own starting genomes
-    max_weights: int | None = None
     with_small: bool = False  # whether a small network is evolved beside the ensemble
     genome: Blueprint | None = None  # the one to train, in place of a search
 
@@ -78,30 +68,14 @@ class Settings:
         return limit
 
     @classmethod
-    def checked(
-        cls,
-        task: str,
-        *,
-        space: Any = None,
-        metric: Metric | None = None,
-        strategy: str = "genetic",
-        objective: str = "loss",
-        max_features: int | None = None,
-        max_weights: int | None = None,
-        seed: int = 0,
-        for_estimator: bool = False,
-    ) -> "Settings":
-        for name, value, known in (("strategy", strategy, STRATEGIES), ("objective", objective, OBJECTIVES)):
-            if value not in known:
-                raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
-        if max_features is not None:
-            max_features = whole_number("max_features", max_features)
-        metric = metric if callable(metric) else metric_name(metric, task, for_estimator)
-        if max_weights is not None:
-            max_weights = whole_number("max_weights", max_weights)
-        seed = whole_number("The seed", seed, 0)
-        settings = cls(load_space(space), metric, strategy, objective, max_features, seed, max_weights=max_weights)
-        if settings.is_sparse and strategy == "grid":
+    def of(cls, options: SearchOptions, task: str, seed: int = 0, for_estimator: bool = False) -> "Settings":
+        values = options.checked()
+        if not callable(options.metric):
+            values["metric"] = metric_name(options.metric, task, for_estimator)
+        elif not for_estimator:
+            raise EvoANNError("Only an estimator takes a function as its metric. Name one, or use EvoANNClassifier.")
+        settings = cls(space=load_space(options.search_space), seed=whole_number("The seed", seed, 0), **values)
+        if settings.is_sparse and settings.strategy == "grid":
             raise EvoANNError("Small networks are too many for a grid. Use the strategy genetic, optuna or random.")
         return settings
 

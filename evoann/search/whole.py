@@ -11,6 +11,7 @@ from evoann.model.ensemble import Model
 from evoann.scoring.metrics import fitness_name
 from evoann.search.blas import single_blas_thread
 from evoann.search.blueprint import SparseBlueprint
+from evoann.search.checkpoint import Checkpoint
 from evoann.search.history import State
 from evoann.search.search import SMALL_TABLE_EVALUATIONS, Observer, Search, default_evaluations
 from evoann.search.settings import SMALL_WEIGHTS, Budget, Settings, SmallWork, SpentBudget, Stream
@@ -110,6 +111,9 @@ class WholeSearch(Search):
             self.evolution = self._new_evolution(super().model_so_far())
             self.evolution.run(self.evolution.plan(0), math.inf, lambda: None)
         return self.evolution.model()
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.state, self.problem.fold_of_each_row(), self.evolution_record())
 
     def evolution_record(self) -> EvolutionRecord | None:
         """None until there is something to carry on from."""

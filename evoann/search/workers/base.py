@@ -1,6 +1,6 @@
 """What a search asks of the place where its tasks run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -33,5 +33,5 @@ class Workers(Protocol):
     def takes_whole(self, searches: int, seconds: float) -> bool:
         """Whether so many searches of a small table, of so many seconds in all on one core, had best be sent whole."""
 
-    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Iterator[Any]:
+    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
         """The job's result for each item, in order, from other processes."""

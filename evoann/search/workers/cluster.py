@@ -4,7 +4,7 @@ import asyncio
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
@@ -68,7 +68,7 @@ class Cluster:
         """With more workers than searches, single evaluations keep more of them busy."""
         return searches >= self.count
 
-    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Iterator[Any]:
+    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
         with self._installed(SearchPlugin(shared)) as plugin:
             submit, waits = Dispatcher(self.connection, plugin, self.check).submit, deque[Callable[[], Any]]()
             for item in items:

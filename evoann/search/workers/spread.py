@@ -2,10 +2,10 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from evoann.search.blas import single_blas_pool, single_blas_thread
 from evoann.search.workers.base import Job, Workers
@@ -14,6 +14,14 @@ from evoann.search.workers.threads import result_of
 SERIAL_SHARE = 0.2  # of a search, on one core whatever it is given: the small network, the ensemble, the baseline
 MAX_WHOLE_CELLS = 250_000  # a table this small travels in a moment, and its evaluations are too short to send singly
 MAX_CELLS_AT_ONCE = 20_000_000  # each search codes the table for itself, so a large one would fill the memory
+
+
+class Store(Protocol):
+    """Where the results of jobs are kept, so that work that was stopped can go on. A dict will do."""
+
+    def __contains__(self, name: str, /) -> bool: ...
+
+    def __setitem__(self, name: str, result: Any, /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -39,19 +47,27 @@ class Spread:
     def waves(self, searches: int) -> int:
         return math.ceil(searches / self.lanes)
 
-    def results(self, job: Job, shared: Any, items: Sequence[Any]) -> closing[Any]:
-        """A context that gives the job's result for each item, in order. Leaving it ends the searches."""
-        return closing(self._results(job, shared, items))
+    def resumable_map(self, job: Job, shared: Any, items: Mapping[str, Any], store: Store) -> None:
+        """Do the job for each item that the store lacks, by name, and store each result as it comes."""
+        waiting = {name: item for name, item in items.items() if name not in store}
+        lock = threading.Lock()
 
-    def _results(self, job: Job, shared: Any, items: Sequence[Any]) -> Any:
-        if self.whole:
-            yield from self.workers.whole(job, shared, items, self.lanes)
+        def do(name: str, workers: Workers) -> None:
+            result = job(shared, waiting[name], workers)
+            with lock:
+                store[name] = result
+
+        if self.whole and waiting:
+            with closing(self.workers.whole(job, shared, list(waiting.values()), self.lanes)) as results:
+                for name, result in zip(waiting, results, strict=True):
+                    store[name] = result
         elif self.lanes == 1:
-            yield from (job(shared, item, self.workers) for item in items)
+            for name in waiting:
+                do(name, self.workers)
         else:
-            yield from self._in_threads(job, shared, items)
+            self._in_threads(do, list(waiting))
 
-    def _in_threads(self, job: Job, shared: Any, items: Sequence[Any]) -> Iterator[Any]:
+    def _in_threads(self, do: Callable[[str, Workers], None], names: list[str]) -> None:
         """Ctrl-C, or an error in one search, reaches the others as Ctrl-C, so that each saves its work."""
         stop, errors = threading.Event(), list[BaseException]()
 
@@ -59,21 +75,19 @@ class Spread:
             if stop.is_set():
                 raise KeyboardInterrupt
 
-        def search(item: Any) -> Any:
+        def search(name: str) -> None:
             try:
                 check()
-                return job(shared, item, self.workers.share(self.workers.count // self.lanes, check))
+                do(name, self.workers.share(self.workers.count // self.lanes, check))
             except BaseException as error:
                 errors.append(error)
                 stop.set()
-                return None
 
         with single_blas_thread(), single_blas_pool(self.lanes, "evoann-search") as pool:
             try:
-                for future in [pool.submit(search, item) for item in items]:
-                    result = result_of(future)
+                for future in [pool.submit(search, name) for name in names]:
+                    result_of(future)
                     if errors:
                         raise errors[0]
-                    yield result
             finally:
                 stop.set()

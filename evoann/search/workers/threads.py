@@ -3,7 +3,7 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from numbers import Integral
@@ -58,7 +58,7 @@ class Threads:
         """Threads take turns at Python's part of a search, and processes need not; but they take seconds to start."""
         return self.count > 1 and seconds > PROCESS_WORTH_SECONDS
 
-    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Iterator[Any]:
+    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
         calls = (joblib.delayed(job)(shared, item, Threads(self.count // lanes)) for item in items)
         results = joblib.Parallel(lanes, backend="loky", return_as="generator", batch_size=1, max_nbytes=None)(calls)
         try:

@@ -1,12 +1,11 @@
-"""The stages of a run. Each leaves its outcome in the folder, so a run can stop and go on between or inside them."""
+"""The searches of a run. Each leaves its outcome in the folder, so a run can stop and go on between or inside them."""
 
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,10 @@ from evoann.experiment.outcomes import outcome_of, small_models
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
 from evoann.runs import Run
-from evoann.runs.records import TrainingSample
+from evoann.runs.records import SearchOutcome, TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.blas import single_blas_thread
+from evoann.search.checkpoint import Checkpoint
 from evoann.search.history import Population, State, best_within
 from evoann.search.search import Search, should_begin_again
 from evoann.search.settings import Budget, Settings, SpentBudget
@@ -40,7 +40,7 @@ MIN_SEARCH_SECONDS = 1e-3  # a run that is late still makes a fallback model for
 Progress = Callable[[str, float, WholeSearch | None], None]
 
 
-class Stages:
+class Searches:
     """`end` is when, by time.monotonic(), a timed run's scores must be written."""
 
     def __init__(self, run: Run, data: RunData, workers: Workers, end: float | None, progress: Progress) -> None:
@@ -53,18 +53,29 @@ class Stages:
         self._done, self._lock = dict.fromkeys((fold.name for fold in self.folds), 1.0), threading.Lock()
 
     def complete(self) -> None:
-        waiting = [fold for fold in self.folds if not self.run.outcome(fold.name)]
+        waiting = [fold for fold in self.folds if fold.name not in self]
         self._done |= {fold.name: 0.0 for fold in waiting}
         sent = [fold for fold in waiting if self._may_travel(fold)]
-        if not (away := self._spread(sent, 0.0)).whole:
+        away = self._spread(sent, 0.0)
+        if not away.whole:
             sent = []
         kept = [fold for fold in waiting if fold not in sent]
         here = self._spread(kept)
-        with here.results(self._search, here, [(fold, len(kept) - at) for at, fold in enumerate(kept)]) as searches:
-            deque(searches, maxlen=0)
-        if sent:
-            self._send(sent, away)
+        here.resumable_map(
+            self._search, here, {fold.name: (fold, len(kept) - at) for at, fold in enumerate(kept)}, self
+        )
+        shared = self.table, self.run.record.settings
+        away.resumable_map(_sent_search, shared, {fold.name: (fold, self._budget(fold, 1)) for fold in sent}, self)
         summarise(self.run, self.data, self.folds)
+
+    def __contains__(self, name: str) -> bool:
+        return self.run.outcome(name) is not None
+
+    def __setitem__(self, name: str, finished: "_Finished") -> None:
+        if finished.checkpoint:
+            self.run.write_checkpoint(name, finished.checkpoint, is_finished=True)
+        self.run.write_outcome(name, finished.outcome)
+        self._report(name, 1, None)
 
     def _spread(self, folds: list[OuterFold], seconds: float | None = None) -> Spread:
         window = self.run.record.settings.space.parallel
@@ -75,20 +86,10 @@ class Stages:
         evaluations, is_new = self.run.record.budget.evaluations, fold.name not in self.run.searches()
         return fold.name != FINAL and is_new and self.end is None and (evaluations or math.inf) <= MAX_SENT_EVALUATIONS
 
-    def _send(self, folds: list[OuterFold], spread: Spread) -> None:
-        items = [(fold, self._budget(fold, 1)) for fold in folds]
-        with spread.results(_sent_search, (self.table, self.run.record.settings), items) as results:
-            for fold, (state, inner_folds, evolution, outcome) in zip(folds, results, strict=True):
-                self.run.write_state(fold.name, state, inner_folds, is_finished=True)
-                if evolution:
-                    self.run.write_evolution(fold.name, evolution)
-                self.run.write_outcome(fold.name, outcome)
-                self._report(fold, 1, None)
-
-    def _report(self, fold: OuterFold, done: float, search: WholeSearch | None) -> None:
+    def _report(self, name: str, done: float, search: WholeSearch | None) -> None:
         with self._lock:
-            self._done[fold.name] = done
-            self.progress(fold.name, sum(self._done.values()) / len(self._done), search)
+            self._done[name] = done
+            self.progress(name, sum(self._done.values()) / len(self._done), search)
 
     def _assigned(self) -> np.ndarray:
         if (assigned := self.run.outer_folds()) is None:
@@ -109,31 +110,27 @@ class Stages:
         after = max(self.seconds_after_search, BASELINE_SHARE * seconds if len(fold.test) else 0)
         return Budget(budget.evaluations, max(seconds - after, MIN_SEARCH_SECONDS))
 
-    def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> None:
+    def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> "_Finished":
         """`turn` is its fold, and how many searches have yet to begin, itself included."""
         (fold, left), run, saved_at = turn, self.run, time.monotonic()
         state, settings = self._with_weights(fold, workers, spread.lanes), run.record.settings
         budget, pause = self._budget(fold, spread.waves(left)), CHECKPOINT_SECONDS
 
-        def save_dense(search: WholeSearch, is_finished: bool = False) -> None:
-            run.write_state(fold.name, search.state, search.problem.fold_of_each_row(), is_finished)
-
         def checkpoint(search: WholeSearch, is_finished: bool = False) -> None:
             nonlocal saved_at, pause
             began = time.monotonic()
-            save_dense(search, is_finished)
-            if record := search.evolution_record():
-                run.write_evolution(fold.name, record)
+            run.write_checkpoint(fold.name, search.checkpoint(), is_finished)
             saved_at = time.monotonic()
             pause = max(CHECKPOINT_SECONDS, (saved_at - began) / MAX_SAVING_SHARE)
 
         def on_result(search: WholeSearch) -> None:
-            self._report(fold, search.progress, search)
+            self._report(fold.name, search.progress, search)
             if time.monotonic() - saved_at > pause:
                 checkpoint(search)
 
         def on_interrupt(search: WholeSearch) -> None:
-            save_dense(search)  # an evolution may be in the middle of a generation, so its last checkpoint stands
+            # The small network may be in the middle of a generation, so its last checkpoint stands.
+            run.write_checkpoint(fold.name, search.checkpoint()._replace(small=None))
             if fold.name == FINAL:
                 model = search.model_so_far()
                 self._write_models(search, model, (best_within(search.state.population, model.support_),))
@@ -150,10 +147,10 @@ class Stages:
         if fold.name == FINAL:
             self._write_models(search, found.model, search.state.population)
             run.write_small_models(small)
-        run.write_outcome(fold.name, outcome_of(self.table, fold, found, small))
+        outcome = outcome_of(self.table, fold, found, small)
         if fold.name != FINAL:  # which saves models, and has no baseline unless there is no other search
             self.seconds_after_search = time.monotonic() - search.began - found.seconds
-        self._report(fold, 1, search)
+        return _Finished(outcome)
 
     def _write_models(self, search: WholeSearch, model: Model, genomes: Population) -> None:
         best = best_within(genomes, model.support_)
@@ -175,10 +172,16 @@ class Stages:
         return search.state
 
 
-def _sent_search(shared: tuple[Table, Settings], item: tuple[OuterFold, Budget | SpentBudget], workers: Workers) -> Any:
-    """All that the run saves of it."""
-    (table, settings), (fold, budget) = shared, item
+class _Finished(NamedTuple):
+    outcome: SearchOutcome
+    checkpoint: Checkpoint | None = None  # of a search that ran elsewhere, and so saved none
+
+
+def _sent_search(
+    shared: tuple[Table, Settings], item: tuple[OuterFold, Budget | SpentBudget], workers: Workers
+) -> _Finished:
+    table, settings = shared
+    fold, budget = item
     warm_up(settings.strategy, settings.evolves_small)
-    search = (found := search_fold(table, fold, settings, budget, workers)).search
-    outcome = outcome_of(table, fold, found, small_models(search))
-    return search.state, search.problem.fold_of_each_row(), search.evolution_record(), outcome
+    found = search_fold(table, fold, settings, budget, workers)
+    return _Finished(outcome_of(table, fold, found, small_models(found.search)), found.search.checkpoint())
