@@ -12,7 +12,7 @@ from evoann.search.history import Evaluation
 from evoann.search.operators.masks import Masks
 from evoann.search.operators.variation import Variation
 from evoann.search.problem import Problem
-from evoann.search.selection import LEADERS, choose_parent, drop_thresholds, front
+from evoann.search.selection import LEADERS, drop_thresholds, front
 from evoann.search.space import load_space
 from evoann.search.strategies import strategy_class
 

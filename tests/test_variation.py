@@ -11,7 +11,7 @@ from evoann.model.coding import SLOTS
 from evoann.model.genome import Genome, Weights
 from evoann.network.starting import random_start
 from evoann.search.operators import dense_weights
-from evoann.search.operators.dense import DenseVariation, resized
+from evoann.search.operators.dense import DenseVariation
 from evoann.search.operators.masks import Masks
 from evoann.search.space import load_space
 

@@ -16,7 +16,6 @@ from evoann.inspection.operators import operator_words
 from evoann.model.ensemble import Member, Model
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
-from evoann.search.ranking import hall_of_fame, minimising
 from evoann.search.selection import front
 
 COLUMNS = (
@@ -36,8 +35,7 @@ class Genomes:
 
     def top(self, count: int | None = 10) -> pd.DataFrame:
         """The best first; for None, all that were scored. `share` is of the final model; `kept`, of its weights."""
-        ranked = (minimising(each, *each.rank, each.id) for each in self._ranked)
-        return self._table(hall_of_fame(ranked, count) if count else self._ranked[:count])
+        return self._table(self._ranked[:count])
 
     def front(self) -> pd.DataFrame:
         """The genomes that no other matches in fitness, inputs and weights at once."""

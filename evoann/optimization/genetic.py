@@ -4,7 +4,7 @@ import numpy as np
 
 from evoann.optimization.landscape import Balance, Landscape, Rated
 from evoann.optimization.region import Region
-from evoann.search.ranking import best, minimising, pareto_front, spread_front
+from evoann.search.ranking import minimising, pareto_front, spread_front
 
 FOUNDERS_PER_SURVIVOR = 8  # a wide first look costs little, since the model predicts many rows at once
 SURVIVORS, SURVIVORS_PER_INPUT, FRONT_SURVIVORS = 16, 3, 60
@@ -89,8 +89,9 @@ def _distinct(rated: Rated) -> Rated:
 
 
 def _survivors(rated: Rated, count: int, balance: Balance) -> Rated:
-    standing = _standing(rated := _distinct(rated), balance).tolist()
-    return rated.take(best((minimising(at, *each) for at, each in enumerate(standing)), count))
+    rated = _distinct(rated)
+    standing = _standing(rated, balance).tolist()
+    return rated.take(sorted(range(len(standing)), key=standing.__getitem__)[:count])
 
 
 def _most_valid(rated: Rated) -> list[int]:

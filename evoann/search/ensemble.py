@@ -21,16 +21,9 @@ BAGS = 24  # of greedy selection: enough for the shares to settle
 PICKS_PER_BAG = 16  # with replacement, so a bag weighs a genome in sixteenths
 LEFT_OUT_SHARE = 0.2  # of the population in each bag, so that no lucky genome leads them all
 ROW_BLOCKS = 64  # rows are resampled in this many blocks, which keeps the cost of a bag independent of the rows
-# A penalty on the squared shares spreads the ensemble over genomes among which validation cannot choose. It is worth
-# so many samples' error for each candidate tried, since each was a chance to be lucky; on a large table that is little.
-SHARE_PRIOR_PER_CANDIDATE, MAX_SHARE_PRIOR = 2, 200
 REFIT_CENTRE_FACTOR = 1.7  # a radial network's last solve is done once, and not for each fold, so it affords more
 MIN_CLAIM = 0.25  # of an even share: a network that would weigh less is not worth its time in prediction
 
-MAX_ERROR_DEGREES = 4  # repeated folds reuse their rows, so they narrow the standard error no further
-# Floors of that standard error: separable classes leave no error at all, and one fold leaves none to measure.
-MIN_LOG_LOSS_ERROR = 0.03
-MIN_RELATIVE_RMSE_ERROR = 0.02
 
 SHARPNESSES = np.exp(np.linspace(-0.7, 0.7, 15))  # from half to double; trained networks are seldom further off
 SHARPNESS_PRIOR = 3  # the penalty on log(sharpness)², worth three rows' error, holds it near 1 where rows are few
@@ -50,15 +43,7 @@ def within_cap(population: Population, max_inputs: int, n_inputs: int) -> Popula
     return tuple(chosen)
 
 
-def as_good_as_best(population: Population, classify: bool) -> list[Evaluation]:
-    """Those whose validation loss is within one standard error of the best's."""
-    best = np.array(population[0].fold_losses)
-    floor = MIN_LOG_LOSS_ERROR if classify else MIN_RELATIVE_RMSE_ERROR * best.mean()
-    error = max(best.std() / np.sqrt(np.clip(len(best) - 1, 1, MAX_ERROR_DEGREES)), floor)
-    return [each for each in population if np.mean(each.fold_losses) <= best.mean() + error]
-
-
-def choose_shares(population: Population, problem: Problem, tried: int, rng: np.random.Generator) -> np.ndarray:
+def choose_shares(population: Population, problem: Problem, rng: np.random.Generator) -> np.ndarray:
     """Bagged greedy selection (Caruana et al. 2004) on the squared error of validation predictions.
 
     Each bag sees resampled samples and part of the population, so a genome that was merely lucky gets a small share.
@@ -74,8 +59,6 @@ def choose_shares(population: Population, problem: Problem, tried: int, rng: np.
     block_weights = rng.exponential(size=(BAGS, len(blocks)))  # the Bayesian bootstrap
     # With G the products of the genomes' errors, adding genome i to `picks` adds G[i, i] + 2 (G picks)[i].
     grams = np.tensordot(block_weights, np.array([block @ block.T for block in blocks]), 1)
-    prior = min(SHARE_PRIOR_PER_CANDIDATE * tried, MAX_SHARE_PRIOR) / samples
-    grams += prior * np.einsum("bii->bi", grams).min(axis=1)[:, None, None] * np.eye(count)
     left_out = np.where(rng.random((BAGS, count)) < LEFT_OUT_SHARE, np.inf, 0)
     left_out[np.isinf(left_out).all(axis=1)] = 0
     picks, own_errors = np.zeros((BAGS, count)), np.einsum("bii->bi", grams) + left_out

@@ -7,7 +7,6 @@ noise, which the mean cancels.
 from dataclasses import dataclass
 
 from evoann.search.history import Evaluation, Population
-from evoann.search.operators.masks import Mask
 from evoann.search.selection import best_first
 from evoann.search.strategies.genetic import survivors
 
@@ -33,11 +32,11 @@ class Eras:
         firsts = sorted({each.id // self.length * self.length for each in population}, reverse=True)
         return {first: self.contemporaries(population, first) for first in firsts}
 
-    def survivors(self, population: Population, child: Evaluation, size: int, consensus: Mask) -> Population:
+    def survivors(self, population: Population, child: Evaluation, size: int) -> Population:
         """The child's era has `size` places, and all the past ones share as many again."""
         present, *past = self.populations(best_first((*population, child))).values()
         past = past[: size // MIN_ELDERS]
-        kept = list(survivors(present, size, consensus))
+        kept = list(survivors(present, size))
         for elders in past:
-            kept += elders if len(elders) <= size // len(past) + 1 else survivors(elders, size // len(past), consensus)
+            kept += elders if len(elders) <= size // len(past) + 1 else survivors(elders, size // len(past))
         return best_first(kept)

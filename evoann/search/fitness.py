@@ -19,6 +19,7 @@ from evoann.network.training import train
 from evoann.scoring import metrics
 from evoann.search.deadline import Check
 from evoann.search.history import Evaluation
+from evoann.search.operators.dense_weights import resize
 from evoann.search.problem import Problem
 from evoann.search.radial import fit_radial
 
@@ -55,7 +56,11 @@ def fit_network(
         return FittedNetwork(lambda new: radial.apply(x[new, : len(coding.columns)]), coding, learnt, learnt, radial)
     units = (*genome.hidden, problem.outputs.count)
     net = Net((len(coding.columns), *units), genome.activations, problem.loss)
-    start = parents[0].aligned(coding.columns).flat() if parents else random_start(net.sizes, rng)
+    start = (
+        resize(parents[0], genome.hidden, rng).aligned(coding.columns).flat()
+        if parents
+        else random_start(net.sizes, rng)
+    )
     gradient_free = weight_mode == "evolved"
     targets = problem.kernel_targets(problem.target_coding(genome))
     trained = train(net, genome, start.copy(), x, targets, rows, rng, check=check, gradient_free=gradient_free)

@@ -30,7 +30,6 @@ class Evaluation:
     seconds: float = field(default=0.0, compare=False)  # spent on it
     elapsed: float = field(default=0.0, compare=False)  # since its search began
     error: str = ""
-    founder: int | None = None  # where it inherited: the ancestor whose weights began afresh
     networks: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # trained, for each fold
     predictions: np.ndarray | None = field(default=None, compare=False, repr=False)  # of each fold's validation rows
 
@@ -38,11 +37,6 @@ class Evaluation:
     def rank(self) -> tuple[float, float]:
         """Sorts the best first. The smooth loss breaks the many ties of a metric such as accuracy."""
         return (np.inf, np.inf) if self.fitness is None else (self.fitness, sum(self.fold_losses))
-
-    @property
-    def lineage(self) -> int:
-        """Shared by evaluations whose weights descend from one fresh start."""
-        return self.id if self.founder is None else self.founder
 
     def without_arrays(self) -> "Evaluation":
         """With no weights or predictions, as the history keeps it."""
@@ -55,7 +49,7 @@ class Evaluation:
     def from_record(cls, record: dict[str, Any]) -> "Evaluation":
         converted: dict[str, Any] = {name: tuple(record[name]) for name in ("parents", "fold_losses")}
         converted["genome"] = Genome.from_genes(record["genome"])
-        return cls(**record | converted)
+        return cls(**{name: record[name] for name in _RECORDED} | converted)
 
 
 _RECORDED = tuple(each.name for each in fields(Evaluation) if each.name not in ("genome", "networks", "predictions"))

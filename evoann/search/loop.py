@@ -17,7 +17,6 @@ from evoann.search.deadline import Stopped, never_stop
 from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation, Population, State
-from evoann.search.operators.dense import resized
 from evoann.search.operators.masks import Masks
 from evoann.search.operators.variation import Variation
 from evoann.search.problem import Problem
@@ -27,8 +26,6 @@ from evoann.search.space import SearchSpace
 from evoann.search.strategies import strategy_class
 from evoann.search.strategies.base import Proposal
 from evoann.search.workers import Submit
-
-STARTS_FOR_EACH_MASK = 2  # the space's first starting genomes, a linear and a hidden-layer one, try every mask
 
 OPTIMISM = 0.7  # a candidate is begun if this share of its expected time is left, since many are dropped early
 PACE_SMOOTHING = 0.2  # so that about the last five evaluations set the expected time
@@ -57,10 +54,9 @@ class Loop:
         # A large table affords few evaluations, so each should learn from more of the last.
         self.window = max(1, space.parallel // 2) if problem.large else space.parallel
         self.consensus = masks.top()
-        scored_rows = min(len(problem.validation_y), len(problem.rows))
         variation = Variation(space, masks, problem.spectrum, effort.radial_chance(problem, space))
         self.treatments = variation.treatments
-        self.strategy = strategy_class(settings.strategy)(variation, scored_rows)
+        self.strategy = strategy_class(settings.strategy)(variation)
         self.starts = [] if settings.strategy == "grid" else starting_genomes(variation, settings.starts)
         # Poor first folds say nothing about a user's own metric.
         self.drops_early = space.drop_early and not callable(settings.metric)
@@ -105,8 +101,7 @@ class Loop:
             limit = effort.allowance(number % self.eras.length, self.problem, self.space)
             genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
         inherited = bool(genome.weights)
-        founder = self.state.history[parents[0]].lineage if inherited else None
-        candidate = Evaluation(number, parents, operator, inherited, resized(genome, rng), founder=founder)
+        candidate = Evaluation(number, parents, operator, inherited, genome)
         may_drop = self.drops_early and operator not in ("start", "grid")
         thresholds = drop_thresholds(population, genome.is_radial) if may_drop else ()
         return EvaluationTask(candidate, self.space.weights, (*self.seed, Stream.TRAIN, number), thresholds)
@@ -114,7 +109,7 @@ class Loop:
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            population = self.eras.survivors(population, evaluation, self.space.population, self.consensus)
+            population = self.eras.survivors(population, evaluation, self.space.population)
         entry, populations = evaluation.without_arrays(), [*state.populations, population][-self.window :]
         # One statement with no call in it, so that Ctrl-C cannot fall between the two changes.
         state.history[evaluation.id :], state.populations = [entry], populations
@@ -149,11 +144,9 @@ class Loop:
 
 
 def starting_genomes(variation: Variation, earlier: tuple[Genome, ...]) -> list[Genome]:
-    """Those of an `earlier` run, then the space's own, then the first of those with screening's other masks."""
+    """Those of an `earlier` run, and then the space's own."""
     space, masks = variation.space, variation.masks
     genomes = [replace(start.genome(), mask=masks.top()) for start in space.start]
-    other_masks = [masks.top(ranking) for ranking in range(1, len(masks.rankings))]
-    genomes += [replace(genome, mask=mask) for genome in genomes[:STARTS_FOR_EACH_MASK] for mask in other_masks]
     earlier = tuple(
         replace(genome, mask=genome.mask or masks.top()) for genome in earlier if space.radial or not genome.is_radial
     )

@@ -34,17 +34,6 @@ def minimising(item: T, *values: float) -> Ranked[T]:
     return Ranked(item, _Fitness(values))
 
 
-def best(candidates: Iterable[Ranked[T]], count: int) -> list[T]:
-    return [each.item for each in tools.selBest(list(candidates), count)]
-
-
-def hall_of_fame(candidates: Iterable[Ranked[T]], count: int) -> list[T]:
-    """The best first."""
-    hall = tools.HallOfFame(count)
-    hall.update(list(candidates))
-    return [each.item for each in hall]
-
-
 def pareto_front(candidates: Iterable[Ranked[T]]) -> list[T]:
     """Those that no other beats or matches in every value, in the order of the first. Of equals, the earliest."""
     front = tools.ParetoFront(similar=lambda *_: True)

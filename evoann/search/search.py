@@ -182,11 +182,6 @@ class Search:
         population = self.state.population
         if not population:
             raise EvoANNError(f"No candidate could be scored: {self.state.history[0].error.rstrip('.')}.")
-        good = ensemble.as_good_as_best(population, self.problem.classify)
-        # A mask that wins by less than the noise would differ from fold to fold, so screening's own is preferred.
-        consensus = self.masks.top()
-        if self.state.rankings and any(each.genome.mask == consensus for each in good):
-            population = tuple(each for each in population if each.genome.mask == consensus)
         if self.problem.is_design and any(map(is_surface, population)):  # one exact fit is enough
             population = tuple(each for each in population if is_surface(each) or not each.genome.is_radial)
         if self.space.ensemble == 1:
@@ -200,7 +195,7 @@ class Search:
         by_id: dict[int, float] = {}
         for first, population in self.eras.populations(eligible).items():
             tried = min(len(self.state.history) - first, self.eras.length)
-            own = tried * ensemble.choose_shares(population, problem, tried, rng)
+            own = tried * ensemble.choose_shares(population, problem, rng)
             by_id |= {each.id: share for each, share in zip(population, own, strict=True)}
         shares = np.array([by_id[each.id] for each in eligible]) / sum(by_id.values())
         shares = towards_surface(eligible, shares, problem) if problem.is_design else shares

@@ -1,9 +1,8 @@
 """Selection: which evaluations become parents, which survive, and which are given up early."""
 
-import math
 from bisect import bisect
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
@@ -11,16 +10,14 @@ import numpy as np
 
 from evoann.model.coding import QUADRATIC
 from evoann.search.history import Evaluation, Population
-from evoann.search.ranking import best, minimising, pareto_front
+from evoann.search.ranking import minimising, pareto_front
 
 T = TypeVar("T")
 Niche = tuple[str | int, int]
 
-NICHE_SIZE = 3  # unrelated genomes in a niche; more would crowd out other kinds of network
+NICHE_SIZE = 3  # genomes in a niche; more would crowd out other kinds of network
 DEEP = 2  # networks of this many hidden layers or more make much the same mistakes
-NICHE_RANK_DECAY = 0.7  # each niche is this much less likely to give a parent than the next better one
-ROWS_PER_EVIDENCE = 4  # a niche whose loss is behind by 2 / √rows, about two standard errors, has its odds halved
-TOURNAMENT = 2  # within a niche: its best of three is then the parent a little over half of the time
+TOURNAMENT = 3  # the best of 24 is then the parent of one child in eight
 
 LEADERS, RADIAL_LEADERS = 7, 4  # about as many of each kind as get a place in the ensemble
 DROP_MARGIN = 1.02  # a candidate this far behind every one of the leaders seldom catches up
@@ -45,32 +42,22 @@ def roulette(choices: Sequence[T], odds: Sequence[float], rng: np.random.Generat
     return choices[bisect(list(accumulate(odds[:-1])), rng.random() * sum(odds))]
 
 
-def choose_parent(population: Population, scored_rows: int, rng: np.random.Generator) -> Evaluation:
-    """A good niche, and then a tournament in it. The more rows scored them, the surer it is which niche is better."""
-    niches: dict[Niche, list[Evaluation]] = defaultdict(list)
-    for each in population:
-        niches[niche(each)].append(each)
-    losses = [sum(members[0].fold_losses) + 1e-9 for members in niches.values()]
-    evidence = [math.log(loss / min(losses)) ** 2 * scored_rows / ROWS_PER_EVIDENCE for loss in losses]
-    odds = [NICHE_RANK_DECAY**place / (1 + against) for place, against in enumerate(evidence)]
-    members = roulette(list(niches.values()), odds, rng)
-    return best_first([members[place] for place in rng.integers(len(members), size=TOURNAMENT)])[0]
+def tournament(population: Population, rng: np.random.Generator) -> Evaluation:
+    return population[rng.integers(len(population), size=TOURNAMENT).min()]
 
 
-def best_first(evaluations: Sequence[Evaluation]) -> Population:
-    return tuple(best((minimising(each, *each.rank, each.id) for each in evaluations), len(evaluations)))
+def best_first(evaluations: Iterable[Evaluation]) -> Population:
+    return tuple(sorted(evaluations, key=lambda each: (each.rank, each.id)))
 
 
 def keep_by_niche(ranked: Population, size: int) -> list[Evaluation]:
-    """First to go are those with a better relative in their niche, then those in a crowded one, then the worst."""
-    lineages: dict[Niche, set[int]] = defaultdict(set)
-    redundancy = {}
+    """First to go are those in a crowded niche, and then the worst."""
+    counts: Counter[Hashable] = Counter()
+    is_crowded = {}
     for each in ranked:
-        seen = lineages[niche(each)]
-        has_better_relative = each.lineage in seen
-        seen.add(each.lineage)
-        redundancy[each.id] = has_better_relative, len(seen) > NICHE_SIZE
-    return best((minimising(each, *redundancy[each.id], *each.rank, each.id) for each in ranked), size)
+        counts[niche(each)] += 1
+        is_crowded[each.id] = counts[niche(each)] > NICHE_SIZE
+    return sorted(ranked, key=lambda each: is_crowded[each.id])[:size]
 
 
 def is_surface(evaluation: Evaluation) -> bool:

@@ -10,6 +10,7 @@ from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, whole_number
 from evoann.model.genome import Genome
 from evoann.model.surface import has_surface
+from evoann.plain import from_plain
 from evoann.scoring.metrics import metric_name
 from evoann.search.blueprint import Blueprint, as_blueprint
 from evoann.search.options import Metric, ModelOptions, SearchOptions
@@ -115,7 +116,6 @@ class SmallWork:
     founders: int = 0
     trial: int = 0  # generations on the labels
     generations: int = 0  # after those
-    polished: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,4 +133,4 @@ class SpentBudget:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "SpentBudget":
         spent = cls(**record)
-        return replace(spent, small=SmallWork(**record["small"])) if spent.small else spent
+        return replace(spent, small=from_plain(SmallWork, record["small"])) if spent.small else spent

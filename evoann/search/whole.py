@@ -77,7 +77,7 @@ class WholeSearch(Search):
         """In validation, so far: of the kind of network that will be the model."""
         if not self.whole_settings.is_sparse:
             return self.state.population[0].rank[0] if self.state.population else None
-        return self.evolution.population.champions.best.loss if self.evolution and self.evolution.population else None
+        return self.evolution.population.best.loss if self.evolution and self.evolution.population else None
 
     def run(
         self, workers: Workers, on_result: Observer | None = None, on_interrupt: Observer | None = None

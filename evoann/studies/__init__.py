@@ -1,6 +1,6 @@
 """What the study scripts share: repeated splits scored over rows, simulated tables, figures and a command line."""
 
-from evoann.inspection.drawings import figures
+from evoann.studies import figures, simulated
 from evoann.studies.models import Coded, MostSensitive, Tuned
 from evoann.studies.regression import MEASURES, compare_regressors, least_input, relative_errors
 from evoann.studies.script import Study, run

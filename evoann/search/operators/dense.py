@@ -29,32 +29,26 @@ def _each_fold(genome: Genome, change: Callable[[Weights], Weights]) -> tuple[We
     return tuple(map(change, genome.weights))
 
 
-def resized(genome: Genome, rng: np.random.Generator) -> Genome:
-    """With weights that fit the widths in its genes."""
-    if genome.is_radial:
-        return genome
-    return replace(genome, weights=_each_fold(genome, lambda each: dense_weights.resize(each, genome.hidden, rng)))
-
-
 class DenseVariation(InputVariation):
-    """Every operator gives a genome inside the space, once `resized` has fitted its weights to its widths."""
+    """Every operator gives a genome inside the space."""
 
     def sample(self, rng: np.random.Generator) -> Genome:
         space = self.space
+        genome = self.sample_inputs(rng)
         depth = int(rng.integers(space.depth[0], space.depth[1] + 1))
         return replace(
-            self.sample_inputs(rng),
+            genome,
             hidden=(space.value("width", rng.random()),) * depth,
             activations=(pick(space.activations, rng),) * depth,
             trainer=pick(space.trainers, rng),
             **{gene: space.value(gene, rng.random()) for gene in NUMERIC_GENES},
         )
 
-    def training(self, genome: Genome, rng: np.random.Generator, chance: float = GENE_MUTATION_CHANCE) -> Genome:
+    def training(self, genome: Genome, rng: np.random.Generator) -> Genome:
         space, genes = self.space, {}
-        for gene in [gene for gene in NUMERIC_GENES if rng.random() < chance]:
+        for gene in [gene for gene in NUMERIC_GENES if rng.random() < GENE_MUTATION_CHANCE]:
             genes[gene] = space.value(gene, space.position(gene, getattr(genome, gene)) + GENE_STEP * rng.normal())
-        trainer = pick(space.trainers, rng) if rng.random() < chance / 2 else genome.trainer
+        trainer = pick(space.trainers, rng) if rng.random() < GENE_MUTATION_CHANCE / 2 else genome.trainer
         return replace(genome, trainer=trainer, **genes)
 
     def units(self, genome: Genome, rng: np.random.Generator) -> Genome:

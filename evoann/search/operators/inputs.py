@@ -32,7 +32,7 @@ class InputVariation:
         return replace(genome, target_coding=another(self.space.target_codings, genome.target_coding, rng))
 
     def inputs(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        return replace(genome, mask=self.masks.mutate(genome.mask, genome.weights, rng))
+        return replace(genome, mask=self.masks.mutate(genome.mask, rng))
 
     def pretreatment(self, genome: Genome, rng: np.random.Generator) -> Genome:
         assert self.treatments
@@ -49,8 +49,3 @@ class InputVariation:
         return (
             child.treated(self.treatments.cross(first.treatment, second.treatment, rng)) if self.treatments else child
         )
-
-    def borrow_inputs(self, genome: Genome, mate: Genome) -> Genome:
-        """All that a network of one kind can take from a mate of the other."""
-        coding = mate.coding if mate.coding in self.codings and not self.treatments else genome.coding
-        return replace(genome, mask=mate.mask, coding=coding, target_coding=mate.target_coding).treated(mate.treatment)

@@ -10,10 +10,8 @@ from evoann.model.genome import Weights
 
 Mask = tuple[int, ...] | None  # the positions of the inputs used; None is all of them
 
-RESAMPLE_CHANCE = 0.4  # that a mutation takes the top of a ranking anew: single swaps move too slowly by themselves
-ADD_CHANCE = 0.6  # that any other mutation adds an input, and does not only drop one
-# Of taking the first in line, and else the next: the parent's weakest input, and the best-ranked unused one.
-DROP_WEAKEST_CHANCE, ADD_BEST_CHANCE = 0.5, 0.4
+ADD_CHANCE = 0.6  # that a mutation adds an input, and does not only drop one
+ADD_BEST_CHANCE = 0.4  # of taking the best-ranked unused input, and else the next
 # A mask has cap ** exponent inputs. The exponent starts here, and reaches 1 at the position below.
 MIN_SIZE_EXPONENT, FULL_SIZE_POSITION = 0.5, 0.25
 
@@ -51,20 +49,16 @@ class Masks:
     def sample(self, rng: np.random.Generator) -> Mask:
         return self.top(int(rng.integers(len(self.rankings))), self.size_at(rng.random())) if self.rankings else None
 
-    def mutate(self, mask: Mask, networks: Sequence[Weights], rng: np.random.Generator) -> Mask:
-        """Drop an input that the parent hardly used, add a promising one, or both."""
-        if self.rankings and rng.random() < RESAMPLE_CHANCE:
-            return self.sample(rng)
+    def mutate(self, mask: Mask, rng: np.random.Generator) -> Mask:
+        """Drop an input, add a promising one, or both."""
         used = list(range(self.count) if mask is None else mask)
         order = self.rankings[rng.integers(len(self.rankings))] if self.rankings else rng.permutation(self.count)
         taken = set(used)
         unused = [i for i in order if i not in taken]
-        add = bool(unused) and rng.random() < ADD_CHANCE
-        if (not add and len(used) > 1) or (add and len(used) >= self.cap):
-            tie_breaks = 1e-9 * rng.random(len(used))
-            weakest = np.argsort(input_strengths(networks, self.count)[used] + tie_breaks)
-            del used[weakest[min(rng.geometric(DROP_WEAKEST_CHANCE), len(used)) - 1]]
-        if add:
+        adds = bool(unused) and rng.random() < ADD_CHANCE
+        if (not adds and len(used) > 1) or (adds and len(used) >= self.cap):
+            del used[rng.integers(len(used))]
+        if adds:
             used.append(unused[min(rng.geometric(ADD_BEST_CHANCE), len(unused)) - 1])
         return self.of(used)
 

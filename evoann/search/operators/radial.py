@@ -31,19 +31,13 @@ class RadialVariation(InputVariation):
         space, genome = self.space, self.sample_inputs(rng)
         return radial_genome(genome, pick(space.radial, rng), space.centres, space.value("scale_spread", rng.random()))
 
-    def training(self, genome: Genome, rng: np.random.Generator, chance: float = 1) -> Genome:
+    def training(self, genome: Genome, rng: np.random.Generator) -> Genome:
         position = self.space.position("scale_spread", genome.scale_spread) + SPREAD_STEP * rng.normal()
-        return (
-            replace(genome, scale_spread=self.space.value("scale_spread", position))
-            if rng.random() < chance
-            else genome
-        )
+        return replace(genome, scale_spread=self.space.value("scale_spread", position))
 
     def activation(self, genome: Genome, rng: np.random.Generator) -> Genome:
         shape = another(self.space.radial, shape_of(genome), rng)
         return replace(radial_genome(genome, shape, self.space.centres, genome.scale_spread), weights=genome.weights)
-
-    layers = activation
 
     def weights(self, genome: Genome, rng: np.random.Generator) -> Genome:
         """The same change in every fold, with no learning after it, so that validation alone judges it."""
@@ -53,8 +47,6 @@ class RadialVariation(InputVariation):
             return np.r_[logs[:-3] * contrast, logs[-3:] + steps]
 
         return replace(genome, epochs=0, weights=tuple(_with_logs(each, change) for each in genome.weights))
-
-    units = weights
 
     def crossover(self, first: Genome, second: Genome, rng: np.random.Generator) -> Genome:
         """Either's shape, and scales from between theirs."""
@@ -80,6 +72,6 @@ class RadialVariation(InputVariation):
 
 def with_steps(child: Genome, operator: str) -> Genome:
     """As much learning as a radial child needs."""
-    if not child.is_radial or (child.weights and operator in ("weights", "units")):
+    if not child.is_radial or (child.weights and operator == "weights"):
         return child
     return replace(child, epochs=INHERITED_STEPS if child.weights else RADIAL_STEPS)

@@ -44,8 +44,10 @@ class Treatments:
         space = self.space
         derivative = int(rng.integers(space.derivative[0], space.derivative[1] + 1))
         window = space.value("window", rng.random()) if derivative or rng.random() < SMOOTHING_CHANCE else 0
-        first, last = sorted(rng.integers(self.spectrum.n_bands, size=2))
-        bands = tuple(range(first, last + 1)) if rng.random() < SOME_BANDS_CHANCE else None
+        bands = None
+        if rng.random() < SOME_BANDS_CHANCE:
+            first, last = sorted(int(rng.integers(self.spectrum.n_bands)) for _ in range(2))
+            bands = tuple(range(first, last + 1))
         return self.admit(Treatment(pick(space.scatter, rng), derivative, window, pick(space.scaled, rng), bands))
 
     def mutate(self, treatment: Treatment, rng: np.random.Generator) -> Treatment:

@@ -25,7 +25,7 @@ class Variation:
         return self.radial if genome.is_radial else self.dense
 
     def is_radial_turn(self, rng: np.random.Generator) -> bool:
-        return bool(self.radial_chance) and rng.random() < self.radial_chance
+        return bool(self.radial_chance) and rng.random() >= 1 - self.radial_chance
 
     def sample(self, rng: np.random.Generator) -> Genome:
         return (self.radial if self.is_radial_turn(rng) else self.dense).sample(rng)

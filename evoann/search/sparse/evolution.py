@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 
 from evoann.model.ensemble import Model
-from evoann.search.ranking import hall_of_fame, minimising, pareto_front
+from evoann.search.ranking import minimising, pareto_front
 from evoann.search.settings import Settings, SmallWork
 from evoann.search.sparse import rivals
 from evoann.search.sparse.finishing import as_model
 from evoann.search.sparse.genetic import SparseGenetic
-from evoann.search.sparse.judge import STEPS, Judge
+from evoann.search.sparse.judge import Judge
 from evoann.search.sparse.lesson import Lesson, Syllabus
-from evoann.search.sparse.population import Individual, Population
+from evoann.search.sparse.population import Individual, Population, rank
 from evoann.search.sparse.record import EvolutionRecord
 
 STRATEGIES: dict[str, type[SparseGenetic] | type[rivals.SparseRandom]] = {
@@ -30,16 +30,12 @@ STRATEGIES: dict[str, type[SparseGenetic] | type[rivals.SparseRandom]] = {
     "random": rivals.SparseRandom,
     "optuna": rivals.SparseTPE,
 }
-# The trial's share of the budget, and the most generations that it takes. Among many columns there is more to find.
-TRIAL_SHARE, WIDE_TRIAL_SHARE, WIDE_COLUMNS, MAX_TRIAL_GENERATIONS = 0.08, 0.3, 50, 600
+TRIAL_SHARE, MAX_TRIAL_GENERATIONS = 0.08, 600  # of the budget, and at most
 CLEAR_LEAD = 0.8  # the share of the teacher's loss to get under, since a search flatters what it chooses
 EXACT_LEAD = 0.3  # with so little of it left, a network has found the rule, whatever its weights cost
 SETTLING_STEPS = 12  # before a network is held against its teacher: the weights of a sharp rule grow slowly
 SIZE_TOLERANCE = 0.04  # in fitness: 2% of the RMSE, or 0.02 in log loss
-FINALISTS, POLISHING_STEPS, POLISHING_SCALE = 8, 8, 5  # the best few are trained again, on so many times the rows
-MIN_POLISHED_GENERATIONS = 40  # a shorter search would spend longer on that than on evolving
-POLISHING_COST = 4  # in seconds for each that the first lesson took to make
-FINISHING_SECONDS = 0.09  # for the finalists' training, and the model
+FINISHING_SECONDS = 0.06  # for a last look at the labels, and the model
 
 
 class Evolution:
@@ -62,18 +58,16 @@ class Evolution:
         """The work that takes about as long as so many dense evaluations. For a budget of time alone, no end of it."""
         kind = self.strategy
         generations = min(evaluations * kind.children_per_evaluation / kind.generation_size, 1e12)
-        trial = min(int(generations * self._trial_share), MAX_TRIAL_GENERATIONS)
+        trial = min(int(generations * TRIAL_SHARE), MAX_TRIAL_GENERATIONS)
         founders = 2 * self.settings.weight_limit(self.syllabus.problem.outputs)
-        return SmallWork(founders, trial, math.ceil(generations) - trial, generations >= MIN_POLISHED_GENERATIONS)
+        return SmallWork(founders, trial, math.ceil(generations) - trial)
 
     @np.errstate(all="ignore")  # a child that overflows just fails
     def run(self, plan: SmallWork, end: float, on_generation: Callable[[], object]) -> None:
         """Do the `plan`, or as much as ends in time. A child takes less time than handing it to a worker would."""
         began = time.monotonic()
         taught = self.syllabus.taught()
-        polishing = POLISHING_COST * (time.monotonic() - began) + FINISHING_SECONDS
-        polishes = plan.polished and polishing < (end - time.monotonic()) / 3
-        end -= polishing if polishes else min(FINISHING_SECONDS / 2, (end - began) / 5)
+        end -= min(FINISHING_SECONDS, (end - began) / 5)
         if not self.population:
             self._try_the_labels(taught, plan, end)
         judge = self._judge(taught if self.taught else self.syllabus.labelled())
@@ -84,7 +78,6 @@ class Evolution:
             self.work = replace(self.work, generations=self.work.generations + 1)
             self.population.log(self.evaluations)
             on_generation()
-        self.work = replace(self.work, polished=polishes)
         self._choose_finalists()
 
     def model(self, max_weights: float = math.inf) -> Model:
@@ -94,7 +87,7 @@ class Evolution:
 
     def fittest(self, max_weights: float = math.inf) -> Individual:
         """It reads an input at the least, so that there is something to inspect even where nothing can be learnt."""
-        champions = [each for each in self.population.champions.members if each.network.columns]
+        champions = [each for each in self.population.members if each.network.columns]
         if self.settings.objective == "size" and max_weights == math.inf:
             tolerated = min(each.fitness for each in champions) + SIZE_TOLERANCE
             return next(each for each in champions if each.fitness <= tolerated)
@@ -107,13 +100,9 @@ class Evolution:
         rows = [
             {"id": each.id, "fitness": each.loss, "n_weights": each.network.size}
             | {"n_inputs": len({inputs[column] for column in each.network.columns})}
-            for each in self.population.champions.members
+            for each in self.population.members
         ]
         return pareto_front(minimising(row, row["fitness"], row["n_weights"], row["n_inputs"]) for row in rows)
-
-    @property
-    def _trial_share(self) -> float:
-        return WIDE_TRIAL_SHARE if len(self.syllabus.input_of_column) > WIDE_COLUMNS else TRIAL_SHARE
 
     def _judge(self, lesson: Lesson) -> Judge:
         problem, settings = self.syllabus.problem, self.settings
@@ -125,19 +114,20 @@ class Evolution:
         began, judge, trial = time.monotonic(), self._judge(self.syllabus.labelled()), Population()
         for founder in islice(judge.founders(), plan.founders):
             trial.admit([founder])
+            trial.ancestry[founder.id] = founder  # the next is its child, even if it did not survive
             self.work = SmallWork(founder.id + 1)
             if founder.id and time.monotonic() > began + (end - began) / 2:
                 break
         strategy = self.strategy(judge, trial)
         trial.log(self.evaluations)
-        while self.work.trial < plan.trial and time.monotonic() < began + self._trial_share * (end - began):
+        while self.work.trial < plan.trial and time.monotonic() < began + TRIAL_SHARE * (end - began):
             self._generation(strategy, trial)
             self.work = replace(self.work, trial=self.work.trial + 1)
             trial.log(self.evaluations)
-        settled = self._retrained([trial.champions.best], judge.lesson, SETTLING_STEPS)[0]
+        settled = self._retrained([trial.best], judge.lesson, SETTLING_STEPS)[0]
         self.taught = not self._beats_the_teacher(settled, judge.lesson)
         if self.taught:
-            founders, trial = self._retrained(trial.champions.best_of_each_size, taught, 2), Population()
+            founders, trial = self._retrained(trial.best_of_each_size, taught, 2), Population()
             trial.admit(replace(each, parents=(), operator="start") for each in founders)
             trial.log(self.evaluations)
         self.population = trial
@@ -160,19 +150,13 @@ class Evolution:
             judge.validated(each.id, each.parents, each.operator, *lesson.examples.train(each.network, steps))
             for each in individuals
         )
-        return hall_of_fame((minimising(each, each.fitness, each.id) for each in again), len(individuals))
+        return sorted(again, key=rank)
 
     def _choose_finalists(self) -> None:
-        champions, taught = self.population.champions, self.taught
-        self.finalists = hall_of_fame(
-            (minimising(each, each.fitness, each.id) for each in champions.members), FINALISTS
-        )
-        if not self.work.polished:
-            return
-        if taught:  # the teacher may have shown the way to a rule that the trial missed
-            on_labels = self._retrained(champions.best_of_each_size, labelled := self.syllabus.labelled(), STEPS)
+        """The teacher may have shown the way to a rule that the trial missed."""
+        self.finalists = sorted(self.population.members, key=rank)
+        if self.taught:
+            labelled = self.syllabus.labelled()
+            on_labels = self._retrained(self.population.best_of_each_size, labelled, SETTLING_STEPS)
             if self._beats_the_teacher(on_labels[0], labelled):
-                self.finalists, taught = on_labels[:FINALISTS], False
-        # More rows than they evolved on tell apart those that only suited the first.
-        lesson = (self.syllabus.taught if taught else self.syllabus.labelled)(POLISHING_SCALE)
-        self.finalists = self._retrained(self.finalists, lesson, POLISHING_STEPS)
+                self.finalists = on_labels

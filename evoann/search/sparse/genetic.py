@@ -9,8 +9,6 @@ from evoann.families.sparse.operators import Parent
 from evoann.search.sparse.judge import Judge
 from evoann.search.sparse.population import Individual, Population
 
-MIN_GAIN = 0.01  # of the loss: with less, the search has stalled
-
 
 class SparseGenetic:
     generation_size = 16  # small generations learn most from each other
@@ -24,20 +22,17 @@ class SparseGenetic:
 
     def generation(self, first_id: int, random: Random) -> list[Individual]:
         """Those of its children that may survive."""
-        lesson = self.judge.lesson
-        least_gain = lesson.fitness(best := self.population.breeding.best.loss) - lesson.fitness((1 - MIN_GAIN) * best)
-        self.population.restart_if_stalled(first_id, least_gain, random)
-        population, children = self.population.breeding, []
+        population, children = self.population, []
         self.parents = {each.id: self.parents[each.id] for each in population.members if each.id in self.parents}
         for id in range(first_id, first_id + self.generation_size):
-            chosen = population.choose(random)
+            chosen = population.tournament(random)
             if not (parent := self.parents.get(chosen.id)):
                 parent = self.parents[chosen.id] = Parent(chosen.network, self.judge.lesson.examples)
             network, ids = None, [chosen.id]
             while not network:  # an operator may find nothing to work on
                 if (operator := random.choices(self.operators, cum_weights=self.odds)[0]) != "crossover":
                     network = operators.MUTATIONS[operator][0](parent, random)
-                elif network := operators.crossover(parent, (mate := population.choose(random)).network, random):
+                elif network := operators.crossover(parent, (mate := population.tournament(random)).network, random):
                     ids.append(mate.id)
             handicap = chosen.loss - chosen.training_loss  # validation will add about as much as it did to the parent
             if trained := self.judge.trained(network, goal=partial(population.to_beat, handicap=handicap)):

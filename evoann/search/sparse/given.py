@@ -21,7 +21,7 @@ from evoann.wording import listed
 # With no teacher to smooth the labels, the penalty on the weights matters. Leaving out each sample in turn chooses it.
 RIDGES = (0.001, 0.01, 0.1, 0.3, 1.0, 3.0)
 STEPS = 40  # of Levenberg-Marquardt, which has settled by then
-ALL_ROWS = 20  # times the rows that an evolution affords
+MAX_ROWS = 20_000  # one network affords far more than an evolution does
 ZERO_JITTER = 0.1  # for weights that were typed as 0: a unit with nothing but those would never learn
 
 
@@ -45,7 +45,7 @@ class Training(Evolution):
         syllabus, schema = self.syllabus, self.syllabus.problem.schema
         start = _network(self.blueprint, syllabus.coding.labels(schema), syllabus.problem.outputs)
         jitter = np.random.default_rng(syllabus.seed).normal(0, ZERO_JITTER, start.size)
-        start, lesson = start.with_weights(np.where(start.weights, start.weights, jitter)), syllabus.labelled(ALL_ROWS)
+        start, lesson = start.with_weights(np.where(start.weights, start.weights, jitter)), syllabus.labelled(MAX_ROWS)
         noise, trained = 1 if lesson.classify else min(syllabus.teacher_loss, 1) + 1e-3, []
         for ridge in RIDGES:
             examples = replace(lesson.examples, ridge=ridge * noise)

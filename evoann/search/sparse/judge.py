@@ -81,12 +81,15 @@ class Judge:
         while last.network.size < self.max_weights:
             output = last.id % examples.outputs
             for source in Parent(last.network, examples).promising(output, output):
-                (nodes := draft(last.network))[output].links[source] = 0.0
-                if self.fits(network := finish(nodes)):
+                nodes = draft(last.network)
+                nodes[output].links[source] = 0.0
+                network = finish(nodes)
+                if self.fits(network):
                     break
             else:
                 return
-            yield (last := self.validated(last.id + 1, (last.id,), "add link", *examples.train(network, STEPS)))
+            last = self.validated(last.id + 1, (last.id,), "add link", *examples.train(network, STEPS))
+            yield last
 
     def _pruned_category(self, first: Individual, id: int) -> Iterator[Individual]:
         """All levels of the most promising category, and then ever fewer. One level at a time would hardly show it."""
@@ -96,10 +99,15 @@ class Judge:
         if not fitting.any():
             return
         columns = np.flatnonzero(inputs == np.argmax(fitting * (1 + np.bincount(inputs, gains)))).tolist()
-        for node in (nodes := draft(first.network)):
+        nodes = draft(first.network)
+        for node in nodes:
             node.links |= dict.fromkeys(columns, 0.0)
         last = self.validated(id, (first.id,), "add levels", *examples.train(finish(nodes), 3 * STEPS))
-        while len(links := (parent := Parent(last.network, examples)).dispensable()) > 1:
+        while True:
+            parent = Parent(last.network, examples)
+            links = parent.dispensable()
+            if len(links) <= 1:
+                return
             yield last
             smaller = examples.train(without_link(parent, links[0]), 3 * STEPS)
             last = self.validated(last.id + 1, (last.id,), "remove link", *smaller)

@@ -19,7 +19,6 @@ from evoann.search.sparse.blending import blended, nearest_rows
 TAUGHT_ROWS = 800  # real rows, and blends of them up to this number: plenty for a few dozen weights
 MAX_REAL_ROWS = 1000  # of a larger table
 MAX_BLENDED_CELLS = 1_000_000  # a very wide table gets fewer blends, since the teacher reads all of each
-LABEL_SHARE = 0.15  # of a real row's target: the labels make up for some of what the teacher smooths away
 MAX_COLUMNS = 600  # of a wider table, those most like the targets
 LIMIT = 6.0  # in deviations: an input is held within it, so that a square cannot run away
 # Penalties on squared weights. The first is a share of the teacher's loss, since clean data can afford large weights.
@@ -99,50 +98,33 @@ class Syllabus:
     def values(self, most: int = MAX_REAL_ROWS) -> np.ndarray:
         return self.problem.values[self.problem.rows[self._rows(most)]]
 
-    def labelled(self, scale: int = 1) -> Lesson:
+    def labelled(self, most: int = MAX_REAL_ROWS) -> Lesson:
         """Labels are noisy, so an input must gain more than the best of so many columns would by chance."""
-        rows, classify = self._rows(scale * MAX_REAL_ROWS), self.problem.classify
+        rows, classify = self._rows(most), self.problem.classify
         ridge = LABEL_RIDGE * (1 if classify else min(self.teacher_loss, 1) + 1e-3)
         examples = self._examples(self.values(len(rows)), self._labels(rows), rows, ridge)
         evidence = float(examples.groups[-1] + 1) * (1 if classify else examples.outputs)
         input_price = 2 * math.log(PLACES * len(examples.x))
         return Lesson(examples, False, LABEL_PRICE / evidence, input_price / evidence, 0.0, classify)
 
-    def taught(self, scale: int = 1) -> Lesson:
-        """On `scale` times the usual rows. A blend belongs to the group of the row that it starts from."""
-        rows, classify = self._rows(scale * MAX_REAL_ROWS), self.problem.classify
-        values = self.values(len(rows))
-        targets = (1 - LABEL_SHARE) * self._ask_teacher(values) + LABEL_SHARE * self._labels(rows)
-        blend_count = min(scale * TAUGHT_ROWS - len(rows), scale * MAX_BLENDED_CELLS // values.shape[1])
-        if blend_count > 0 and len(rows) < MAX_REAL_ROWS:
-            rng = np.random.default_rng((*self.seed, scale))
-            starts = rng.permutation(len(rows))[np.arange(blend_count) % len(rows)]
-            blends, answers = blended(
-                values,
-                self._neighbours,
-                starts,
-                self.problem.schema.categorical,
-                self._ask_teacher,
-                SWAP_TOLERANCE * self.teacher_loss * targets.shape[1],
-                rng,
-            )
-            values, targets, rows = (
-                np.vstack([values, blends]),
-                np.vstack([targets, answers]),
-                np.r_[rows, rows[starts]],
-            )
-        ridge = (
-            TAUGHT_RIDGE
-            * max(self.teacher_loss, 1e-4)
-            * len(rows)
-            / max(len(self._rows(scale * MAX_REAL_ROWS)), TAUGHT_ROWS)
-        )
+    def taught(self) -> Lesson:
+        """A blend belongs to the group of the row that it starts from."""
+        rows, values, classify = self._rows(MAX_REAL_ROWS), self.values(), self.problem.classify
+        real_rows, targets = len(rows), self._ask_teacher(values)
+        blend_count = min(TAUGHT_ROWS - real_rows, MAX_BLENDED_CELLS // values.shape[1])
+        if blend_count > 0:
+            rng = np.random.default_rng((*self.seed, 1))
+            starts = rng.permutation(real_rows)[np.arange(blend_count) % real_rows]
+            neighbours = nearest_rows(self.coding.apply(values))
+            tolerance = SWAP_TOLERANCE * self.teacher_loss * targets.shape[1]
+            categorical = self.problem.schema.categorical
+            blends, answers = blended(values, neighbours, starts, categorical, self._ask_teacher, tolerance, rng)
+            values = np.vstack([values, blends])
+            targets = np.vstack([targets, answers])
+            rows = np.r_[rows, rows[starts]]
+        ridge = TAUGHT_RIDGE * max(self.teacher_loss, 1e-4) * len(rows) / max(real_rows, TAUGHT_ROWS)
         price = TAUGHT_PRICE * (self.teacher_loss if classify else 1)
         return Lesson(self._examples(values, targets, rows, ridge), True, price, price, self.teacher_loss, classify)
-
-    @cached_property
-    def _neighbours(self) -> np.ndarray:
-        return nearest_rows(self.coding.apply(self.values()))
 
     def _rows(self, most: int) -> np.ndarray:
         return np.sort(np.random.default_rng(self.seed).permutation(len(self.problem.rows))[:most])

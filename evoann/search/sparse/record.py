@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from evoann.plain import from_plain
 from evoann.search.settings import SmallWork, SpentBudget
 from evoann.search.sparse.population import Population
 
@@ -28,7 +29,7 @@ class EvolutionRecord:
     def from_record(cls, record: dict[str, Any]) -> "EvolutionRecord":
         converted: dict[str, Any] = {
             "teacher": SpentBudget.from_record(record["teacher"]),
-            "work": SmallWork(**record["work"]),
+            "work": from_plain(SmallWork, record["work"]),
             "population": Population.from_record(record["population"]),
         }
         return cls(**record | converted)

@@ -18,8 +18,7 @@ class Proposal(NamedTuple):
 class Strategy(Protocol):
     """Its answers depend only on its arguments and on what it was told, so a journal is enough to resume it."""
 
-    def __init__(self, variation: Variation, scored_rows: int) -> None:
-        """`scored_rows` is how many different rows a fitness rests on."""
+    def __init__(self, variation: Variation) -> None: ...
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         """Candidate `number`, or None when the space is used up."""

@@ -18,7 +18,6 @@ SPARSE_GRID_WIDTHS = 5  # a longer one is tried at this many, evenly spaced on a
 @dataclass
 class RandomSearch:
     variation: Variation
-    scored_rows: int
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         return Proposal(self.variation.sample(rng), "random")

@@ -19,7 +19,7 @@ UNSCORED_FITNESS = 1e300  # TPE ignores a failed trial, so it is told a finite v
 
 
 class TPE:
-    def __init__(self, variation: Variation, scored_rows: int) -> None:
+    def __init__(self, variation: Variation) -> None:
         space, masks = variation.space, variation.masks
         self.space, self.masks, self.variation = space, masks, variation
         self.scaled = [gene for gene in ("width", *NUMERIC_GENES) if len(set(getattr(space, gene))) > 1]
