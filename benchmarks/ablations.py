@@ -5,8 +5,8 @@ from unittest.mock import patch
 import numpy as np
 from peers import METHODS, evolved
 
-from evoann.search.sparse.judge import Judge
-from evoann.search.sparse.rivals import FRESH_STEPS
+from evoann.search.small.evaluator import Evaluator
+from evoann.search.small.strategies import FRESH_STEPS
 from evoann.search.strategies import genetic
 
 SPACES = {"no-codings": {"codings": "standard"}, "no-ensemble": {"ensemble": 1}}
@@ -20,16 +20,16 @@ ABLATIONS = {
 }
 
 
-def from_random_weights(self, network, goal, trained=Judge.trained):
+def from_random_weights(self, network, goal, trained=Evaluator.trained):
     """A child forgets its parent's weights, and is trained for as long as the rival strategies' candidates are."""
     fresh = network.with_weights(np.random.default_rng(hash(network.sources) % 2**32).normal(0, 0.5, network.size))
     return trained(self, fresh, FRESH_STEPS, goal)
 
 
 SMALL_PATCHES = {
-    "small-no-inheritance": lambda: patch.object(Judge, "trained", from_random_weights),
+    "small-no-inheritance": lambda: patch.object(Evaluator, "trained", from_random_weights),
     "small-no-crossover": lambda: patch("evoann.families.sparse.operators.CROSSOVER_ODDS", 0),
-    "small-no-teacher": lambda: patch("evoann.search.sparse.evolution.CLEAR_LEAD", np.inf),
+    "small-no-teacher": lambda: patch("evoann.search.small.evolution.CLEAR_LEAD", np.inf),
 }
 PATCHES |= SMALL_PATCHES
 ABLATIONS |= dict.fromkeys(SMALL_PATCHES, METHODS["small"])

@@ -10,10 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from evoann import EvoANNClassifier, EvoANNRegressor
 from evoann.data.table import Table
+from evoann.search.budget import Budget
 from evoann.search.options import SearchOptions
-from evoann.search.settings import Budget, Settings
+from evoann.search.search import Search
+from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.whole import WholeSearch
 from evoann.search.workers import Threads
 
 TABLES = 10
@@ -29,7 +30,7 @@ def children_a_second(inputs):
     x = rng.normal(size=(800, inputs))
     y = np.sin(x[:, :10] @ rng.normal(0, 0.5, (10, 6))).sum(axis=1) + 0.1 * rng.normal(size=800)
     settings, seen = Settings.of(SearchOptions(max_weights=30), "regression"), []
-    search = WholeSearch(Table.build(x, y, "regression"), np.arange(800), settings, Budget(200))
+    search = Search(Table.build(x, y, "regression"), np.arange(800), settings, Budget(200))
     model, _ = search.run(
         Threads(1), lambda _: search.evolution and seen.append((search.evolution.evaluations, time.perf_counter()))
     )

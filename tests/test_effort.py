@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.table import Table
-from evoann.model.genome import Genome
-from evoann.search import effort
-from evoann.search.narrowing import narrow_space
+from evoann.families.genome import Genome
+from evoann.search.budget import Budget
 from evoann.search.options import SearchOptions
 from evoann.search.problem import Problem
 from evoann.search.search import Search
-from evoann.search.settings import Budget, Settings
+from evoann.search.settings import Settings
 from evoann.search.space import load_space
 from evoann.search.workers import Threads
 
@@ -63,9 +62,9 @@ def test_no_candidate_of_a_search_passes_its_allowance():
     )
     search.run(Threads(1))
     for each in search.state.history:
-        limit = effort.allowance(each.id, search.problem, search.space)
+        limit = effort.allowance(each.id, search.plan.problem, search.space)
         limit *= effort.SMALL_TABLE_RADIAL_ALLOWANCES if each.genome.is_radial else 1
-        assert effort.cost(each.genome, search.problem, search.space) <= limit
+        assert effort.cost(each.genome, search.plan.problem, search.space) <= limit
 
 
 def test_codings_that_do_not_suit_the_table_are_left_out_with_their_starting_genomes():

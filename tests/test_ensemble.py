@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.table import Table
+from evoann.families.genome import Genome
 from evoann.model.activations import sharpen, softmax
-from evoann.model.genome import Genome
 from evoann.search import ensemble
 from evoann.search.history import Evaluation
 from evoann.search.problem import Problem

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import evoann
 from evoann import EvoANNError, inspection
+from evoann.families.genome import Genome
 from evoann.model.activations import ACTIVATIONS, softmax
-from evoann.model.genome import Genome
 from evoann.search.history import Evaluation
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.model.genome import Genome
+from evoann.families.genome import Genome
 from evoann.network import marquardt, simd
 from evoann.network.compiling import routine
 from evoann.network.net import ACTIVATIONS, LOSSES, Net, padded

@@ -11,10 +11,11 @@ from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
 from evoann.data.table import Table
 from evoann.runs.journal import Journal
 from evoann.scoring.baselines import linear_predictions
+from evoann.search.budget import Budget
 from evoann.search.options import STRATEGIES, SearchOptions
+from evoann.search.plan import suited_to
 from evoann.search.search import Search
-from evoann.search.settings import Budget, Settings
-from evoann.search.whole import WholeSearch
+from evoann.search.settings import Settings
 from evoann.search.workers import Threads
 
 X, Y = make_friedman1(800, n_features=12, noise=0.3, random_state=0)
@@ -155,10 +156,10 @@ def poisoned_tables(kind):
 def test_held_out_rows_reach_neither_the_model_nor_the_small_network_nor_the_baseline(kind):
     table, rows, spoilt = poisoned_tables(kind)
     assert (bool(table.spectrum), table.designed) == (kind == "spectra", kind == "design")
-    settings = replace(Settings.of(SearchOptions(), "regression").suited_to(table), with_small=True)
+    settings = replace(suited_to(table, Settings.of(SearchOptions(), "regression")), with_small=True)
     found = []
     for each in (table, spoilt):
-        whole = WholeSearch(each, rows, settings, Budget(6))
+        whole = Search(each, rows, settings, Budget(6))
         models = whole.run(Threads(1))[0], whole.evolution.model()
         baseline = linear_predictions(each, rows, table.values, "rmse", None)
         found.append([*(model.evaluate(table.values) for model in models), baseline])

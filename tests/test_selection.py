@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from evoann.data.table import Table
-from evoann.model.genome import Genome
+from evoann.families.genome import Genome
 from evoann.search.deadline import never_stop
 from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation
-from evoann.search.operators.masks import Masks
-from evoann.search.operators.variation import Variation
+from evoann.search.masks import Masks
 from evoann.search.problem import Problem
-from evoann.search.selection import LEADERS, drop_thresholds, front
+from evoann.search.selection import drop_thresholds, front
 from evoann.search.space import load_space
 from evoann.search.strategies import strategy_class
+from evoann.search.variation import Variation
 
 
 def scored(id, loss, coding="standard", mask=None, **fields):

@@ -19,8 +19,8 @@ from evoann.families.sparse.formula import formula
 from evoann.model.coding import fit_coding
 from evoann.model.pretreatment import Pretreatment, Treatment
 from evoann.scoring.baselines import linear_predictions
-from evoann.search.operators.spectral import Treatments
 from evoann.search.space import load_space
+from evoann.search.treatments import Treatments
 
 AXIS = np.arange(1000, 1192, 2)
 WHOLE = Spectrum(0, len(AXIS))

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.families.dense.network import DenseNetwork
+from evoann.families.genome import Genome
 from evoann.model.coding import SLOTS
-from evoann.model.genome import Genome, Weights
+from evoann.model.weights import Weights
 from evoann.network.starting import random_start
-from evoann.search.operators import dense_weights
-from evoann.search.operators.dense import DenseVariation
-from evoann.search.operators.masks import Masks
+from evoann.search.masks import Masks
 from evoann.search.space import load_space
 
 OPERATORS = ["training", "units", "layers", "activation", "coding", "inputs", "weights", "crossover"]

@@ -33,7 +33,6 @@ def inspect(
     """Show a run's networks and best genomes; or show or save one genome."""
     from evoann.cli.small import show_small
     from evoann.inspection import Genomes
-    from evoann.model.genome import EXACT
 
     if save:
         return _save(run, genome or "best", save, overwrite, json)
@@ -41,7 +40,7 @@ def inspect(
     record, data = genomes.run.record, genomes.run.record.data
     facts = {"run": str(run), "data": data.name, "simulated": data.simulated, "status": record.status}
     facts |= {"metric": record.metric, "evaluations": len(genomes.history)}
-    is_model = genome is None and record.settings.is_sparse and genomes.run.has_small
+    is_model = genome is None and record.settings.only_small and genomes.run.has_small
     if is_model or genomes.run.small_name(genome):
         return show_small(genomes.run, genome or "small", facts, full, json)
     if genome is None:
@@ -63,7 +62,7 @@ def inspect(
         _print_genome(genomes, found, full)
         print("\nAncestry, the newest first")
         _print_genomes(tables["ancestry"], full)
-        if layers and found["trainer"] == EXACT:
+        if genomes.has_scales(genome):
             _print_scales(genomes.scales(genome), full)
         else:
             whose = f"network {own[0]} of the model" if own else f"inner fold {fold or 1}'s network"
@@ -162,7 +161,7 @@ def _print_genome(genomes: "Genomes", found: "pd.Series", full: bool) -> None:
 
     names, classes = found["input_names"], genomes.run.record.data.task == "classification"
     genome = genomes.find(found["id"]).genome
-    settings = [[name, value] for name, value in genome.training.items()]
+    settings = [[name, value] for name, value in genome.settings.items()]
     if spectrum := genomes.run.record.data.spectrum:
         settings.insert(0, ["pretreatment", treatment_words(genome.treatment, spectrum, genomes.run.record.data.names)])
     losses = ", ".join(f"{loss:#.4g}" for loss in found["fold_losses"])

@@ -15,13 +15,13 @@ from evoann.progress import progress_bar
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
 from evoann.scoring.metrics import fitness_name
-from evoann.search.whole import WholeSearch
+from evoann.search.search import Search
 from evoann.wording import counted, in_prose, interval_words, number, shell_words, with_interval
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
-    def show_search(name: str, done: float, search: WholeSearch | None) -> None:
-        show(done, f"{name} search: {search.progress_words}" if search and not search.given else name)
+    def show_search(name: str, done: float, search: Search | None) -> None:
+        show(done, f"{name} search: {search.progress_words}" if search and not search.plan.given else name)
 
     try:
         with progress_bar("starting", lines=6) as show:
@@ -45,7 +45,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
     _print_small(run)
     if run.summary.sizes:
         _print_sizes(run.summary.sizes, list(run.summary.test), searches=len(run.summary.work) - 1)
-    if run.record.settings.is_sparse and (small := run.summary.small):
+    if run.record.settings.only_small and (small := run.summary.small):
         origin = "as given" if run.record.settings.genome else f"the best of {small.evaluations:,}"
         print(f"\nModel: one network of {counted(small.weights, 'weight')}, {origin}\n")
         print(indent(formula(run.model(), notes=False), "  "))
@@ -115,7 +115,7 @@ def _print_errors(findings: Findings) -> None:
 
 def _print_small(run: Run) -> None:
     """Under the ensemble's score, its own."""
-    if (small := run.summary.small) and not run.record.settings.is_sparse:
+    if (small := run.summary.small) and not run.record.settings.only_small:
         metric = run.record.headline_metric
         size = f"{counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
         print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")

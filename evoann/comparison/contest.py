@@ -19,14 +19,17 @@ from evoann.errors import whole_number
 from evoann.experiment.data import RunData, describe
 from evoann.experiment.fold_search import search_fold
 from evoann.model.surface import has_surface
+from evoann.plain import to_plain
 from evoann.reading import Dataset, load_dataset
 from evoann.reading.frames import as_file
 from evoann.runs.records import ScoredOn
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
+from evoann.search.budget import Budget
 from evoann.search.options import COMPARED, SearchOptions, takes_options
-from evoann.search.settings import Budget, Settings
+from evoann.search.plan import suited_to
+from evoann.search.search import Search
+from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.whole import WholeSearch
 from evoann.search.workers import Spread, Threads, Workers, make_workers
 from evoann.search.workers.spread import MAX_WHOLE_CELLS
 
@@ -62,11 +65,11 @@ def contest(
         dataset = file if isinstance(file, Dataset) else load_dataset(file, **reading)
         facts = describe(RunData(dataset, dataset.table, None))
     table = dataset.table
-    settings = Settings.of(options, dataset.task, seed).suited_to(table)
+    settings = suited_to(table, Settings.of(options, dataset.task, seed))
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
-    request = repr((__version__, table.fingerprint(), settings.to_dict(), seeds, time_budget))
+    request = repr((__version__, table.fingerprint(), to_plain(settings), seeds, time_budget))
     with make_workers(n_jobs, client) as workers, open_ledger(out, dataset.name, request) as ledger:
-        warm_up("optuna", settings.is_sparse)
+        warm_up("optuna", settings.only_small)
         fits, seconds = _Contest(table, folds, settings, seeds, time_budget, workers, ledger, progress).fits()
         rows = tested_rows(folds)
         # RMSE and MAE over several targets would heed only the one with the largest numbers.
@@ -172,10 +175,10 @@ def _search(
 ) -> Fit:
     (table, folds, settings, seconds), (strategy, repeat, place) = shared, item
     fold, settings = folds[place], replace(settings, strategy=strategy, seed=settings.seed + repeat)
-    warm_up(strategy, settings.is_sparse)
+    warm_up(strategy, settings.only_small)
     best_so_far: list[tuple[float, float]] = []
 
-    def on_result(search: WholeSearch) -> None:
+    def on_result(search: Search) -> None:
         if (fitness := search.best_fitness) is not None:
             best_so_far.append((time.monotonic() - search.began, fitness))
 

@@ -18,7 +18,8 @@ from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import FORMAT, PermutationTest
 from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds
-from evoann.search.settings import Budget, Settings, SpentBudget, Stream
+from evoann.search.budget import Budget, SpentBudget
+from evoann.search.settings import Settings, Stream
 from evoann.search.warmup import warm_up
 from evoann.search.workers import Spread, Workers, make_workers
 from evoann.wording import counted
@@ -164,7 +165,7 @@ class _Shuffles:
             rng = np.random.default_rng((self.settings.seed, number - 1, Stream.LABEL_SHUFFLES))
             table, test = shuffled(table, rng), shuffled(test, rng) if test else None
         fold = _scored_folds(table, test, self.settings.seed, len(self.budgets))[place]
-        warm_up(self.settings.strategy, self.settings.is_sparse)
+        warm_up(self.settings.strategy, self.settings.only_small)
         found = search_fold(table, fold, self.settings, self.budgets[fold.name], workers)
         return fold.tested.y[fold.test], found.predictions
 

@@ -1,7 +1,7 @@
 """One backpropagation network as a scikit-learn estimator, on the search's own kernel."""
 
 from numbers import Integral
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from evoann.data.schema import Schema
 from evoann.data.table import encode_target
 from evoann.errors import EvoANNError, suggest, whole_number
 from evoann.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor
+from evoann.families.dense.genome import Activation, DenseGenome, Trainer
 from evoann.families.dense.network import DenseNetwork
 from evoann.model.coding import fit_coding, parse_coding
 from evoann.model.ensemble import Member, Model
-from evoann.model.genome import Genome, Weights
+from evoann.model.weights import Weights
 from evoann.network.net import Net, coded_rows, compile_kernel
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train
-from evoann.search.space import Activation, Trainer
 
 CHOICES = {"activation": get_args(Activation), "trainer": get_args(Trainer), "start": ("random", "nguyen-widrow")}
 
@@ -104,7 +104,7 @@ class _BP(ModelEstimator):
         self.error_curve_, self.validation_curve_ = trained.curve, np.array(trained.validation_curve)
         return self
 
-    def _genome(self) -> Genome:
+    def _genome(self) -> DenseGenome:
         for name, known in CHOICES.items():
             if (value := getattr(self, name)) not in known:
                 raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
@@ -119,11 +119,11 @@ class _BP(ModelEstimator):
         whole_number("patience", self.patience)
         widths = (self.hidden,) if isinstance(self.hidden, Integral) else self.hidden
         hidden = tuple(whole_number("Each width in hidden", width) for width in widths)
-        return Genome(
+        return DenseGenome(
             coding=self.coding,
             hidden=hidden,
-            activations=(self.activation,) * len(hidden),
-            trainer=self.trainer,
+            activations=(cast(Activation, self.activation),),
+            trainer=cast(Trainer, self.trainer),
             epochs=whole_number("epochs", self.epochs),
             batch_size=whole_number("batch_size", self.batch_size),
             learning_rate=self.learning_rate,

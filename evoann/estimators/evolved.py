@@ -22,12 +22,14 @@ from evoann.model.ensemble import Model
 from evoann.prediction.basis import Basis
 from evoann.progress import progress_bar
 from evoann.runs.records import TrainingSample
+from evoann.search.budget import Budget
 from evoann.search.history import best_within, history_frame
 from evoann.search.options import OPTIONS, SearchOptions
+from evoann.search.plan import suited_to
+from evoann.search.search import Search
 from evoann.search.selection import front
-from evoann.search.settings import Budget, Settings
+from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.whole import WholeSearch
 from evoann.search.workers import make_workers
 
 
@@ -59,7 +61,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
         budget = Budget(self.n_evaluations, self.time_budget)
         settings = Settings.of(self, self._task, self._seed(), for_estimator=True)
         with make_workers(self.n_jobs, self.client) as workers:
-            warm_up(settings.strategy, settings.is_sparse)
+            warm_up(settings.strategy, settings.only_small)
             began = time.monotonic()
             inputs, target = self._training_data(X, y)
             spectrum = self._named_spectrum()
@@ -67,7 +69,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
             self.groups_ = table.units
             table, rows = _weighted(table, sample_weight)
             last = getattr(self, "_last_search", None) if self.warm_start else None
-            search = next_search(table, rows, settings.suited_to(table), budget.after(time.monotonic() - began), last)
+            search = next_search(table, rows, suited_to(table, settings), budget.after(time.monotonic() - began), last)
             with _watching(self.verbose) as show:
                 # After Ctrl-C in a notebook, the best so far stays usable.
                 model, _ = search.run(workers, show, lambda _: self._keep(search, search.model_so_far(), table, rows))
@@ -91,7 +93,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
         text = str(self.spectrum)
         return range(0) if text.strip().lower() == "none" else column_range(text, names, "spectrum", refuse)
 
-    def _keep(self, search: WholeSearch, model: Model, table: Table, rows: np.ndarray) -> Self:
+    def _keep(self, search: Search, model: Model, table: Table, rows: np.ndarray) -> Self:
         self.model_, self.support_ = model, model.support_
         self._basis = Basis(model, TrainingSample.of(table, rows), table.spectrum)
         self._last_search = LastSearch.of(search, table)
@@ -110,7 +112,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
 
 
 @contextmanager
-def _watching(verbose: int) -> Iterator[Callable[[WholeSearch], None]]:
+def _watching(verbose: int) -> Iterator[Callable[[Search], None]]:
     if not verbose:
         yield lambda _: None
         return

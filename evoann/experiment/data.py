@@ -10,11 +10,10 @@ import numpy as np
 from evoann.data.table import Table
 from evoann.errors import EvoANNError
 from evoann.experiment.external_test import ExternalTest, HoldOutChoice
-from evoann.experiment.format1 import format1_units
-from evoann.experiment.format2 import without_slips
 from evoann.model.surface import has_surface
 from evoann.reading import Dataset, Source, load_dataset, reload_dataset
 from evoann.runs import Run
+from evoann.runs.migration import format1_units, without_slips
 from evoann.runs.records import DataRecord, StoredUnits
 from evoann.runs.whereabouts import file_fingerprint, locate
 

@@ -11,6 +11,7 @@ from evoann.data.spelling import usual_spellings
 from evoann.data.table import Table
 from evoann.errors import EvoANNError
 from evoann.reading import Dataset, Source, load_test, targets
+from evoann.reading.dataset import encode_like
 from evoann.reading.labels import open_labelled
 from evoann.reading.sheet import MAX_LISTED_PLACES
 from evoann.scoring.overlap import find_overlap
@@ -86,12 +87,6 @@ class ExternalTest:
 
 
 _OLD = "the training table has too, by id, by group, or as a copy or replicate"
-
-
-def encode_like(table: Table, test: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """The test rows' inputs and targets, as numbers that mean what the training table's do."""
-    values, classes = table.schema.matrix(test.inputs), table.outputs.classes
-    return values, test.target.to_numpy() if classes is None else pd.Index(classes).get_indexer(test.target.iloc[:, 0])
 
 
 def joint_groups(dataset: Dataset, test: Dataset) -> np.ndarray | None:

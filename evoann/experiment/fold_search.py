@@ -1,5 +1,6 @@
 """Searching one outer fold, and predicting its test rows. Runs, comparisons and permutation tests all do it here."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 
@@ -7,19 +8,21 @@ import numpy as np
 
 from evoann.data.table import Table
 from evoann.model.ensemble import Model
+from evoann.runs.records import SMALL, SearchOutcome
+from evoann.scoring.baselines import linear_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold
 from evoann.search.blas import single_blas_thread
+from evoann.search.budget import Budget, SpentBudget
 from evoann.search.history import State
-from evoann.search.search import Observer
-from evoann.search.settings import Budget, Settings, SpentBudget
-from evoann.search.sparse.record import EvolutionRecord
-from evoann.search.whole import WholeSearch
+from evoann.search.search import Observer, Search
+from evoann.search.settings import Settings
+from evoann.search.small.population import EvolutionRecord
 from evoann.search.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    search: WholeSearch
+    search: Search
     model: Model
     spent: SpentBudget
     seconds: float
@@ -42,8 +45,37 @@ def search_fold(
     on_interrupt: Observer | None = None,
     saved: EvolutionRecord | None = None,
 ) -> FoldResult:
-    search = WholeSearch(table, fold.train, settings_for(fold, settings), budget, state, fold.number, saved)
+    search = Search(table, fold.train, settings_for(fold, settings), budget, state, fold.number, saved)
     model, spent = search.run(workers, on_result, on_interrupt)
     seconds = time.monotonic() - search.began
     with single_blas_thread():
         return FoldResult(search, model, spent, seconds, model.evaluate(fold.test_values))
+
+
+SIZES = (2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100, 200)  # round numbers of weights, for the size objective's table
+
+
+def outcome_of(table: Table, fold: OuterFold, found: FoldResult, small: dict[str, Model]) -> SearchOutcome:
+    outcome = SearchOutcome(found.spent, found.seconds, found.model.support_)
+    if not len(fold.test):
+        return outcome
+    settings, rows, values = found.search.settings, found.search.plan.problem.rows, fold.test_values
+    with single_blas_thread():
+        return replace(
+            outcome,
+            predictions=found.predictions,
+            linear=linear_predictions(table, rows, values, str(settings.metric), settings.max_features),
+            small_predictions={name: model.evaluate(values) for name, model in small.items()},
+            small_supports={name: model.support_ for name, model in small.items()},
+        )
+
+
+def small_models(search: Search) -> dict[str, Model]:
+    """By name: the small network and, under the size objective, the best within each round number of weights."""
+    if not (evolution := search.evolution):
+        return {}
+    settings, outputs = search.settings, search.plan.problem.outputs
+    limits = sorted({*(outputs.needed - 1 + size for size in SIZES), most := settings.weight_limit(outputs)})
+    sizes = {f"{SMALL}-{limit}": limit for limit in limits if limit <= most and settings.objective == "size"}
+    with single_blas_thread():
+        return {name: evolution.model(limit) for name, limit in ({SMALL: math.inf} | sizes).items()}

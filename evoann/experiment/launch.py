@@ -19,9 +19,10 @@ from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord, TrainingSample
 from evoann.scoring.outer_folds import require_enough_units
+from evoann.search.budget import Budget, default_evaluations
 from evoann.search.options import SearchOptions, takes_options
-from evoann.search.search import default_evaluations
-from evoann.search.settings import Budget, Settings
+from evoann.search.plan import suited_to
+from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
 from evoann.search.workers import Workers, make_workers
 
@@ -62,9 +63,9 @@ def run_search(
 
     def plan(run_data: RunData) -> Request:
         table, space = run_data.table, options.search_space
-        settings = Settings.of(options, table.outputs.task, seed).suited_to(table)
+        settings = suited_to(table, Settings.of(options, table.outputs.task, seed))
         starts = () if start_from is None else earlier_structures(Run(start_from), run_data)
-        usual = None if budget.seconds else default_evaluations(len(table.y), settings.space)
+        usual = None if budget.seconds else default_evaluations(len(table.y), settings.space.evaluations)
         return {
             "settings": replace(settings, with_small=table.outputs.count <= MAX_SMALL_OUTPUTS, starts=starts),
             "budget": BudgetRecord(
@@ -96,7 +97,7 @@ def start_run(
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
         settings = (request := plan(run_data))["settings"]
-        if settings.is_sparse:
+        if settings.only_small:
             settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:
             require_enough_units(dataset.table)

@@ -11,20 +11,19 @@ import numpy as np
 
 from evoann.data.table import Table
 from evoann.experiment.data import RunData
-from evoann.experiment.fold_search import search_fold, settings_for
-from evoann.experiment.outcomes import outcome_of, small_models
+from evoann.experiment.fold_search import outcome_of, search_fold, settings_for, small_models
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
 from evoann.runs import Run
 from evoann.runs.records import SearchOutcome, TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.blas import single_blas_thread
-from evoann.search.checkpoint import Checkpoint
-from evoann.search.history import Population, State, best_within
+from evoann.search.budget import Budget, SpentBudget
+from evoann.search.history import Checkpoint, Population, State, best_within
 from evoann.search.search import Search, should_begin_again
-from evoann.search.settings import Budget, Settings, SpentBudget
+from evoann.search.settings import Settings
+from evoann.search.stages import evolve, screen_inputs
 from evoann.search.warmup import warm_up
-from evoann.search.whole import WholeSearch
 from evoann.search.workers import Spread, Workers
 
 CHECKPOINT_SECONDS = 2.0  # the work that a kill loses,
@@ -37,7 +36,7 @@ SUMMARY_SECONDS = 0.15  # set aside for the scores and their intervals
 MIN_SEARCH_SECONDS = 1e-3  # a run that is late still makes a fallback model for each fold
 
 # Given a search's name, the share of the whole run that is done, and the search, unless that ran elsewhere.
-Progress = Callable[[str, float, WholeSearch | None], None]
+Progress = Callable[[str, float, Search | None], None]
 
 
 class Searches:
@@ -86,7 +85,7 @@ class Searches:
         evaluations, is_new = self.run.record.budget.evaluations, fold.name not in self.run.searches()
         return fold.name != FINAL and is_new and self.end is None and (evaluations or math.inf) <= MAX_SENT_EVALUATIONS
 
-    def _report(self, name: str, done: float, search: WholeSearch | None) -> None:
+    def _report(self, name: str, done: float, search: Search | None) -> None:
         with self._lock:
             self._done[name] = done
             self.progress(name, sum(self._done.values()) / len(self._done), search)
@@ -116,19 +115,19 @@ class Searches:
         state, settings = self._with_weights(fold, workers, spread.lanes), run.record.settings
         budget, pause = self._budget(fold, spread.waves(left)), CHECKPOINT_SECONDS
 
-        def checkpoint(search: WholeSearch, is_finished: bool = False) -> None:
+        def checkpoint(search: Search, is_finished: bool = False) -> None:
             nonlocal saved_at, pause
             began = time.monotonic()
             run.write_checkpoint(fold.name, search.checkpoint(), is_finished)
             saved_at = time.monotonic()
             pause = max(CHECKPOINT_SECONDS, (saved_at - began) / MAX_SAVING_SHARE)
 
-        def on_result(search: WholeSearch) -> None:
+        def on_result(search: Search) -> None:
             self._report(fold.name, search.progress, search)
             if time.monotonic() - saved_at > pause:
                 checkpoint(search)
 
-        def on_interrupt(search: WholeSearch) -> None:
+        def on_interrupt(search: Search) -> None:
             # The small network may be in the middle of a generation, so its last checkpoint stands.
             run.write_checkpoint(fold.name, search.checkpoint()._replace(small=None))
             if fold.name == FINAL:
@@ -152,7 +151,7 @@ class Searches:
             self.seconds_after_search = time.monotonic() - search.began - found.seconds
         return _Finished(outcome)
 
-    def _write_models(self, search: WholeSearch, model: Model, genomes: Population) -> None:
+    def _write_models(self, search: Search, model: Model, genomes: Population) -> None:
         best = best_within(genomes, model.support_)
         order = [best, *(each for each in genomes if each is not best)]
         with single_blas_thread():
@@ -161,12 +160,12 @@ class Searches:
     def _with_weights(self, fold: OuterFold, workers: Workers, lanes: int) -> State:
         """Its state. Weights that were too many to keep are made again by the same work, outside any time budget."""
         state = self.run.state(fold.name, weights=True)
-        if not state.population or state.population[0].networks:
+        if not state.population or state.population[0].predictions is not None:
             return state
         began, settings = time.monotonic(), settings_for(fold, self.run.record.settings)
         work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
-        search = WholeSearch(self.table, fold.train, settings, work, None, fold.number)
-        Search.run(search, workers)
+        search = Search(self.table, fold.train, settings, work, None, fold.number)
+        search.run_stages([screen_inputs, evolve], workers)
         self.run.discard_search(fold.name)
         self.end = self.end and self.end + (time.monotonic() - began) / lanes
         return search.state

@@ -3,7 +3,7 @@
 from evoann.data.replicates.partitions import equal_rows
 from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData
-from evoann.model.genome import Genome
+from evoann.families.genome import Genome
 from evoann.runs import Run
 from evoann.scoring.overlap import near_copies
 

@@ -23,7 +23,6 @@ from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_row
 from evoann.scoring.single_input import dominant_input
 from evoann.search.blas import single_blas_thread
 from evoann.search.history import best_within
-from evoann.storage.flat import to_arrays
 from evoann.wording import counted
 
 MAX_SCORED_GROUPS = 12  # more would be a list that nobody reads; heldout.csv has them all
@@ -78,7 +77,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         summary.small = _small_score(run, held, small[SMALL])
         summary.sizes = _by_size(run, held.y, small, scored) or None
     with single_blas_thread():
-        run.write_domain(to_arrays(Domain.of(model, run.sample())))
+        run.write_domain(Domain.of(model, run.sample()))
     run.finish(summary, held, baselines, model.outputs)
 
 
@@ -105,7 +104,7 @@ def _method(run: Run, folds: list[OuterFold]) -> str:
 
 
 def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
-    said, record = [run.record.caution] * (not run.record.held_out), run.record
+    said, record = [run.record.caution] if run.record.caution else [], run.record
     if name := dominant_input(data.table, held.y, held.predictions):
         said.append(
             f"{name!r} alone does nearly all the work. If it records how samples were handled, or follows from the "

@@ -6,12 +6,13 @@ from typing import Any
 from evoann.experiment.data import RunData
 from evoann.experiment.launch import Folder, Request, start_run
 from evoann.experiment.searches import Progress
+from evoann.families.genes import Limit
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord
-from evoann.search.blueprint import SparseBlueprint, read_blueprint
+from evoann.search.genome_file import SparseFile, read_genome_file
 from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
-from evoann.search.sparse.given import check_links
+from evoann.search.small.given import check_links
 
 
 def train(
@@ -33,24 +34,25 @@ def train(
 
     `new_samples` says that no scored row took part in choosing the genome. The rest is as in `run_search`.
     """
-    blueprint = read_blueprint(genome)
-    if blueprint.spectrum and not reading.get("spectrum"):
-        reading["spectrum"] = f"{blueprint.spectrum.first}:{blueprint.spectrum.last}"
+    file = read_genome_file(genome)
+    if file.spectrum and not reading.get("spectrum"):
+        reading["spectrum"] = f"{file.spectrum.first}:{file.spectrum.last}"
 
     def plan(run_data: RunData) -> Request:
         table = run_data.table
-        given, max_weights = blueprint.genome(table), None
-        if isinstance(blueprint, SparseBlueprint):
-            check_links(blueprint, table)
-            max_weights = max(sum(node.size for node in blueprint.nodes), table.outputs.needed + 1)
-        space = {"start": [], "centres": max(sum(given.hidden) * given.is_radial, 1)}
+        given, max_weights = file.genome(table), None
+        if isinstance(file, SparseFile):
+            check_links(file, table)
+            max_weights = max(sum(node.size for node in file.nodes), table.outputs.needed + 1)
+        limits = {each.key: getattr(given, name) for name, each in given.distributions(Limit).items()}
+        space = {"start": [], **limits}
         settings = Settings.of(
             SearchOptions(search_space=space, metric=metric, max_weights=max_weights), table.outputs.task, seed
         )
         return {
-            "settings": replace(settings, genome=blueprint),
+            "settings": replace(settings, genome=file),
             "budget": BudgetRecord(evaluations=1, seconds=None, planned_seconds=None),
-            "held_out": bool(new_samples) or not blueprint.chosen_on,
+            "held_out": bool(new_samples) or not file.chosen_on,
         }
 
     return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, None, progress)

@@ -1,7 +1,7 @@
 """A search's evaluations as an Optuna study, for Optuna's plots and dashboard."""
 
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,16 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from evoann.errors import EvoANNError
+from evoann.families import FAMILIES
 from evoann.families.sparse.network import is_small
 from evoann.inspection.operators import operator_words
-from evoann.model.genome import EXACT, NUMERIC_GENES
 from evoann.runs import Run, open_run
 from evoann.scoring.metrics import DEFAULT_METRIC, fitness_name
-from evoann.search.optuna_log import quiet_optuna
+from evoann.search.space import TREATMENT_GENES
+from evoann.search.strategies.tpe import quiet_optuna
 
 STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": TrialState.FAIL}
-_ONLY_DENSE = (
-    "A search for a small network keeps only its survivors, so it makes no study. Export an ensemble's search."
-)
+_NO_STUDY = "A search for a small network keeps only its survivors, so it makes no study. Export an ensemble's search."
 ATTRIBUTES = ("operator", "parents", "inherited", "generation", "hidden", "activations", "bands", "n_weights", "error")
 
 
@@ -39,8 +38,9 @@ def to_optuna(source: Any, storage: str | PathLike[str] | None = None) -> optuna
     with quiet_optuna():
         store = optuna.storages.InMemoryStorage() if storage is None else _database(storage)
         taken = optuna.get_all_study_names(store)
-        name = next(each for n in count(1) if (each := name if n == 1 else f"{name} ({n})") not in taken)
-        study = optuna.create_study(storage=store, study_name=name, direction="minimize")
+        numbered = chain([name], (f"{name} ({number})" for number in count(2)))
+        unused = next(each for each in numbered if each not in taken)
+        study = optuna.create_study(storage=store, study_name=unused, direction="minimize")
     study.set_user_attr("objective", f"validation {fitness_name(metric)}")
     study.add_trials(trials)
     return study
@@ -49,8 +49,8 @@ def to_optuna(source: Any, storage: str | PathLike[str] | None = None) -> optuna
 def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
     if isinstance(source, Run | str | PathLike):
         run = open_run(source)
-        if run.record.settings.is_sparse:
-            raise EvoANNError(_ONLY_DENSE)
+        if run.record.settings.only_small:
+            raise EvoANNError(_NO_STUDY)
         if not run.state().history:
             raise EvoANNError(f"{run.folder} has no evaluations yet. Continue it with: evoann resume {run.folder}")
         began = datetime.fromisoformat(run.record.created).replace(tzinfo=None)
@@ -61,22 +61,29 @@ def _search_of(source: Any) -> tuple[pd.DataFrame, str, str, datetime]:
             "Give a run, its folder, or a fitted EvoANNClassifier or EvoANNRegressor."
         )
     if is_small(source.model_):
-        raise EvoANNError(_ONLY_DENSE)
+        raise EvoANNError(_NO_STUDY)
     metric = source.metric or DEFAULT_METRIC[source.model_.outputs.task]
     return source.history_, type(source).__name__, "custom loss" if callable(metric) else metric, datetime.now()
 
 
 def _genes(history: pd.DataFrame) -> pd.DataFrame:
-    """Every trial gets every gene, since Optuna ranks only the parameters that all trials share."""
-    optional = [
-        gene for gene in ("scale_spread", "scatter", "derivative", "window", "scaled") if history[gene].nunique() > 1
-    ]
-    return history[["coding", "trainer", *NUMERIC_GENES, *optional]].assign(
-        depth=history["hidden"].map(len),
-        width=history["hidden"].map(lambda hidden: max(hidden, default=0)),
-        activation=history["activations"].map(lambda names: names[0] if names else "none"),
+    """Optuna ranks only the parameters that all trials share, so a gene that a family lacks is 0 or "none"."""
+    layers = ("hidden", "activations")
+    declared = dict.fromkeys(name for family in FAMILIES.values() for name in family.declared() if name not in layers)
+    varying = [name for name in ("kind", *TREATMENT_GENES) if history[name].nunique() > 1]
+    genes = history[[*varying, *history.columns.intersection(list(declared))]]
+    genes = genes.fillna({name: 0 if genes[name].dtype.kind == "f" else "none" for name in genes})
+    hidden, activations = (_or_empty(history, name) for name in layers)
+    return genes.assign(
+        depth=hidden.map(len),
+        width=hidden.map(lambda widths: max(widths, default=0)),
+        activation=activations.map(lambda names: names[0] if names else "none"),
         inputs=history["n_inputs"].where(history["n_inputs"] > 0, history["n_inputs"].max()),
     )
+
+
+def _or_empty(history: pd.DataFrame, name: str) -> pd.Series:
+    return history.reindex(columns=[name])[name].map(lambda value: value if isinstance(value, tuple) else ())
 
 
 def _distribution(values: pd.Series) -> BaseDistribution:
@@ -88,13 +95,16 @@ def _distribution(values: pd.Series) -> BaseDistribution:
 
 
 def _trial(evaluation: Any, params: Any, distributions: dict[str, BaseDistribution], began: datetime) -> FrozenTrial:
-    made_by = operator_words(evaluation["operator"], evaluation["trainer"] == EXACT)
+    made_by = operator_words(evaluation["operator"], evaluation["kind"])
     trial = optuna.trial.create_trial(
         state=STATES[evaluation["status"]],
         value=evaluation["fitness"] if evaluation["status"] == "ok" else None,
         params=params,
         distributions=distributions,
-        user_attrs={name: evaluation[name] for name in ATTRIBUTES} | {"made_by": made_by},
+        user_attrs={
+            name: evaluation[name] for name in ATTRIBUTES if isinstance(evaluation.get(name), str | int | tuple)
+        }
+        | {"made_by": made_by},
         intermediate_values=dict(enumerate(evaluation["fold_losses"])),
     )
     trial.datetime_complete = end = began + timedelta(seconds=evaluation["elapsed"])

@@ -15,7 +15,6 @@ from evoann.inspection.findings import Findings
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.samples import principal_components
 from evoann.inspection.small import SmallNetwork
-from evoann.model.genome import EXACT
 from evoann.model.pretreatment import UNTREATED, treated_spectra
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.wording import counted
@@ -230,10 +229,14 @@ def _structures(genomes: Genomes, title: str) -> "Figure":
 
     space, scored = (
         genomes.run.record.settings.space,
-        [each for each in genomes.history if each.status == "ok" and each.genome.hidden and not each.genome.is_radial],
+        [
+            each
+            for each in genomes.history
+            if each.status == "ok" and each.genome.layers and each.genome.kind == "dense"
+        ],
     )
     tried = pd.DataFrame(
-        [(len(each.genome.hidden), each.genome.hidden[0], each.fitness) for each in scored],
+        [(len(each.genome.layers), each.genome.layers[0], each.fitness) for each in scored],
         columns=["layers", "nodes", "fitness"],
     )
     widths = (
@@ -259,8 +262,8 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
     space = genomes.run.record.settings.space
 
     def network() -> "Figure":
-        if found["trainer"] != EXACT:
-            return plots.network(genomes.weights(genome), found["activations"], title=title)
+        if not genomes.has_scales(genome):
+            return plots.network(genomes.weights(genome), found.get("activations", ()), title=title)
         scales = genomes.scales(genome).nlargest(MAX_BARS)
         return plots.bars(scales.index, scales, xlabel="Input scale, beside the median", title=title)
 

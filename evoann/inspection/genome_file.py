@@ -9,14 +9,14 @@ import numpy as np
 import tomli_w
 
 from evoann.errors import EvoANNError
+from evoann.families import FAMILIES
+from evoann.families.genome import Genome
 from evoann.families.sparse.network import BIAS, small_network, unit_source
 from evoann.inspection.genomes import Genomes
 from evoann.model.ensemble import Model
-from evoann.model.genome import NUMERIC_GENES
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.search.history import Evaluation
-from evoann.search.space import RADIAL_STEPS, shape_of
 from evoann.storage.files import write_bytes
 
 HEADING = """\
@@ -24,24 +24,8 @@ HEADING = """\
 # Train it with: evoann train DATA --target COL --genome FILE
 """
 COMMENTS = {
-    "kind": "dense, radial or sparse.",
+    "kind": f"{', '.join(FAMILIES)} or sparse.",
     "inputs": "The columns that it reads, besides any [spectrum]. Without this key, it reads them all.",
-    "coding": "standard, robust, minmax, raw, asinh (like logs), whiten, quadratic, pcaN, plsN or binsN.",
-    "target_coding": "standard; or log, which a measured target takes if it is skewed and never negative.",
-    "hidden": "The units in each hidden layer. [] is a linear model.",
-    "activations": "For each layer: silu, relu, tanh or logistic. The last stands for any further layers.",
-    "trainer": "adam, sgd, lm (Levenberg-Marquardt), gdx or cgf.",
-    "epochs": "Passes over the rows. Those of any ancestors whose weights it inherited are counted in.",
-    "batch_size": "Rows in each step of adam or sgd.",
-    "learning_rate": "The size of those steps.",
-    "weight_decay": "Draws all weights towards zero. For this and the next three, 0 is off.",
-    "sparsity": "Draws whole inputs towards zero.",
-    "dropout": "The share of hidden units that is left out at each step.",
-    "noise": "Added to the coded inputs in training, as a deviation.",
-    "shape": "Of the units: gauss, matern or laplace. linear has none, and is ridge regression.",
-    "centres": "The most units.",
-    "scale_spread": "How far the scales of the inputs may differ, as a deviation of their logs.",
-    "steps": "In which those scales are learnt.",
     "spectrum": "Its first and last column, and its pretreatment.",
     "scatter": "none, snv or msc.",
     "derivative": "0, 1 or 2, by a Savitzky-Golay filter.",
@@ -66,38 +50,26 @@ def save_genome(run: RunOrFolder, genome: int | str, path: str | PathLike[str], 
         keys = _sparse(run, run.model(small))
     else:
         genomes = Genomes(run)
-        keys = _layered(genomes, genomes.find(genome))
-    simulated = "# It was chosen on simulated data.\n" * run.record.data.simulated
+        keys = _of_family(genomes, genomes.find(genome))
+    simulated = "# It was chosen on simulated data.\n" if run.record.data.simulated else ""
     write_bytes(path, (HEADING + simulated + _commented(keys | _origin(run))).encode())
     return path
 
 
-def _layered(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
-    genome, data, line = found.genome, genomes.run.record.data, [found]
+def _of_family(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
+    line = [found]
     while line[-1].inherited:
         line.append(genomes.history[line[-1].parents[0]])
-    epochs, inputs = sum(each.genome.epochs for each in line), genome.inputs(data.features)
-    spectrum = (
-        data.spectrum if data.spectrum and data.spectrum.holds(np.array(inputs)).sum() == len(data.spectrum) else None
-    )
-    keys: dict[str, Any] = {
-        "kind": "radial" if genome.is_radial else "dense",
-        "inputs": [data.names[i] for i in inputs if not (spectrum and spectrum.holds(i))],
-        "coding": genome.coding,
-        "target_coding": genome.target_coding,
-    }
-    if genome.is_radial:
-        held = [width for each in genomes.members(found.id) for width in each.network.layers]
-        keys |= {
-            "shape": shape_of(genome),
-            "centres": max([1, *genome.hidden, *held]),
-            "scale_spread": genome.scale_spread,
-        }
-        keys["steps"] = min(max(epochs, RADIAL_STEPS), 5 * RADIAL_STEPS)
-    else:
-        keys |= {gene: getattr(genome, gene) for gene in ("hidden", "activations", "trainer", *NUMERIC_GENES)}
-        keys["epochs"] = epochs
-    return keys | (_spectrum(genomes.run, genome.treatment) if spectrum else {})
+    networks = [each.network for each in genomes.members(found.id)]
+    genome = found.genome.standalone([each.genome for each in line[1:]], networks)
+    data = genomes.run.record.data
+    inputs = np.array(genome.inputs(data.features))
+    spectrum = {}
+    if data.spectrum and data.spectrum.holds(inputs).sum() == len(data.spectrum):
+        inputs = inputs[~data.spectrum.holds(inputs)]
+        spectrum = _spectrum(genomes.run, genome.treatment)
+    genes = {name: getattr(genome, name) for name in genome.declared()}
+    return {"kind": genome.kind, "inputs": [data.names[i] for i in inputs]} | genes | spectrum
 
 
 def _sparse(run: Run, model: Model) -> dict[str, Any]:
@@ -135,21 +107,27 @@ def _origin(run: Run) -> dict[str, Any]:
 
 def _commented(keys: dict[str, Any]) -> str:
     """Plain keys must come before the tables."""
+    family = FAMILIES.get(keys["kind"], Genome)
+    comments = COMMENTS | {name: each.comment for name, each in family.declared().items()}
     text = ""
     for name, value in keys.items():
         if name in ("unit", "output"):
-            text += _comment(name) * bool(value) + "\n".join(f"[[{name}]]\n{_lines(node)}" for node in value)
+            text += (_comment(comments[name]) if value else "") + "\n".join(
+                f"[[{name}]]\n{_lines(node)}" for node in value
+            )
         elif name == "spectrum":
-            text += f"{_comment(name)}[{name}]\n" + "".join(
-                _comment(key).lstrip() + _lines({key: each}) for key, each in value.items()
+            text += f"{_comment(comments[name])}[{name}]\n" + "".join(
+                _comment(comments.get(key, "")).lstrip() + _lines({key: each}) for key, each in value.items()
             )
         else:
-            text += _comment(name) + (f"[{name}]\n{_lines(value)}" if name == "chosen_on" else _lines({name: value}))
+            text += _comment(comments[name]) + (
+                f"[{name}]\n{_lines(value)}" if name == "chosen_on" else _lines({name: value})
+            )
     return text
 
 
-def _comment(key: str) -> str:
-    return "\n" + "".join(f"# {line}\n" for line in textwrap.wrap(COMMENTS.get(key, ""), 118))
+def _comment(words: str) -> str:
+    return "\n" + "".join(f"# {line}\n" for line in textwrap.wrap(words, 118))
 
 
 def _lines(keys: dict[str, Any]) -> str:

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from deap import tools
 
 from evoann.errors import EvoANNError
 from evoann.families.sparse.network import is_small
@@ -65,7 +63,14 @@ class Genomes:
     def networks(self) -> pd.DataFrame:
         """A row for each network that the final model holds, numbered as in its exports."""
         rows = [
-            (number, each.genome, each.share, self._shape(each), each.network.size, *self._reading(each.genome))
+            (
+                number,
+                each.genome,
+                each.share,
+                self.history[each.genome].genome.describe(each.network),
+                each.network.size,
+                *self._reading(each.genome),
+            )
             for number, each in enumerate(self._members, 1)
         ]
         return pd.DataFrame(rows, columns=["network", "genome", "share", "layers", "weights", "pretreatment", "coding"])
@@ -83,7 +88,7 @@ class Genomes:
         found = self.find(genome)
         own = [] if fold else self.members(found.id)
         model = self._model if own else self.run.fold_networks(found.id)
-        members, place = own or model.members, 0 if fold is None or found.genome.is_radial else fold - 1
+        members, place = own or model.members, fold - 1 if fold and found.genome.network_per_fold else 0
         if not 0 <= place < len(members):
             raise EvoANNError(f"There is no fold {fold}. Give one from 1 to {len(members)}.")
         return model.tables(members[place])
@@ -91,40 +96,39 @@ class Genomes:
     def scales(self, genome: int | str = "best") -> pd.Series:
         """How much each input or band counts in a radial network's distances and linear term. The median has 1."""
         found = self.find(genome)
-        if not found.genome.is_radial:
-            raise EvoANNError(f"Genome {found.id} is a dense network, which has no input scales. Look at its weights.")
         model, spectrum = self.run.model(found.id), self.run.record.data.spectrum
         member, names = model.members[0], model.schema.names
+        of_columns = member.network.input_scales()
+        if of_columns is None:
+            raise EvoANNError(
+                f"Genome {found.id} is a {found.genome.kind} network, which has no input scales. Look at its weights."
+            )
         labels = member.coding.labels(model.schema)
         if spectrum := model.whole(spectrum):
             band_of = spectrum.band_names(names)
             labels = [band_of.get(label, label) for label in labels]
-        scales = (
-            pd.Series(np.asarray(member.network.input_scales()) ** 2, labels).groupby(level=0, sort=False).sum() ** 0.5
-        )
+        scales = pd.Series(of_columns**2, labels).groupby(level=0, sort=False).sum() ** 0.5
         return scales / scales.median()
+
+    def has_scales(self, genome: int | str = "best") -> bool:
+        id = self.find(genome).id
+        return id in self._kept and self.run.model(id).members[0].network.input_scales() is not None
 
     def generations(self) -> pd.DataFrame:
         """A row for each population's worth of evaluations.
 
         The `unscored` were dropped or failed. They count as the worst, so `median` is NaN where they are half or more.
         `diversity` is the chance that two of them differ in a structural gene: inputs, coding, depth, widths or
-        activations.
+        architecture.
         """
-        logbook, size = tools.Logbook(), self.generation_size
-        statistics = tools.Statistics(lambda each: each.rank[0])
-        statistics.register("unscored", lambda fitness: fitness.count(np.inf))
-        statistics.register("best", min)
-        statistics.register("median", np.median)
-        for generation, start in enumerate(range(0, len(self.history), size), 1):
-            members = self.history[start : start + size]
-            logbook.record(
-                generation=generation,
-                evaluations=len(members),
-                **statistics.compile(members),
-                diversity=_diversity(members),
+        rows = []
+        for generation, start in enumerate(range(0, len(self.history), self.generation_size), 1):
+            members = self.history[start : start + self.generation_size]
+            fitness = [each.rank[0] for each in members]
+            rows.append(
+                (generation, len(members), fitness.count(np.inf), min(fitness), np.median(fitness), _diversity(members))
             )
-        table = pd.DataFrame(logbook, columns=["generation", "evaluations", "unscored", "best", "median", "diversity"])
+        table = pd.DataFrame(rows, columns=["generation", "evaluations", "unscored", "best", "median", "diversity"])
         table = table.replace(np.inf, np.nan)
         return table.assign(best_so_far=table["best"].cummin().ffill())
 
@@ -146,8 +150,9 @@ class Genomes:
                 "gain": gains,
             }
         )
+        made_by = {each.operator: operator_words(each.operator, each.genome.kind) for each in self.history[::-1]}
         table = children.groupby("operator", as_index=False).sum()
-        table["made_by"] = table["operator"].map(operator_words)
+        table["made_by"] = table["operator"].map(made_by)
         return table.sort_values(["gain", "children"], ascending=False, ignore_index=True)
 
     @cached_property
@@ -172,13 +177,6 @@ class Genomes:
     def _shares(self) -> dict[int, float]:
         return {each.genome: sum(own.share for own in self.members(each.genome)) for each in self._members}
 
-    def _shape(self, member: Member) -> str:
-        """A radial network has more centres in the model than it had in validation."""
-        genome = self.history[member.genome].genome
-        if genome.hidden:
-            genome = replace(genome, hidden=member.network.layers)
-        return genome.structure
-
     def _reading(self, id: int) -> tuple[str, str]:
         return self.history[id].genome.treatment.words, self.history[id].genome.coding
 
@@ -196,7 +194,7 @@ class Genomes:
             *(each.genome.treatment.words, each.genome.coding, each.genome.structure),
             *(each.operator, each.parents, each.inherited, each.status),
             *(self._shares.get(each.id, 0.0), each.id in self._kept),
-            operator_words(each.operator, each.genome.is_radial),
+            operator_words(each.operator, each.genome.kind),
         )
         return dict(zip(COLUMNS, values, strict=True))
 
@@ -207,7 +205,7 @@ class Genomes:
 def _diversity(members: Sequence[Evaluation]) -> float:
     genomes, pairs = [each.genome for each in members], len(members) * (len(members) - 1)
     genes = zip(
-        *((g.mask, (g.coding, g.treatment), len(g.hidden), g.hidden, frozenset(g.activations)) for g in genomes),
+        *((g.mask, (g.coding, g.treatment), len(g.layers), g.layers, g.architecture) for g in genomes),
         strict=True,
     )
     alike = [sum(count * (count - 1) for count in Counter(values).values()) for values in genes]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from evoann.families import FAMILIES
+from evoann.search.variation import INPUT_MUTATIONS
 from evoann.wording import in_prose
 
 WORDS = {
@@ -12,16 +14,6 @@ WORDS = {
     "grid": "grid point",
     "optuna": "proposed by Optuna",
     "crossover": "parents crossed",
-    "training": "training settings changed",
-    "units": "a layer resized",
-    "layers": "a layer added or removed",
-    "activation": "unit type changed",
-    "coding": "input scaling changed",
-    "target_coding": "target on or off logs",
-    "inputs": "inputs added or removed",
-    "pretreatment": "pretreatment changed",
-    "bands": "bands added or removed",
-    "weights": "weights nudged",
     "add link": "link added",
     "remove link": "link removed",
     "replace link": "link replaced",
@@ -32,17 +24,12 @@ WORDS = {
     "bend": "sum passed through a new unit",
     "keep training": "trained further",
 }
-# A radial network has one layer, and inherits only its input scales, so these operators change other things.
-RADIAL_WORDS = {
-    "training": "spread of scales changed",
-    "units": "scales nudged",
-    "weights": "scales nudged",
-    "layers": "unit type changed",
-}
 
 
-def operator_words(operator: str, is_radial: bool = False) -> str:
-    return (RADIAL_WORDS.get(operator) if is_radial else None) or WORDS.get(operator, operator)
+def operator_words(operator: str, kind: str = "dense") -> str:
+    """`kind` is the family of the genome that it made."""
+    mutation = FAMILIES[kind].mutations.get(operator) or INPUT_MUTATIONS.get(operator)
+    return mutation.words if mutation else WORDS.get(operator, operator)
 
 
 def origin_words(made_by: str, parents: Sequence[int]) -> str:

@@ -10,7 +10,7 @@ from evoann.families.sparse.network import BIAS, SparseNetwork, small_network
 from evoann.inspection.operators import operator_words
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import SMALL
-from evoann.search.sparse.population import Individual
+from evoann.search.small.population import Individual
 
 
 class SmallNetwork:

@@ -40,6 +40,12 @@ def _msc(spectra: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.nda
 SCATTER_CORRECTIONS = {"none": None, "snv": _snv, "msc": _msc}
 
 
+def known_scatter(name: str) -> str:
+    if name not in SCATTER_CORRECTIONS:
+        raise ValueError(f"choose from {', '.join(SCATTER_CORRECTIONS)}")
+    return name
+
+
 class Treatment(NamedTuple):
     """The genes of a pretreatment."""
 

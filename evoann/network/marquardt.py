@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.errors import EvoANNError
 from evoann.model.activations import ACTIVATIONS, softmax
-from evoann.model.genome import Weights
+from evoann.model.weights import Weights
 from evoann.network.descent import Epochs
 from evoann.network.net import Net
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evoann.model.genome import Genome
 from evoann.network import descent
 from evoann.network.marquardt import levenberg_marquardt
 from evoann.network.net import Net
+
+if TYPE_CHECKING:
+    from evoann.families.dense.genome import DenseGenome
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Trained:
 
 def train(
     net: Net,
-    genome: Genome,
+    genome: "DenseGenome",
     weights: np.ndarray,
     x: np.ndarray,
     y: np.ndarray,
@@ -104,7 +107,13 @@ def train(
 
 
 def _full_batch(
-    net: Net, genome: Genome, weights: np.ndarray, x: np.ndarray, y: np.ndarray, rows: np.ndarray, momentum: float
+    net: Net,
+    genome: "DenseGenome",
+    weights: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    rows: np.ndarray,
+    momentum: float,
 ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
     if genome.trainer == "lm":
         return levenberg_marquardt(net, weights, x, y, rows, genome.weight_decay)

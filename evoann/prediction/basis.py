@@ -10,7 +10,6 @@ from evoann.prediction.domain import Domain
 from evoann.reading.conventions import Conventions
 from evoann.runs import Run
 from evoann.runs.records import TrainingSample
-from evoann.storage.flat import from_arrays
 
 
 class Basis:
@@ -61,8 +60,8 @@ class RunBasis(Basis):
 
     @cached_property
     def domain(self) -> Domain:
-        stored = self.run.domain() if self.genome is None else None
-        return from_arrays(Domain, stored) if stored else Domain.of(self.model, self.sample)
+        stored = self.run.domain(Domain) if self.genome is None else None
+        return stored or Domain.of(self.model, self.sample)
 
     @property
     def conventions(self) -> Conventions:

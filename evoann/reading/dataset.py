@@ -328,3 +328,9 @@ def _explain(sheet: Sheet, by_rule: dict[int, str], chosen: list[int], inputs: d
             f"{counted(cells, 'non-detect')} in {counted(len(low), 'column')}"
             " will count as half of the column's smallest detected training value."
         )
+
+
+def encode_like(table: Table, test: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The test rows' inputs and targets, as numbers that mean what the training table's do."""
+    values, classes = table.schema.matrix(test.inputs), table.outputs.classes
+    return values, test.target.to_numpy() if classes is None else pd.Index(classes).get_indexer(test.target.iloc[:, 0])

@@ -1,17 +1,15 @@
 """What a paper needs to say of a run."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
-from operator import itemgetter
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from evoann.families.dense.network import DenseNetwork
 from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings
 from evoann.model.coding import QUADRATIC
-from evoann.model.ensemble import Model
 from evoann.scoring.metrics import metric_words
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.selection import is_surface
@@ -28,13 +26,6 @@ _STRATEGIES = {
 _WEIGHTS = {
     "inherited": "Offspring could continue from their parents' trained weights.",
     "initial": "Starting weights were evolved with the other genes (GA-BP).",
-}
-_TRAINERS = {
-    "adam": "Adam",
-    "sgd": "stochastic gradient descent",
-    "lm": "Levenberg–Marquardt",
-    "gdx": "gradient descent with momentum and an adaptive rate",
-    "cgf": "conjugate gradients",
 }
 
 
@@ -86,7 +77,8 @@ def _in_past_tense(omission: str) -> str:
 
 
 def _named(names: list[Any], plural: str) -> str:
-    return f"{len(names):,} {plural}" + f": {in_prose(names, MAX_LISTED_GROUPS)}" * (len(names) <= MAX_LISTED_GROUPS)
+    count = f"{len(names):,} {plural}"
+    return f"{count}: {in_prose(names, MAX_LISTED_GROUPS)}" if len(names) <= MAX_LISTED_GROUPS else count
 
 
 def _input_words(findings: Findings, names: list[str]) -> str:
@@ -100,38 +92,31 @@ def _input_words(findings: Findings, names: list[str]) -> str:
     return in_prose([*parts, *map(data.reading.with_unit, names)], MAX_LISTED_INPUTS + 1)
 
 
-def _members_words(model: Model) -> str:
+def _members_words(findings: Findings) -> str:
     """Each kind of network, with its share."""
-    kinds: dict[str, list[Any]] = {
-        "feed-forward network": [],
-        "radial basis network": [],
-        "linear model": [],
-        "quadratic response surface": [],
-    }
+    model, kinds = findings.model, defaultdict(list)
     for each in model.members:
-        if isinstance(each.network, DenseNetwork) and each.network.layers:
-            kinds["feed-forward network"].append(each)
+        if each.network.layers:
+            noun = findings.genomes.history[each.genome].genome.noun
         else:
-            has_units = each.network.layers
-            plain = "quadratic response surface" if each.coding.name == QUADRATIC else "linear model"
-            kinds["radial basis network" if has_units else plain].append(each)
+            noun = "quadratic response surface" if each.coding.name == QUADRATIC else "linear model"
+        kinds[noun].append(each)
     said = []
-    for kind, own in filter(itemgetter(1), kinds.items()):
-        words = f"a {kind}" if len(own) == 1 else counted(len(own), kind)
-        if kind == "feed-forward network":
-            widths = [width for each in own for width in each.network.layers]
-            words += (
-                f" with {_span([len(each.network.layers) for each in own], 'hidden layer')} of {_span(widths, 'unit')}"
-            )
-        elif kind == "radial basis network":
-            words += f" of {_span([len(each.network.centres) for each in own], 'unit')}"
-        said.append(words + f" ({sum(each.share for each in own):.0%})" * (len(own) < len(model.members)))
-    return ("a weighted mean of " if len(model.members) > 1 else "") + in_prose(said)
+    for noun, own in kinds.items():
+        words = f"a {noun}" if len(own) == 1 else counted(len(own), noun)
+        layers = [each.network.layers for each in own]
+        if any(layers):
+            words += f" with {_span(map(len, layers), 'hidden layer')} of {_span(chain(*layers), 'unit')}"
+        if len(kinds) > 1:
+            words += f" ({sum(each.share for each in own):.0%})"
+        said.append(words)
+    return f"a weighted mean of {in_prose(said)}" if len(model.members) > 1 else said[0]
 
 
 def _span(counts: Iterable[int], noun: str) -> str:
-    low, high = min(counts := list(counts)), max(counts)
-    return f"{low:,} to " * (low < high) + counted(high, noun)
+    ordered = sorted(counts)
+    highest = counted(ordered[-1], noun)
+    return f"{ordered[0]:,} to {highest}" if ordered[0] < ordered[-1] else highest
 
 
 def _given(findings: Findings) -> list[str]:
@@ -143,12 +128,8 @@ def _given(findings: Findings) -> list[str]:
         ]
     else:
         genome = findings.summary.best.evaluation.genome
-        how = (
-            "marginal likelihood and ridge regression"
-            if genome.is_radial
-            else f"{_TRAINERS[genome.trainer]} for {counted(genome.epochs, 'epoch')}"
-        )
-        said = [f"The final model is {_members_words(model)}, trained by {how}."]
+        settings = in_prose([f"{name} {value}" for name, value in genome.settings.items() if value])
+        said = [f"The final model is {_members_words(findings)}, trained by {genome.trained_by} ({settings})."]
     if words := next(iter(model.treatments)).words:
         said.append(f"The pretreatment of the spectra was: {words}.")
     if record.held_out:
@@ -191,13 +172,12 @@ def _search(findings: Findings) -> list[str]:
     if space.weights == "evolved":
         said.append("Weights were evolved by mutation and selection, without gradients.")
     else:
-        trainers = sorted({_TRAINERS[each.genome.trainer] for each in history if not each.genome.is_radial})
-        said += [f"Feed-forward networks were trained by {in_prose(trainers)}."] * bool(trainers)
-        if any(each.genome.is_radial and each.genome.hidden for each in history):
-            said.append(
-                "Radial basis networks with a linear term competed with them; their input scales and width were fitted "
-                "by marginal likelihood, and their output weights by ridge regression."
-            )
+        trainers: dict[str, set[str]] = defaultdict(set)
+        for each in history:
+            trainers[each.genome.noun].add(each.genome.trained_by)
+        said += [
+            f"{noun.capitalize()}s were trained by {in_prose(sorted(own))}." for noun, own in sorted(trainers.items())
+        ]
         if any(each.inherited for each in history):
             said.append(_WEIGHTS[space.weights])
     if any(each.genome.treatment.words for each in history):
@@ -226,9 +206,9 @@ def _model(findings: Findings) -> list[str]:
     if settings.objective == "size":  # as format 1 had it
         model = "the smallest surviving candidate whose validation loss was close to the best"
     elif networks == 1 or settings.space.ensemble == 1 or findings.run.record.data.has_surface:
-        model = _members_words(findings.model)
+        model = _members_words(findings)
     else:
-        model = f"{_members_words(findings.model)}, chosen by bagged greedy ensemble selection"
+        model = f"{_members_words(findings)}, chosen by bagged greedy ensemble selection"
     if refits:
         which = f"{refits} of them " if refits < networks else ""
         model += f", {which}retrained on all the search's samples"
@@ -262,24 +242,24 @@ def _small(findings: Findings) -> list[str]:
         return []
     evolution = findings.small.evolution
     settings, metric = findings.run.record.settings, findings.metric
-    strategy = settings.strategy if settings.is_sparse else "genetic"
+    strategy = settings.strategy if settings.only_small else "genetic"
     how = (
         "a genetic algorithm whose offspring kept their parents' weights"
         if strategy == "genetic"
         else _STRATEGIES[strategy]
     )
-    lesson = (
+    examples = (
         "the ensemble's predictions of the training rows and of blends of them" if evolution.taught else "the labels"
     )
     network = f"one sparse network of {counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
-    opening = f"The final model is {network}," if settings.is_sparse else f"Besides the final model, {network} was"
+    opening = f"The final model is {network}," if settings.only_small else f"Besides the final model, {network} was"
     opening += f" found among {counted(small.evaluations, 'candidate')} by {how} (seed {settings.seed})."
     training = (
-        f"Those candidates were trained by Levenberg–Marquardt on {lesson}, and judged by virtual leave-one-out loss "
+        f"Those candidates were trained by Levenberg–Marquardt on {examples}, and judged by virtual leave-one-out loss "
         "and their number of weights."
     )
     own = f"Its held-out {metric_words(metric)} was {with_interval(small.test[metric], small.intervals[metric])}."
-    return [opening, *_uses(findings, small.inputs), *[own] * (not settings.is_sparse), training]
+    return [opening, *_uses(findings, small.inputs), *([] if settings.only_small else [own]), training]
 
 
 def _testing(findings: Findings) -> list[str]:

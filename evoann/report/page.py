@@ -14,7 +14,6 @@ from evoann import plots, wording
 from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
-from evoann.model.genome import EXACT
 from evoann.report import methods
 from evoann.report.command import command
 from evoann.runs import RunOrFolder
@@ -58,11 +57,12 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "validation": run.permutation_test(),
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
+        "has_scales": genomes.has_scales(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
         "networks": genomes.networks(),
         "small": None if findings.summary.found_nothing else findings.small,
         "pretreatments": findings.pretreatments(),
-        "is_sparse": bool(is_small(findings.model)),
+        "only_small": is_small(findings.model),
         "operators": genomes.operators(),
         "inputs": findings.inputs(ranked=False),
         "methods": methods.paragraph(findings),
@@ -114,7 +114,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {"cell": _cell, "number": wording.number, "words": metric_words}
     environment.filters |= {"counted": wording.counted, "in_prose": wording.in_prose, "differences": _differences}
     environment.filters |= {"interval": wording.interval_words}
-    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES, "EXACT": EXACT}
+    environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES}
     environment.globals |= {"MAX_GENOMES": MAX_GENOMES, "MAX_INPUTS": MAX_INPUTS, "MAX_TARGETS": MAX_TARGETS}
     for name in environment.list_templates():
         environment.get_template(name)

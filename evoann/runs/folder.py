@@ -6,23 +6,22 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from evoann import __version__
 from evoann.data.table import Outputs
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
-from evoann.plain import to_json
+from evoann.plain import to_json, to_plain
 from evoann.reading.frames import FRAME_FILES
 from evoann.runs import migration
 from evoann.runs.journal import Journal
@@ -40,25 +39,20 @@ from evoann.runs.records import (
     TrainingSample,
 )
 from evoann.scoring.outer_folds import FINAL
-from evoann.search.history import State, best_within, history_frame
-from evoann.search.settings import SpentBudget
+from evoann.search.history import Checkpoint, State, best_within, history_frame
+from evoann.search.small.population import EvolutionRecord
 from evoann.storage.files import (
     Arrays,
+    check_archive,
     load_archive,
-    read_archive,
+    load_json,
     read_json,
-    reading,
     save_archive,
-    write_archive,
     write_bytes,
     write_json,
 )
 from evoann.storage.tables import write_table
 from evoann.wording import facts_html, number
-
-if TYPE_CHECKING:
-    from evoann.search.checkpoint import Checkpoint
-    from evoann.search.sparse.record import EvolutionRecord
 
 _BEGUN = "run.begun"  # stands in a new run's folder until its record does, so that those files are known as its own
 _BEFORE_THE_RECORD = (_BEGUN, "units.npz", "run.json", *FRAME_FILES.values())
@@ -69,7 +63,7 @@ RESULT_FILES = (
 )
 MAX_GENOME_BYTES = 20_000_000  # a whole population takes less, unless the table has thousands of inputs
 _EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
-Record = TypeVar("Record", bound=BaseModel)
+T = TypeVar("T")
 
 
 class Run:
@@ -103,7 +97,7 @@ class Run:
         cls.refuse_used(path)
         path.mkdir(parents=True, exist_ok=True)
         (path / _BEGUN).touch()
-        write_archive(path / "units.npz", {}, units._asdict())
+        save_archive(path / "units.npz", units)
         copies = {role: path.resolve() / FRAME_FILES[role] for role in frames}
         for role, place in copies.items():
             write_bytes(place, record.data.files[role].read_bytes())
@@ -150,11 +144,8 @@ class Run:
     @cached_property
     def summary(self) -> Summary:
         self._require_finished()
-        with reading(path := self._files / "result.json"):
-            result = read_json(path)
-            if "better_than_chance" not in result:  # as in formats 1 and 2
-                result["better_than_chance"] = self.record.verdict_on(self.held_out())
-            return Summary.model_validate(result)
+        migrate = partial(migration.summary, verdict=lambda: self.record.verdict_on(self.held_out()))
+        return load_json(self._files / "result.json", Summary, migrate)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -175,7 +166,7 @@ class Run:
             return self._model("model")
         id = self._kept_id(genome)
         # A run of format 1 goes on predicting as it did, with the networks of the folds.
-        own = self.model().part(id) if self.record.format > 1 and not self.record.settings.is_sparse else None
+        own = self.model().part(id) if self.record.format > 1 and not self.record.settings.only_small else None
         return own or self.fold_networks(id)
 
     def fold_networks(self, genome: int | str) -> Model:
@@ -186,7 +177,7 @@ class Run:
 
     def small_name(self, genome: int | str | None) -> str | None:
         """The name of the small network that `genome` stands for, if it stands for one."""
-        name = SMALL if genome == "best" and self.record.settings.is_sparse and self.has_small else str(genome).lower()
+        name = SMALL if genome == "best" and self.record.settings.only_small and self.has_small else str(genome).lower()
         if not name.startswith(SMALL):
             return None
         if not self.has_small:
@@ -216,7 +207,7 @@ class Run:
 
     def kept_genomes(self) -> list[int]:
         """The ids that `model` takes."""
-        members = self.model().members if self.has_model and not self.record.settings.is_sparse else ()
+        members = self.model().members if self.has_model and not self.record.settings.only_small else ()
         return sorted({*self._validated_genomes(), *(each.genome for each in members)})
 
     def _validated_genomes(self) -> list[int]:
@@ -242,58 +233,47 @@ class Run:
         path = self._archive(f"searches/{search}/outcome")
         if not path.exists():
             return None
-        facts, arrays = read_archive(path)
-        if facts["round"] != self.record.budget.round:
+        outcome = load_archive(path, SearchOutcome, migration.outcome)
+        if outcome.round != self.record.budget.round or migration.is_incomplete(outcome, self.record):
             return None
+        return outcome
 
-        def named(prefix: str) -> Arrays:
-            return {name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)}
-
-        spent, seconds, support = SpentBudget.from_record(facts["work"]), facts["seconds"], arrays["support"]
-        predictions, linear = arrays.get("predictions"), arrays.get("linear")
-        if (predictions is not None and linear is None) or (self.record.settings.evolves_small and not spent.small):
-            return None  # of format 1: resuming adds what it lacks
-        return SearchOutcome(spent, seconds, support, predictions, linear, named("predictions."), named("support."))
-
-    def evolution(self, search: str = FINAL) -> "EvolutionRecord | None":
+    def evolution(self, search: str = FINAL) -> EvolutionRecord | None:
         """Of the search's small network, as of its last checkpoint."""
-        if not (path := self._files / "searches" / search / "small.json").exists():
-            return None
-        from evoann.search.sparse.record import EvolutionRecord  # with DEAP, which predicting need not wait for
-
-        with reading(path):
-            return EvolutionRecord.from_record(read_json(path))
+        path = self._files / "searches" / search / "small.json"
+        return load_json(path, EvolutionRecord, migration.evolution) if path.exists() else None
 
     def outer_folds(self) -> np.ndarray | None:
         """Each row's outer fold, or None until they are assigned."""
-        return self._arrays("folds")["outer"].astype(np.int64) if self._archive("folds").exists() else None
+        return self._load("folds", Arrays)["outer"].astype(np.int64) if self._archive("folds").exists() else None
 
     def baselines(self) -> Arrays:
         """Each baseline's held-out predictions, fold after fold."""
-        return self._arrays("baselines")
+        return self._load("baselines", Arrays)
 
     def units(self) -> StoredUnits:
         """Format 1 has none."""
-        return StoredUnits(**self._arrays("units"))
+        return self._load("units", StoredUnits)
 
     def sample(self) -> TrainingSample:
-        return TrainingSample(**self._arrays("sample"))
+        return self._load("sample", TrainingSample)
 
-    def domain(self) -> Arrays | None:
+    def domain(self, kind: type[T]) -> T | None:
         """The model's domain check. Format 1 has none, nor has an unfinished run."""
-        return self._arrays("domain") if self.finished and self._archive("domain").exists() else None
+        path = self._archive("domain")
+        return load_archive(path, kind, migration.domain) if self.finished and path.exists() else None
 
     def held_out(self, small: str | None = None) -> HeldOutPredictions:
         """The model's, or those of the `small` network of this name."""
         self._require_finished()
-        own = {"predictions": self._arrays("heldout-small")[small]} if small else {}
-        return HeldOutPredictions(**self._arrays("heldout") | own)
+        held = self._load("heldout", HeldOutPredictions)
+        return replace(held, predictions=self._load("heldout-small", Arrays)[small]) if small else held
 
     def permutation_test(self) -> PermutationTest | None:
         """What `evoann validate` found, unless the run has been extended since."""
         if not (self._files / "validation.json").exists():
             return None
-        test = self._read_json("validation.json", PermutationTest)
+        test = load_json(self._files / "validation.json", PermutationTest)
         return test if test.round == self.record.budget.round else None
 
     def shuffle_scores(self, work: str) -> dict[int, float]:
@@ -304,7 +284,7 @@ class Run:
     def verify(self) -> None:
         """Read everything, so that damage is named before anything is written."""
         for path in sorted(self._files.rglob("*.npz")):
-            read_archive(path)
+            check_archive(path)
         for search in self.searches():
             self.state(search)
             self.evolution(search)
@@ -345,13 +325,13 @@ class Run:
         self._adopt(record)
 
     def write_outer_folds(self, folds: np.ndarray, sample: TrainingSample) -> None:
-        write_archive(self._archive("sample"), {}, sample._asdict())
-        write_archive(self._archive("folds"), {}, {"outer": folds.astype(np.int8)})
+        save_archive(self._archive("sample"), sample)
+        save_archive(self._archive("folds"), {"outer": folds.astype(np.int8)})
 
     def upgrade(self, units: StoredUnits) -> None:
         """Bring a run of an earlier format up to this one, before carrying it on."""
         if self.record.format < FORMAT:
-            write_archive(self._archive("units"), {}, units._asdict())
+            save_archive(self._archive("units"), units)
             self.update(format=FORMAT)
 
     def discard_search(self, search: str) -> None:
@@ -362,12 +342,12 @@ class Run:
         (self._files / "searches" / search / "small.json").unlink(missing_ok=True)
         self._journal(search).clear()
 
-    def write_checkpoint(self, search: str, checkpoint: "Checkpoint", is_finished: bool = False) -> None:
+    def write_checkpoint(self, search: str, checkpoint: Checkpoint, is_finished: bool = False) -> None:
         """Of a search that carried on from `state(search)`."""
         self._journal(search).save(checkpoint.state, checkpoint.inner_folds, is_finished)
         if checkpoint.small:
             write_bytes(
-                self._files / "searches" / search / "small.json", json.dumps(checkpoint.small.to_record()).encode()
+                self._files / "searches" / search / "small.json", json.dumps(to_plain(checkpoint.small)).encode()
             )
 
     def write_models(self, model: Model, genomes: Iterable[tuple[int, Callable[[], Model]]]) -> None:
@@ -388,23 +368,18 @@ class Run:
             save_archive(self._archive(f"small/{name}"), model)
 
     def write_small_held_out(self, predictions: Arrays) -> None:
-        write_archive(self._archive("heldout-small"), {}, predictions)
+        save_archive(self._archive("heldout-small"), predictions)
 
     def write_outcome(self, search: str, outcome: SearchOutcome) -> None:
-        facts = {"round": self.record.budget.round, "work": asdict(outcome.spent), "seconds": outcome.seconds}
-        arrays = {"support": outcome.support} | {f"support.{n}": each for n, each in outcome.small_supports.items()}
-        arrays |= {f"predictions.{n}": each for n, each in outcome.small_predictions.items()}
-        if outcome.predictions is not None and outcome.linear is not None:
-            arrays |= {"predictions": outcome.predictions, "linear": outcome.linear}
-        write_archive(self._archive(f"searches/{search}/outcome"), facts, arrays)
+        save_archive(self._archive(f"searches/{search}/outcome"), replace(outcome, round=self.record.budget.round))
 
-    def write_domain(self, arrays: Arrays) -> None:
-        write_archive(self._archive("domain"), {}, arrays)
+    def write_domain(self, domain: object) -> None:
+        save_archive(self._archive("domain"), domain)
 
     def finish(self, summary: Summary, held_out: HeldOutPredictions, baselines: Arrays, outputs: Outputs) -> None:
-        write_archive(self._archive("baselines"), {}, baselines)
+        save_archive(self._archive("baselines"), baselines)
         write_table(held_out.readable(outputs), self._files / self.record.predictions_file)
-        write_archive(self._archive("heldout"), {}, vars(held_out))
+        save_archive(self._archive("heldout"), held_out)
         write_json(self._files / "result.json", to_json(summary, exclude_defaults=True))
         self.update(status="finished")
 
@@ -436,12 +411,8 @@ class Run:
     def _model(self, name: str) -> Model:
         return load_archive(self._archive(name), Model, migration.model)
 
-    def _arrays(self, name: str) -> Arrays:
-        return read_archive(self._archive(name))[1]
-
-    def _read_json(self, name: str, kind: type[Record]) -> Record:
-        with reading(path := self._files / name):
-            return kind.model_validate(read_json(path))
+    def _load(self, name: str, kind: type[T]) -> T:
+        return load_archive(self._archive(name), kind, migration.flat)
 
     def _journal(self, search: str) -> Journal:
         return self._journals.setdefault(search, Journal(self._files / "searches" / search))

@@ -2,17 +2,43 @@
 
 import json
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 from zlib import crc32
 
 import numpy as np
 
-from evoann.model.genome import Weights
+from evoann.model.steps import BY_KIND, Network
+from evoann.model.weights import Weights
+from evoann.plain import from_plain, to_plain
+from evoann.runs import migration
 from evoann.search.history import Evaluation, State
-from evoann.storage.files import Arrays, read_archive, reading, write_archive
+from evoann.search.masks import Rankings
+from evoann.storage.files import load_archive, reading, save_archive
 
 MAX_KEPT_BYTES = 12_000_000  # of a search. Only a table of thousands of inputs, or a very long search, passes it
+
+
+@dataclass(frozen=True, eq=False)
+class _Arrays:
+    """What a member of the population has beyond its line in the journal."""
+
+    weights: tuple[Weights, ...]
+    networks: tuple[Annotated[Network, *BY_KIND], ...]
+    predictions: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Snapshot:
+    journal: tuple[int, int, int]  # the count, the bytes and the digest of the lines that it covers
+    rows: int
+    rankings: Rankings
+    screening_rounds: int
+    populations: list[list[int]]
+    inner_folds: np.ndarray
+    members: dict[int, _Arrays] = field(default_factory=dict)
 
 
 class Journal:
@@ -24,21 +50,17 @@ class Journal:
         """Lines past the snapshot, torn or whole, are ignored: resuming works them out again."""
         if not self.snapshot.exists():
             return State()
-        facts, arrays = read_archive(self.snapshot, None if weights else ())
-        weights &= facts.get("has_weights", True)
-        self.count, self.size, self.digest = facts["journal"]
+        saved = self._read_snapshot(weights)
+        self.count, self.size, self.digest = saved.journal
         with reading(self.lines):
             text = self.lines.read_bytes()[: self.size]
             if crc32(text) != self.digest:
                 raise ValueError
-            history = [Evaluation.from_record(json.loads(line)) for line in text.splitlines()]
+            history = [from_plain(Evaluation, migration.evaluation(json.loads(line))) for line in text.splitlines()]
         with reading(self.snapshot):
-            ids = {id for population in facts["populations"] for id in population}
-            kept = {id: _with_weights(history[id], arrays, facts["outputs"]) if weights else history[id] for id in ids}
-            populations = [tuple(kept[id] for id in population) for population in facts["populations"]]
-            return State(
-                facts["rows"], tuple(map(tuple, facts["rankings"])), facts["screening_rounds"], history, populations
-            )
+            whole = {id: _with_arrays(history[id], arrays) for id, arrays in saved.members.items()}
+            populations = [tuple(whole.get(id, history[id]) for id in each) for each in saved.populations]
+        return State(saved.rows, saved.rankings, saved.screening_rounds, history, populations)
 
     def clear(self) -> None:
         """Without a snapshot no line counts, and the next save cuts them off."""
@@ -46,60 +68,38 @@ class Journal:
         self.count = self.size = self.digest = 0
 
     def inner_folds(self) -> np.ndarray:
-        return read_archive(self.snapshot, ["inner_folds"])[1]["inner_folds"]
+        return self._read_snapshot(weights=False).inner_folds
 
     def save(self, state: State, inner_folds: np.ndarray, is_finished: bool = False) -> None:
         """A finished search leaves out weights that would swell the folder. Doing its work again brings them back."""
         history, populations = state.history[:], state.populations
-        records = (json.dumps(each.to_record(), separators=(",", ":")) + "\n" for each in history[self.count :])
-        text = "".join(records).encode()
+        lines = (json.dumps(to_plain(each), separators=(",", ":")) + "\n" for each in history[self.count :])
+        text = "".join(lines).encode()
         self.lines.parent.mkdir(parents=True, exist_ok=True)
         with self.lines.open("ab") as file:
             file.truncate(self.size)
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        arrays, outputs = {"inner_folds": inner_folds}, 0
-        alive = {each.id: each for population in populations for each in population}.values()
-        size = sum(4 * network.size + network.columns.nbytes for each in alive for network in each.networks)
-        has_weights = not is_finished or size <= MAX_KEPT_BYTES
-        for each in alive if has_weights else ():
-            assert each.predictions is not None
-            outputs = each.predictions.shape[1]
-            arrays[f"{each.id}.predictions"] = each.predictions
-            arrays[f"{each.id}.columns"] = np.concatenate(
-                [[len(n.columns) for n in each.networks], *(n.columns for n in each.networks)]
-            )
-            arrays[f"{each.id}.trained"] = np.concatenate([network.flat() for network in each.networks])
-            if each.genome.weights[0].layers[0] is not each.networks[0].layers[0]:
-                arrays[f"{each.id}.starting"] = np.concatenate([network.flat() for network in each.genome.weights])
-        covered = len(history), self.size + len(text), crc32(text, self.digest)
-        facts = {
-            "journal": covered,
-            "has_weights": has_weights,
-            "rows": state.rows,
-            "outputs": outputs,
-            "rankings": state.rankings,
-            "screening_rounds": state.screening_rounds,
-            "populations": [[each.id for each in population] for population in populations],
+        members = {
+            each.id: _Arrays(each.genome.weights, each.networks, np.asarray(each.predictions))
+            for population in populations
+            for each in population
         }
-        write_archive(self.snapshot, facts, arrays)
+        size = sum(4 * weights.size + weights.columns.nbytes for each in members.values() for weights in each.weights)
+        if is_finished and size > MAX_KEPT_BYTES:
+            members = {}
+        covered = len(history), self.size + len(text), crc32(text, self.digest)
+        ids = [[each.id for each in population] for population in populations]
+        snapshot = _Snapshot(covered, state.rows, state.rankings, state.screening_rounds, ids, inner_folds, members)
+        save_archive(self.snapshot, snapshot)
         self.count, self.size, self.digest = covered
 
+    def _read_snapshot(self, weights: bool) -> _Snapshot:
+        migrate = partial(migration.snapshot, self.lines if weights else None)
+        return load_archive(self.snapshot, _Snapshot, migrate, without=() if weights else ["members"])
 
-def _with_weights(evaluation: Evaluation, arrays: Arrays, outputs: int) -> Evaluation:
-    id, folds, units = evaluation.id, len(evaluation.fold_losses), evaluation.genome.layer_units(outputs)
-    keys = arrays[f"{id}.columns"]
-    columns = np.split(keys[folds:], np.cumsum(keys[: folds - 1]))
 
-    def networks(flat: np.ndarray) -> tuple[Weights, ...]:
-        found: list[Weights] = []
-        for each in columns:
-            found.append(Weights.from_flat(each, units, flat[sum(network.size for network in found) :]))
-        return tuple(found)
-
-    trained = networks(arrays[f"{id}.trained"])
-    genome = replace(
-        evaluation.genome, weights=networks(arrays[f"{id}.starting"]) if f"{id}.starting" in arrays else trained
-    )
-    return replace(evaluation, genome=genome, networks=trained, predictions=arrays[f"{id}.predictions"])
+def _with_arrays(evaluation: Evaluation, arrays: _Arrays) -> Evaluation:
+    genome = replace(evaluation.genome, weights=arrays.weights)
+    return replace(evaluation, genome=genome, networks=arrays.networks, predictions=arrays.predictions)

@@ -6,17 +6,19 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Outputs, Table
 from evoann.model.surface import SURFACE
+from evoann.plain import from_plain, to_plain
 from evoann.reading.conventions import Conventions
 from evoann.reading.source import BUILT_IN
 from evoann.scoring.chance import better_than_chance
 from evoann.scoring.metrics import fitness_name, metric_words
+from evoann.search.budget import SpentBudget
 from evoann.search.history import Evaluation
-from evoann.search.settings import Settings, SpentBudget
+from evoann.search.settings import Settings
 from evoann.search.space import load_space
 from evoann.wording import counted, data_name, in_prose, with_interval
 
@@ -83,19 +85,17 @@ class BudgetRecord(BaseModel):
     work: dict[str, SpentBudget] | None = None  # for a replay: what each search must do again
 
 
-def _settings(value: Any) -> Settings:
-    return value if isinstance(value, Settings) else Settings.from_dict(value)
-
-
 class RunRecord(BaseModel):
     """run.json: what was asked for."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     format: int
     evoann: str
     created: str
     status: Literal["unfinished", "finished"]
     data: DataRecord
-    settings: Annotated[Settings, PlainValidator(_settings), PlainSerializer(Settings.to_dict)]
+    settings: Settings
     budget: BudgetRecord
     space_name: str | None = None
     start_from: str | None = None
@@ -154,14 +154,14 @@ class RunRecord(BaseModel):
         name = self.space_name or (usual if self.format == 1 or settings.space == load_space(usual) else "own")
         limits = {"input": settings.max_features, "weight": settings.max_weights}
         capped = [f"≤ {counted(most, noun)}" for noun, most in limits.items() if most]
-        return ", ".join([name, *capped, *["by size"] * (settings.objective == "size")])
+        return ", ".join([name, *capped, *(["by size"] if settings.objective == "size" else [])])
 
     @property
     def budget_words(self) -> str:
         budget = self.budget
         limits = [counted(budget.evaluations, "evaluation")] if budget.evaluations and not self.settings.genome else []
         if seconds := budget.planned_seconds:
-            limits.append(f"{seconds:g} s" + ", extended" * bool(budget.round))
+            limits.append(f"{seconds:g} s, extended" if budget.round else f"{seconds:g} s")
         elif budget.seconds:
             limits.append(f"extended by {budget.seconds:g} s")
         return ", ".join(limits)
@@ -219,14 +219,13 @@ class BestGenome(NamedTuple):
     evaluation: Evaluation
 
     def to_record(self) -> dict[str, Any]:
-        return {"metric": self.metric, **self.evaluation.to_record()}
+        return {"metric": self.metric, **to_plain(self.evaluation)}
 
 
 def _best_genome(value: Any) -> BestGenome:
     if isinstance(value, BestGenome):
         return value
-    record = dict(value)
-    return BestGenome(record.pop("metric"), Evaluation.from_record(record))
+    return BestGenome(value["metric"], from_plain(Evaluation, value))
 
 
 class Summary(BaseModel):
@@ -312,6 +311,7 @@ class SearchOutcome:
     support: np.ndarray  # for each input, whether its model needs it
     predictions: np.ndarray | None = None  # of its test rows, if it has any
     linear: np.ndarray | None = None  # the linear baseline's, from the same training rows
+    round: int = 0  # of the run's budget
     # For each of its small networks, by name: the predictions, and which inputs it needs.
     small_predictions: dict[str, np.ndarray] = field(default_factory=dict)
     small_supports: dict[str, np.ndarray] = field(default_factory=dict)

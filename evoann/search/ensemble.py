@@ -1,27 +1,30 @@
 """From a population to a model: which networks are in the ensemble, and how sure it may be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.families.dense.network import DenseNetwork
-from evoann.families.radial.network import RadialNetwork
+from evoann.families.genome import Genome
 from evoann.model.activations import sharpen
-from evoann.model.coding import Coding
-from evoann.model.ensemble import Member
-from evoann.model.genome import Genome, Weights
+from evoann.model.ensemble import Member, Model, sharing_codings
+from evoann.model.steps import Network
 from evoann.search.deadline import Check, never_stop
-from evoann.search.fitness import fit_network
-from evoann.search.history import Evaluation, Population
+from evoann.search.departure import towards_surface
+from evoann.search.fitness import train
+from evoann.search.history import Evaluation, Population, State
+from evoann.search.plan import Plan
 from evoann.search.problem import Problem
+from evoann.search.selection import is_surface
+from evoann.search.space import SearchSpace
 
 BAGS = 24  # of greedy selection: enough for the shares to settle
 PICKS_PER_BAG = 16  # with replacement, so a bag weighs a genome in sixteenths
 LEFT_OUT_SHARE = 0.2  # of the population in each bag, so that no lucky genome leads them all
 ROW_BLOCKS = 64  # rows are resampled in this many blocks, which keeps the cost of a bag independent of the rows
-REFIT_CENTRE_FACTOR = 1.7  # a radial network's last solve is done once, and not for each fold, so it affords more
 MIN_CLAIM = 0.25  # of an even share: a network that would weigh less is not worth its time in prediction
 
 
@@ -84,44 +87,102 @@ class PlannedMember:
     fold: int
     share: float
 
-    def as_validated(self, problem: Problem) -> Member:
-        """With no further training: the fold's network. A radial one keeps only its scales, so it is solved again."""
-        genome, network = self.evaluation.genome, self.evaluation.networks[self.fold]
-        if genome.is_radial:
-            return self.refitted(problem, replace(genome, epochs=0), "inherited", np.random.default_rng(0), never_stop)
-        coding = problem.coding(genome, self.fold)
-        return self._member(problem, coding, network.aligned(coding.columns))
+    def as_validated(self, problem: Problem, space: SearchSpace) -> Member:
+        """With no further training: the fold's network. If none was kept, one is made as quickly as it can be."""
+        genome = self.evaluation.genome
+        if genome.network_per_fold:
+            return self._member(problem, self.fold, self.evaluation.networks[self.fold])
+        return self.refitted(problem, space, genome.for_refit(space, True), np.random.default_rng(0), never_stop)
 
     @np.errstate(all="ignore")
     def refitted(
-        self, problem: Problem, genome: Genome, weight_mode: str, rng: np.random.Generator, check: Check
+        self, problem: Problem, space: SearchSpace, genome: Genome, rng: np.random.Generator, check: Check
     ) -> Member:
         """Trained on all the search's rows."""
-        fold, parents = None, self.evaluation.networks if genome.is_radial else ()
-        # What a lineage has learnt cannot be had again from its genes, and a large table has no time to start over.
-        if not genome.is_radial and (self.evaluation.inherited or problem.large):
-            fold, parents = self.fold, genome.weights[self.fold : self.fold + 1]
-        fitted = fit_network(problem, genome, fold, np.arange(len(problem.rows)), parents, weight_mode, rng, check)
-        return self._member(problem, fitted.coding, fitted.radial or fitted.trained)
+        fold, parents = None, genome.weights
+        if genome.network_per_fold:
+            # What a genome inherited cannot be had again from its genes, and a large table has no time to start over.
+            continues = self.evaluation.inherited or problem.large
+            fold, parents = (self.fold, parents[self.fold : self.fold + 1]) if continues else (None, ())
+        trained = train(genome, problem, space, fold, np.arange(len(problem.rows)), parents, rng, check)
+        return self._member(problem, fold, trained.network)
 
-    def _member(self, problem: Problem, coding: Coding, network: Weights | RadialNetwork) -> Member:
+    def _member(self, problem: Problem, fold: int | None, network: Network) -> Member:
         genome = self.evaluation.genome
-        step = network if isinstance(network, RadialNetwork) else DenseNetwork(genome.activations, network.layers)
         logarithm = problem.target_coding(genome)
-        return Member(self.evaluation.id, self.share, coding, (step, logarithm) if logarithm else (step,))
+        steps = (network, logarithm) if logarithm else (network,)
+        return Member(self.evaluation.id, self.share, problem.coding(genome, fold), steps)
+
+
+class Ensemble(NamedTuple):
+    """A model in the making."""
+
+    plan: Plan
+    members: list[PlannedMember]
+    sharpness: float = 1.0
+
+    @classmethod
+    def of_genome(cls, plan: Plan, evaluation: Evaluation) -> "Ensemble":
+        """The mean of its networks."""
+        count = most_places(evaluation)
+        return cls(plan, [PlannedMember(evaluation, fold, 1 / count) for fold in range(count)])
+
+    @classmethod
+    def chosen(cls, plan: Plan, state: State, rng: np.random.Generator) -> "Ensemble":
+        problem, eligible = plan.problem, _eligible(plan, state)
+        by_id: dict[int, float] = {}
+        for first, population in plan.eras.populations(eligible).items():
+            tried = min(len(state.history) - first, plan.eras.length)
+            own = tried * choose_shares(population, problem, rng)
+            by_id |= {each.id: share for each, share in zip(population, own, strict=True)}
+        shares = np.array([by_id[each.id] for each in eligible]) / sum(by_id.values())
+        if problem.is_design:
+            shares = towards_surface(eligible, shares, problem)
+        ensemble = cls(plan, plan_members(eligible, shares, plan.space.ensemble))
+        if not problem.classify:
+            return ensemble
+        sharpness = choose_sharpness(ensemble._mean_predictions(), problem)
+        # Screening saw the validation rows, which flatters them: they may argue for less confidence, never more.
+        return ensemble._replace(sharpness=min(sharpness, 1.0) if state.rankings else sharpness)
+
+    def validation_predictions(self) -> np.ndarray:
+        """In the order of the problem's `validation_y`."""
+        mean = self._mean_predictions()
+        return sharpen(mean, self.sharpness) if self.plan.problem.classify else mean
+
+    def model(self, refitted: Sequence[Member | None] = ()) -> Model:
+        """Any member that was not `refitted` is as it was validated."""
+        problem, space = self.plan.problem, self.plan.space
+        members = [member or each.as_validated(problem, space) for each, member in zip_longest(self.members, refitted)]
+        return Model(problem.schema, problem.outputs, sharing_codings(members), self.sharpness)
+
+    def _mean_predictions(self) -> np.ndarray:
+        return np.asarray(sum(each.share * np.asarray(each.evaluation.predictions) for each in self.members))
+
+
+def _eligible(plan: Plan, state: State) -> Population:
+    """The genomes that the ensemble may draw on."""
+    population = state.population
+    if not population:
+        raise EvoANNError(f"No candidate could be scored: {state.history[0].error.rstrip('.')}.")
+    surface = next(filter(is_surface, population), None)
+    if plan.problem.is_design and surface:  # one exact fit is enough
+        population = tuple(each for each in population if is_surface(each) or each.genome.kind != surface.genome.kind)
+    if plan.space.ensemble == 1:
+        return population[:1]
+    return within_cap(population, plan.max_inputs, plan.problem.n_inputs)
 
 
 def most_places(evaluation: Evaluation) -> int:
-    """A dense genome has a network for each fold. A radial one would give the same network each time."""
-    return 1 if evaluation.genome.is_radial else len(evaluation.networks)
+    return len(evaluation.fold_losses) if evaluation.genome.network_per_fold else 1
 
 
 def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int) -> list[PlannedMember]:
     """At most `size` networks, apportioned by share (Sainte-Laguë), in the order in which to refit them.
 
-    Radial networks come first, since they must be solved in any case; and then the largest shares.
+    Those that have no network yet come first, since they must be trained in any case; and then the largest shares.
     """
-    most, folds = np.array([most_places(each) for each in population]), len(population[0].networks)
+    most, folds = np.array([most_places(each) for each in population]), len(population[0].fold_losses)
     places = np.zeros(len(shares), int)
     order: list[int] = []
     for _ in range(size):
@@ -138,7 +199,7 @@ def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int
         share = float(shares[genome] / total / places[genome])
         members.append(PlannedMember(population[genome], next_fold[genome] % folds, share))
         next_fold[genome] += 1
-    return sorted(members, key=lambda each: not each.evaluation.genome.is_radial)
+    return sorted(members, key=lambda each: each.evaluation.genome.network_per_fold)
 
 
 @dataclass(frozen=True)
@@ -146,17 +207,14 @@ class RefitTask:
     """Training a planned member on all the search's rows."""
 
     planned: PlannedMember
-    weight_mode: str
+    space: SearchSpace
     seed: tuple[int, ...]
-    max_centres: int
 
     def __call__(self, problem: Problem, check: Check) -> Member | None:
         """None if it diverged, or outgrew its trainer."""
-        genome, rng = self.planned.evaluation.genome, np.random.default_rng(self.seed)
-        if genome.is_radial:
-            centres = tuple(min(int(REFIT_CENTRE_FACTOR * each), self.max_centres) for each in genome.hidden)
-            genome = replace(genome, hidden=centres)
+        genome = self.planned.evaluation.genome.for_refit(self.space, False)
+        rng = np.random.default_rng(self.seed)
         try:
-            return self.planned.refitted(problem, genome, self.weight_mode, rng, check)
+            return self.planned.refitted(problem, self.space, genome, rng, check)
         except EvoANNError:
             return None

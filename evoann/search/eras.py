@@ -7,12 +7,11 @@ noise, which the mean cancels.
 from dataclasses import dataclass
 
 from evoann.search.history import Evaluation, Population
-from evoann.search.selection import best_first
-from evoann.search.strategies.genetic import survivors
+from evoann.search.selection import best_first, survivors
 
 MIN_EVALUATIONS = 75  # in an era: the starting genomes, and two generations
 SAMPLES_OF_ONE_EACH = 100  # so many samples bear an evaluation each, and twice as many bear four times as many
-MIN_ELDERS = 2  # that a past era keeps, or it is forgotten
+MIN_MEMBERS = 2  # that a past era keeps, or it is forgotten
 ENDLESS = 2**62
 
 
@@ -35,8 +34,8 @@ class Eras:
     def survivors(self, population: Population, child: Evaluation, size: int) -> Population:
         """The child's era has `size` places, and all the past ones share as many again."""
         present, *past = self.populations(best_first((*population, child))).values()
-        past = past[: size // MIN_ELDERS]
+        past = past[: size // MIN_MEMBERS]
         kept = list(survivors(present, size))
-        for elders in past:
-            kept += elders if len(elders) <= size // len(past) + 1 else survivors(elders, size // len(past))
+        for members in past:
+            kept += members if len(members) <= size // len(past) + 1 else survivors(members, size // len(past))
         return best_first(kept)

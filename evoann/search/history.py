@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from evoann.model.genome import Genome, Weights
+from evoann.families import AnyGenome
+from evoann.families.genome import Genome
+from evoann.search.masks import Rankings
+from evoann.search.small.population import EvolutionRecord
 
 PASSED_ON_GENOMES = 8  # enough to cover the population's niches, and few beside a new search's own starts
 
@@ -21,7 +25,7 @@ class Evaluation:
     parents: tuple[int, ...]
     operator: str
     inherited: bool  # whether it began from its parents' weights
-    genome: Genome
+    genome: AnyGenome
     status: str = "pending"  # then "ok", "dropped" (after a poor start) or "failed"
     fitness: float | None = None  # the metric on validation rows, turned so that lower is better
     fold_losses: tuple[float, ...] = ()  # log loss, or RMSE of the standardised targets
@@ -30,8 +34,9 @@ class Evaluation:
     seconds: float = field(default=0.0, compare=False)  # spent on it
     elapsed: float = field(default=0.0, compare=False)  # since its search began
     error: str = ""
-    networks: tuple[Weights, ...] = field(default=(), compare=False, repr=False)  # trained, for each fold
-    predictions: np.ndarray | None = field(default=None, compare=False, repr=False)  # of each fold's validation rows
+    # Only a population holds these: each fold's network, if its family keeps those, and its validation predictions.
+    networks: Annotated[tuple[Any, ...], Field(exclude=True)] = field(default=(), compare=False, repr=False)
+    predictions: Annotated[np.ndarray | None, Field(exclude=True)] = field(default=None, compare=False, repr=False)
 
     @cached_property
     def rank(self) -> tuple[float, float]:
@@ -40,19 +45,8 @@ class Evaluation:
 
     def without_arrays(self) -> "Evaluation":
         """With no weights or predictions, as the history keeps it."""
-        return replace(self, genome=self.genome.without_weights(), networks=(), predictions=None)
+        return replace(self, genome=replace(self.genome, weights=()), networks=(), predictions=None)
 
-    def to_record(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _RECORDED} | {"genome": self.genome.genes()}
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Evaluation":
-        converted: dict[str, Any] = {name: tuple(record[name]) for name in ("parents", "fold_losses")}
-        converted["genome"] = Genome.from_genes(record["genome"])
-        return cls(**{name: record[name] for name in _RECORDED} | converted)
-
-
-_RECORDED = tuple(each.name for each in fields(Evaluation) if each.name not in ("genome", "networks", "predictions"))
 
 Population = tuple[Evaluation, ...]  # the best first
 
@@ -62,7 +56,7 @@ class State:
     """All that a search has found so far: enough to carry on as if it had never stopped."""
 
     rows: int = 0  # how many the search uses; a very short time budget cannot use them all
-    rankings: tuple[tuple[int, ...], ...] = ()  # of the inputs, where masks are capped
+    rankings: Rankings = ()  # of the inputs, where masks are capped
     screening_rounds: int = 0
     history: list[Evaluation] = field(default_factory=list)  # by id, without weights
     # The population after each of the last few evaluations, with weights. A new candidate sees the oldest of them,
@@ -89,9 +83,21 @@ def best_within(population: Population, support: np.ndarray) -> Evaluation:
 
 
 def history_frame(history: Sequence[Evaluation], population: int) -> pd.DataFrame:
-    """A row for each evaluation. `fitness` is a validation score; a generation is a population's worth of them."""
-    frame = pd.DataFrame([each.to_record() | each.genome.genes() for each in history])
-    frame = frame.drop(columns="genome").astype({"fitness": float})
+    """A row for each evaluation. `fitness` is a validation score; a generation is a population's worth of them.
+
+    A gene that its family lacks is NaN.
+    """
+    recorded = [each.name for each in fields(Evaluation) if each.name not in ("genome", "networks", "predictions")]
+    frame = pd.DataFrame([{name: getattr(each, name) for name in recorded} | each.genome.genes() for each in history])
+    frame = frame.astype({"fitness": float})
     frame.insert(1, "generation", frame["id"] // population)
     frame.insert(frame.columns.get_loc("fitness") + 1, "best_fitness", frame["fitness"].cummin().ffill())
     return frame
+
+
+class Checkpoint(NamedTuple):
+    """What is saved of a search."""
+
+    state: State
+    inner_folds: np.ndarray
+    small: EvolutionRecord | None

@@ -11,55 +11,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoann.model.genome import Genome
-from evoann.search import effort
+from evoann.families.dense.genome import DenseGenome
+from evoann.families.genome import Genome
 from evoann.search.deadline import Stopped, never_stop
-from evoann.search.eras import Eras
 from evoann.search.fitness import EvaluationTask
 from evoann.search.history import Evaluation, Population, State
-from evoann.search.operators.masks import Masks
-from evoann.search.operators.variation import Variation
-from evoann.search.problem import Problem
+from evoann.search.plan import Plan, allowance
 from evoann.search.selection import drop_thresholds
-from evoann.search.settings import Settings, Stream
-from evoann.search.space import SearchSpace
+from evoann.search.settings import Stream
+from evoann.search.space import load_space
 from evoann.search.strategies import strategy_class
 from evoann.search.strategies.base import Proposal
+from evoann.search.variation import Variation
 from evoann.search.workers import Submit
 
 OPTIMISM = 0.7  # a candidate is begun if this share of its expected time is left, since many are dropped early
 PACE_SMOOTHING = 0.2  # so that about the last five evaluations set the expected time
 MAX_PACE = 3  # one stalled evaluation must not end the search
 
-FALLBACK = Genome(learning_rate=0.02, weight_decay=0.3)  # linear, and safe on any table
+FALLBACK = DenseGenome(learning_rate=0.02, weight_decay=0.3)  # linear, and safe on any table
 FALLBACK_ROW_VISITS = 4000  # about a millisecond of training
 MAX_FALLBACK_EPOCHS = 30  # a tiny table's linear model has settled by then
 
 
 class Loop:
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        space: SearchSpace,
-        masks: Masks,
-        seed: tuple[int, ...],
-        state: State,
-        eras: Eras,
-        given: Genome | None = None,
-    ) -> None:
-        """A `given` genome is the only candidate, and is trained just as it is."""
-        self.eras, self.given = eras, given
-        self.problem, self.settings, self.space, self.seed, self.state = problem, settings, space, seed, state
-        # A large table affords few evaluations, so each should learn from more of the last.
-        self.window = max(1, space.parallel // 2) if problem.large else space.parallel
-        self.consensus = masks.top()
-        variation = Variation(space, masks, problem.spectrum, effort.radial_chance(problem, space))
-        self.treatments = variation.treatments
-        self.strategy = strategy_class(settings.strategy)(variation)
-        self.starts = [] if settings.strategy == "grid" else starting_genomes(variation, settings.starts)
+    def __init__(self, plan: Plan, state: State, seed: tuple[int, ...], earlier: tuple[Genome, ...]) -> None:
+        """The genomes of an `earlier` run are tried before the space's own."""
+        self.plan, self.state, self.seed = plan, state, seed
+        self.problem, self.eras, self.window = plan.problem, plan.eras, plan.window
+        self.space = plan.space.model_copy(update={"start": ()})  # it travels with each task
+        self.variation = plan.variation(state.rankings)
+        self.strategy = strategy_class(plan.strategy)(self.variation)
+        self.starts = [] if plan.strategy == "grid" else _starting_genomes(self.variation, earlier, plan.starts)
         # Poor first folds say nothing about a user's own metric.
-        self.drops_early = space.drop_early and not callable(settings.metric)
+        self.drops_early = plan.space.drop_early and not callable(plan.problem.metric)
         self.told = 0  # how many evaluations the strategy knows of
         self.pace = 1.0  # real seconds for each estimated one
 
@@ -71,7 +56,8 @@ class Loop:
         capacity = self.window if workers > 1 else 1
         began = time.monotonic() - (history[-1].elapsed if history else 0)
         while True:
-            while len(in_flight) < capacity and (number := len(history) + len(in_flight)) < limit:
+            while len(in_flight) < capacity and len(history) + len(in_flight) < limit:
+                number = len(history) + len(in_flight)
                 task = self.ask(number)
                 seconds = self._estimated_seconds(task.candidate.genome) if task else 0
                 if task and time.monotonic() + OPTIMISM * self.pace * seconds < deadline():
@@ -98,13 +84,13 @@ class Loop:
             return None
         genome, operator, parents = proposal
         if operator not in ("grid", "given"):
-            limit = effort.allowance(number % self.eras.length, self.problem, self.space)
-            genome = effort.cut_to_fit(genome, limit, self.problem, self.space)
+            limit = allowance(number % self.eras.length, self.problem, self.space)
+            genome = genome.cut_to_fit(limit, self.problem, self.space)
         inherited = bool(genome.weights)
         candidate = Evaluation(number, parents, operator, inherited, genome)
         may_drop = self.drops_early and operator not in ("start", "grid")
-        thresholds = drop_thresholds(population, genome.is_radial) if may_drop else ()
-        return EvaluationTask(candidate, self.space.weights, (*self.seed, Stream.TRAIN, number), thresholds)
+        thresholds = drop_thresholds(population, type(genome)) if may_drop else ()
+        return EvaluationTask(candidate, self.space, (*self.seed, Stream.TRAIN, number), thresholds)
 
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
@@ -117,8 +103,10 @@ class Loop:
     def fall_back(self) -> None:
         """Score the quickest model there is, whatever the clock says."""
         epochs = int(np.clip(FALLBACK_ROW_VISITS // self.problem.training_rows, 1, MAX_FALLBACK_EPOCHS))
-        candidate = Evaluation(0, (), "fallback", False, replace(FALLBACK, mask=self.consensus, epochs=epochs))
-        self.record(EvaluationTask(candidate, "inherited", (*self.seed, Stream.TRAIN, 0))(self.problem, never_stop))
+        candidate = Evaluation(
+            0, (), "fallback", False, replace(FALLBACK, mask=self.variation.masks.top(), epochs=epochs)
+        )
+        self.record(EvaluationTask(candidate, load_space(), (*self.seed, Stream.TRAIN, 0))(self.problem, never_stop))
 
     def _catch_up(self, known: int) -> Population:
         """Tell the strategy of the first `known` evaluations, and give the population as it was after them."""
@@ -129,26 +117,20 @@ class Loop:
         return state.populations[known - len(state.history) - 1] if known > 0 else ()
 
     def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        if self.given:
-            return None if number else Proposal(self.given, "given")
+        if self.plan.given:
+            return None if number else Proposal(self.plan.given, "given")
         number = (number - self.state.began_with_fallback) % self.eras.length
         if number < len(self.starts):
             start, leading = self.starts[number], population[0].genome.treatment if population else None
-            if self.treatments:
-                start = start.treated(self.treatments.starting(start.treatment, leading))
+            if treatments := self.variation.treatments:
+                start = start.treated(treatments.starting(start.treatment, leading))
             return Proposal(start, "start")
         return self.strategy.ask(number, population, rng)
 
     def _estimated_seconds(self, genome: Genome) -> float:
-        return len(self.problem.folds) * effort.cost(genome, self.problem, self.space)
+        return len(self.problem.folds) * genome.cost(self.problem, self.space)
 
 
-def starting_genomes(variation: Variation, earlier: tuple[Genome, ...]) -> list[Genome]:
-    """Those of an `earlier` run, and then the space's own."""
-    space, masks = variation.space, variation.masks
-    genomes = [replace(start.genome(), mask=masks.top()) for start in space.start]
-    earlier = tuple(
-        replace(genome, mask=genome.mask or masks.top()) for genome in earlier if space.radial or not genome.is_radial
-    )
-    within_cap = [genome for genome in earlier if len(genome.inputs(masks.count)) <= masks.cap]
-    return list(dict.fromkeys(map(variation.admit, within_cap + genomes)))
+def _starting_genomes(variation: Variation, earlier: tuple[Genome, ...], own: list[Genome]) -> list[Genome]:
+    genomes = [*filter(variation.space.offers, earlier), *own]
+    return list(dict.fromkeys(variation.admit(replace(each, mask=variation.masks.top())) for each in genomes))

@@ -10,12 +10,13 @@ from evoann.data.schema import Schema, coded_levels
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError
+from evoann.families.genome import Genome
 from evoann.model.coding import Coding, fit_coding, parse_coding
-from evoann.model.genome import Genome
 from evoann.model.logarithm import Logarithm
 from evoann.model.surface import has_surface
 from evoann.network.net import coded_rows
 from evoann.scoring import metrics
+from evoann.search.budget import LARGE_ROWS
 from evoann.search.cache import Cache
 from evoann.search.deadline import Check, never_stop
 from evoann.search.options import Metric
@@ -23,7 +24,6 @@ from evoann.search.options import Metric
 MIN_SCORED_ROWS = 300  # a fitness from fewer predictions is too noisy, so a small table is split again
 MAX_REPEATS = 3  # of the splitting: further ones mostly repeat the same errors
 MAX_REPEATED_CELLS = 300_000  # a wide table is too costly to split again
-LARGE_ROWS = 2500  # from here on, training costs so much that a search affords few evaluations
 ENOUGH_SCORED_UNITS = 1200  # to rank candidates, so a large table skips its remaining folds
 MAX_FOLD_ROWS = 20_000  # more validation rows would be better spent on training
 BALANCING_POWERS = {"balanced_accuracy": 1, "f1": 0.5}  # F1 counts false alarms too, so it wants only half the shift

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from evoann.model.genome import Genome, Weights
+from evoann.families.dense.genome import DenseGenome
+from evoann.model.weights import Weights
 from evoann.search.deadline import Check
-from evoann.search.effort import allowance, cut_to_fit
-from evoann.search.fitness import fit_network
-from evoann.search.operators.masks import input_strengths
+from evoann.search.fitness import train
+from evoann.search.masks import Rankings, input_strengths
+from evoann.search.plan import allowance
 from evoann.search.problem import Problem
 from evoann.search.space import load_space
-
-Rankings = tuple[tuple[int, ...], ...]
 
 PROBE_ALLOWANCES = 3  # a probe sees every input at first, so it may cost more than a first candidate
 PROBE_BATCHES = 50  # in an epoch, within the range of sizes below
@@ -25,9 +25,9 @@ RANK_OFFSET = 2  # added before taking logs, so that one probe's first place can
 
 # One for straight effects, one for curved ones, one for interactions.
 PROBES = (
-    Genome(coding="asinh", epochs=60, learning_rate=0.02, weight_decay=0.3, sparsity=0.01, noise=0.3),
-    Genome(coding="bins3", epochs=60, learning_rate=0.02, weight_decay=0.3, sparsity=0.03, noise=0.3),
-    Genome(
+    DenseGenome(coding="asinh", epochs=60, learning_rate=0.02, weight_decay=0.3, sparsity=0.01, noise=0.3),
+    DenseGenome(coding="bins3", epochs=60, learning_rate=0.02, weight_decay=0.3, sparsity=0.03, noise=0.3),
+    DenseGenome(
         coding="asinh",
         hidden=(32,),
         activations=("relu",),
@@ -51,9 +51,9 @@ def screen(problem: Problem, seed: tuple[int, ...], check: Check) -> Iterator[Ra
         for order, probe in zip(orders, PROBES, strict=True):
             mask = np.sort(order[:kept])
             probe = replace(probe, mask=tuple(mask.tolist()), batch_size=batch_size)
-            probe = cut_to_fit(probe, PROBE_ALLOWANCES * allowance(0, problem, space), problem, space)
+            probe = probe.cut_to_fit(PROBE_ALLOWANCES * allowance(0, problem, space), problem, space)
             networks = [
-                fit_network(problem, probe, number, fold.train, (), "inherited", rng, check).trained
+                cast(Weights, train(probe, problem, space, number, fold.train, (), rng, check).heritable)
                 for number, fold in enumerate(problem.folds)
             ]
             order[:kept] = mask[np.argsort(-input_strengths(networks, count)[mask], kind="stable")]
@@ -72,7 +72,7 @@ def _kept_in_each_round(kept: int) -> Iterator[int]:
 
 
 def _by_correlation(problem: Problem) -> np.ndarray:
-    coding, x = problem.coded(Genome(coding="robust"), 0)
+    coding, x = problem.coded(DenseGenome(coding="robust"), 0)
     step = 1 + len(x) // CORRELATION_ROWS
     x, y = x[::step, : len(coding.columns)], problem.targets()[::step]
     effects = (y - y.mean(axis=0)).T @ x / (x.std(axis=0) + 1e-6)

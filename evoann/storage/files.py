@@ -87,19 +87,6 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
 
 
-def write_archive(path: Path, facts: dict[str, Any], arrays: Arrays) -> None:
-    """A NumPy .npz file, with the facts as JSON in its entry `facts`."""
-    with replacing(path) as file:
-        np.savez(file, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
-
-
-def read_archive(path: Path, names: Iterable[str] | None = None) -> tuple[dict[str, Any], Arrays]:
-    """Its facts, and the arrays of these `names`: by default, all."""
-    with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-        names = [name for name in archive.files if name != "facts"] if names is None else names
-        return json.loads(archive["facts"].tobytes()), {name: archive[name] for name in names}
-
-
 def save_archive(path: Path, record: Any) -> None:
     """A NumPy .npz file. Its entry `facts` is the record as JSON, in which each array is given by its place.
 
@@ -128,17 +115,29 @@ def load_archive(path: Path, kind: type[T], migrate: Migration | None = None, wi
     with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         facts, entry = json.loads(archive["facts"].tobytes()), cache(archive.__getitem__)
 
-        def array_at(place: dict[str, Any]) -> np.ndarray:
-            start, shape = place["start"], place["shape"]
-            return entry(place["entry"])[start : start + math.prod(shape)].reshape(shape)
+        @cache
+        def array_at(name: str, start: int, *shape: int) -> np.ndarray:
+            return entry(name)[start : start + math.prod(shape)].reshape(shape)
 
         if migrate and "record" not in facts:
             plain = migrate(facts, {name: archive[name] for name in archive.files if name != "facts"})
         else:
             plain = facts["record"]
-        wanted = {name: part for name, part in plain.items() if name not in without}
-        return from_plain(kind, replaced(wanted, _is_place, array_at))
+        for name in without:
+            del plain[name]
+        return from_plain(kind, replaced(plain, _is_place, lambda at: array_at(at["entry"], at["start"], *at["shape"])))
 
 
 def _is_place(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"entry", "start", "shape"} and isinstance(value["shape"], list)
+
+
+def check_archive(path: Path) -> None:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        if archive.testzip():
+            raise ValueError
+
+
+def load_json(path: Path, kind: type[T], migrate: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> T:
+    with reading(path):
+        return from_plain(kind, migrate(read_json(path)))

@@ -1,39 +1,35 @@
 """Strategies that learn nothing from results."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
+from typing import cast
 
 import numpy as np
 
-from evoann.model.genome import Genome
-from evoann.search.history import Evaluation, Population
-from evoann.search.operators.variation import Variation
-from evoann.search.strategies.base import Proposal
+from evoann.families.dense.genome import DenseGenome
+from evoann.families.genes import RandomSampler
+from evoann.families.genome import Genome
+from evoann.search.history import Population
+from evoann.search.strategies.base import Proposal, Strategy
 
 MAX_GRID_WIDTHS = 20  # a range of up to this many widths is tried whole
 SPARSE_GRID_WIDTHS = 5  # a longer one is tried at this many, evenly spaced on a log scale
 
 
-@dataclass
-class RandomSearch:
-    variation: Variation
-
+class RandomSearch(Strategy):
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
-        return Proposal(self.variation.sample(rng), "random")
-
-    def tell(self, evaluation: Evaluation) -> None:
-        pass
+        return Proposal(self.variation.sample(RandomSampler(rng)), "random")
 
 
-class GridSearch(RandomSearch):
+class GridSearch(Strategy):
     """Every coding, trainer, activation, depth and width once. Other genes come from the first dense start."""
 
     @cached_property
     def points(self) -> list[Genome]:
         space = self.variation.space
-        first = next((start.genome() for start in space.start if not start.radial), Genome())
-        base = replace(self.variation.admit(first), mask=self.variation.masks.top())
+        first = next((start.genome for start in space.start if isinstance(start.genome, DenseGenome)), DenseGenome())
+        base = replace(cast(DenseGenome, self.variation.admit(first)), mask=self.variation.masks.top())
         low, high = space.width
         widths = list(range(low, high + 1))
         if len(widths) > MAX_GRID_WIDTHS:
@@ -41,7 +37,7 @@ class GridSearch(RandomSearch):
         depths = range(space.depth[0], space.depth[1] + 1)
         points = product(space.trainers, space.activations, depths, widths, space.codings)
         genomes = (
-            replace(base, trainer=trainer, coding=coding, hidden=(width,) * depth, activations=(activation,) * depth)
+            replace(base, trainer=trainer, coding=coding, hidden=(width,) * depth, activations=(activation,))
             for trainer, activation, depth, width, coding in points
         )
         return list(dict.fromkeys(genomes))

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 from statistics import median
-from typing import Any
 
 from evoann.families.sparse.network import SparseNetwork
-from evoann.plain import from_plain, to_plain
+from evoann.search.budget import SmallWork, SpentBudget
 
 SURVIVORS_OF_A_SIZE = 2
 TOURNAMENT = 6  # strong selection did best; a place for every size keeps the variety
@@ -27,17 +26,6 @@ class Individual:
     loss: float  # in validation
     fitness: float  # of that loss and its size; lower is better
 
-    def to_record(self) -> dict[str, Any]:
-        return vars(self) | {"network": to_plain(self.network)}
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Individual":
-        converted: dict[str, Any] = {
-            "parents": tuple(record["parents"]),
-            "network": from_plain(SparseNetwork, record["network"]),
-        }
-        return cls(**record | converted)
-
 
 def rank(individual: Individual) -> tuple[float, int]:
     """Sorts the fittest first."""
@@ -51,6 +39,13 @@ def _structure(network: SparseNetwork) -> frozenset[object]:
         (network.activations[node], max(node - network.n_units, -1), frozenset(max(each, -2) for each in links))
         for node, links in enumerate(network.links)
     )
+
+
+@dataclass(frozen=True)
+class SavedPopulation:
+    members: list[int]
+    ancestry: dict[int, Individual]
+    logbook: list[dict[str, int | float]]
 
 
 class Population:
@@ -98,21 +93,31 @@ class Population:
             losses = {"best": best.loss, "median": median(each.loss for each in self.members)}
             self.logbook.append({"evaluations": evaluations, "weights": best.network.size} | losses)
 
-    def to_record(self) -> dict[str, Any]:
+    def saved(self) -> SavedPopulation:
         needed = {each.id for each in self.members}
         for id in sorted(self.ancestry, reverse=True):
             if id in needed:
                 needed.update(self.ancestry[id].parents)
-        return {
-            "champions": [each.id for each in self.members],
-            "ancestry": [self.ancestry[id].to_record() for id in sorted(needed)],
-            "logbook": self.logbook,
-        }
+        ancestry = {id: self.ancestry[id] for id in sorted(needed)}
+        return SavedPopulation([each.id for each in self.members], ancestry, list(self.logbook))
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Population":
+    def restored(cls, saved: SavedPopulation) -> "Population":
         population = cls()
-        population.ancestry = {each["id"]: Individual.from_record(each) for each in record["ancestry"]}
-        population.admit([population.ancestry[id] for id in record["champions"]])
-        population.logbook = record["logbook"]
+        population.ancestry = dict(saved.ancestry)
+        population.logbook = list(saved.logbook)
+        population.admit(saved.ancestry[id] for id in saved.members)
         return population
+
+
+@dataclass(frozen=True)
+class EvolutionRecord:
+    """small.json: enough to carry an evolution on, and to show it."""
+
+    teacher: SpentBudget  # with the table and the seed, this fixes the teacher
+    work: SmallWork
+    evaluations: int
+    taught: bool
+    finished: bool
+    columns: list[str]  # the name of each coded column
+    population: SavedPopulation

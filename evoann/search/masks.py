@@ -1,14 +1,17 @@
 """Feature masks: which inputs a genome may be given."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.families.genes import Sampler
 from evoann.model.coding import SLOTS
-from evoann.model.genome import Weights
+from evoann.model.weights import Weights
 
 Mask = tuple[int, ...] | None  # the positions of the inputs used; None is all of them
+Rankings = tuple[tuple[int, ...], ...]  # of the inputs, each with the best first
 
 ADD_CHANCE = 0.6  # that a mutation adds an input, and does not only drop one
 ADD_BEST_CHANCE = 0.4  # of taking the best-ranked unused input, and else the next
@@ -32,7 +35,7 @@ class Masks:
 
     count: int
     cap: int
-    rankings: tuple[tuple[int, ...], ...] = ()
+    rankings: Rankings = ()
 
     def of(self, inputs: Sequence[int] | set[int]) -> Mask:
         return None if len(inputs) == self.count else tuple(sorted(map(int, inputs)))
@@ -41,13 +44,18 @@ class Masks:
         """The first inputs of a ranking. By default that is the consensus mask: all that the cap allows."""
         return self.of(self.rankings[ranking % len(self.rankings)][: size or self.cap]) if self.rankings else None
 
-    def size_at(self, position: float) -> int:
-        """A mask size for a position from 0 to 1. Most use all that they may."""
-        exponent = MIN_SIZE_EXPONENT + (1 - MIN_SIZE_EXPONENT) / FULL_SIZE_POSITION * position
-        return round(self.cap ** min(1, exponent))
-
-    def sample(self, rng: np.random.Generator) -> Mask:
-        return self.top(int(rng.integers(len(self.rankings))), self.size_at(rng.random())) if self.rankings else None
+    def sample(self, sampler: Sampler, current: Mask) -> Mask:
+        """The first inputs of a ranking. Most masks have all that the cap allows."""
+        if not self.rankings:
+            return None
+        size = len(current) if current else self.cap
+        numbers = range(len(self.rankings))
+        ranking = next((number for number in numbers if self.top(number, size) == current), 0)
+        ranking = sampler.choice("ranking", numbers, ranking)
+        slope = (1 - MIN_SIZE_EXPONENT) / FULL_SIZE_POSITION
+        position = (math.log(size, max(self.cap, 2)) - MIN_SIZE_EXPONENT) / slope
+        position = sampler.position("inputs", max(position, 0))
+        return self.top(ranking, round(self.cap ** min(1, MIN_SIZE_EXPONENT + slope * position)))
 
     def mutate(self, mask: Mask, rng: np.random.Generator) -> Mask:
         """Drop an input, add a promising one, or both."""

@@ -11,11 +11,12 @@ from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, suggest
 from evoann.families.sparse import draft
 from evoann.families.sparse.network import BIAS, LINEAR, PRODUCT, SparseNetwork
-from evoann.model.coding import Coding
-from evoann.search.blueprint import Links, SparseBlueprint, Unit
-from evoann.search.settings import Settings, SmallWork
-from evoann.search.sparse.evolution import Evolution
-from evoann.search.sparse.lesson import Syllabus
+from evoann.model.coding import GAP, Coding, flag_label
+from evoann.search.budget import SmallWork
+from evoann.search.genome_file import Links, SparseFile, Unit
+from evoann.search.settings import Settings
+from evoann.search.small.evolution import Evolution
+from evoann.search.small.teacher import Teacher
 from evoann.wording import listed
 
 # With no teacher to smooth the labels, the penalty on the weights matters. Leaving out each sample in turn chooses it.
@@ -25,56 +26,55 @@ MAX_ROWS = 20_000  # one network affords far more than an evolution does
 ZERO_JITTER = 0.1  # for weights that were typed as 0: a unit with nothing but those would never learn
 
 
-class _Unabridged(Syllabus):
+class _Unabridged(Teacher):
     @cached_property
     def coding(self) -> Coding:
         return self.full_coding
 
 
-class Training(Evolution):
+class GivenNetwork(Evolution):
     """An evolution with one founder, and no generations."""
 
-    def __init__(self, syllabus: Syllabus, settings: Settings, blueprint: SparseBlueprint) -> None:
+    def __init__(self, teacher: Teacher, settings: Settings, file: SparseFile) -> None:
         super().__init__(
-            _Unabridged(syllabus.problem, syllabus.teacher, syllabus.teacher_validation, syllabus.seed, True), settings
+            _Unabridged(teacher.problem, teacher.ensemble, teacher.validation, teacher.seed, True), settings
         )
-        self.blueprint = blueprint
+        self.file = file
 
     @np.errstate(all="ignore")
-    def run(self, plan: SmallWork, end: float, on_generation: Callable[[], object]) -> None:
-        syllabus, schema = self.syllabus, self.syllabus.problem.schema
-        start = _network(self.blueprint, syllabus.coding.labels(schema), syllabus.problem.outputs)
-        jitter = np.random.default_rng(syllabus.seed).normal(0, ZERO_JITTER, start.size)
-        start, lesson = start.with_weights(np.where(start.weights, start.weights, jitter)), syllabus.labelled(MAX_ROWS)
-        noise, trained = 1 if lesson.classify else min(syllabus.teacher_loss, 1) + 1e-3, []
+    def run(self, end: float, on_generation: Callable[[], object]) -> None:
+        teacher, schema = self.teacher, self.teacher.problem.schema
+        start = _network(self.file, teacher.coding.labels(schema), teacher.problem.outputs)
+        jitter = np.random.default_rng(teacher.seed).normal(0, ZERO_JITTER, start.size)
+        start, objective = (
+            start.with_weights(np.where(start.weights, start.weights, jitter)),
+            teacher.labelled(MAX_ROWS),
+        )
+        noise, trained = 1 if objective.classify else min(teacher.loss, 1) + 1e-3, []
         for ridge in RIDGES:
-            examples = replace(lesson.examples, ridge=ridge * noise)
-            judge = self._judge(replace(lesson, examples=examples))
-            trained.append(judge.validated(0, (), "given", *examples.train(start, STEPS)))
+            examples = replace(objective.examples, ridge=ridge * noise)
+            evaluator = self._evaluator(replace(objective, examples=examples))
+            trained.append(evaluator.validated(0, (), "given", *examples.train(start, STEPS)))
         self.finalists, self.work = [min(trained, key=lambda each: each.loss)], SmallWork(founders=1)
         self.population.admit(self.finalists)
         self.population.log(self.evaluations)
 
 
-def check_links(blueprint: SparseBlueprint, table: Table) -> None:
+def check_links(file: SparseFile, table: Table) -> None:
     """Before a run begins. Some rows may lack a level or a gap, but the table must have every input and output."""
     names, spectrum = table.schema.names, table.spectrum
-    read = blueprint.genome(table).treatment.inputs_read(spectrum, np.arange(len(names)))
+    read = file.genome(table).treatment.inputs_read(spectrum, np.arange(len(names)))
     numbers = [names[i] for i in read if table.schema.levels[i] is None]
-    levels = zip(names, table.schema.levels, strict=True)
-    labels = [
-        *numbers,
-        *(f"{name} is missing" for name in names),
-        *(f"{name} = {each}" for name, own in levels for each in own or ()),
-    ]
+    flags = [(i, level) for i, levels in enumerate(table.schema.levels) for level in range(GAP, len(levels or ()))]
+    labels = [*numbers, *(flag_label(table.schema, *flag) for flag in flags)]
     known = Spellings(labels)
-    for label in blueprint.columns:
+    for label in file.columns:
         if known.find(label) is None:
             raise EvoANNError(f"The genome reads {label!r}, which this table does not give. {suggest(label, labels)}")
-    _network(blueprint, labels, table.outputs)
+    _network(file, labels, table.outputs)
 
 
-def _network(blueprint: SparseBlueprint, labels: list[str], outputs: Outputs) -> SparseNetwork:
+def _network(file: SparseFile, labels: list[str], outputs: Outputs) -> SparseNetwork:
     """Without the links from columns that these rows lack."""
     known, units = Spellings(labels), dict[str, draft.Node]()
 
@@ -87,9 +87,9 @@ def _network(blueprint: SparseBlueprint, labels: list[str], outputs: Outputs) ->
             return draft.Node("tanh" if activation == PRODUCT else activation, links | {BIAS: 0.0})
         return draft.Node(activation, links)
 
-    for unit in blueprint.unit:
+    for unit in file.unit:
         units[unit.name] = node(unit)
-    network = draft.finish([*units.values(), *map(node, _in_order(blueprint.output, outputs))])
+    network = draft.finish([*units.values(), *map(node, _in_order(file.output, outputs))])
     if not network.columns:
         raise EvoANNError("No input of the genome varies in these rows, or leads to an output. Link one.")
     return network

@@ -1,52 +1,51 @@
-"""Fitting a radial genome. Its heritable weights are its input scales, sharpness, linear term and noise."""
+"""Training a radial genome. Its heritable weights are its input scales, sharpness, linear term and noise."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evoann.data.spectrum import Spectrum
+from evoann.families.genome import Trained, Training
 from evoann.families.radial.evidence import Evidence, Hyperparameters
-from evoann.families.radial.network import RadialNetwork
 from evoann.families.radial.solving import solve_radial
-from evoann.model.coding import QUADRATIC, SLOTS, Coding, is_product
-from evoann.model.genome import Genome, Weights
-from evoann.search.deadline import Check
-from evoann.search.problem import Problem
+from evoann.model.coding import QUADRATIC, SLOTS, is_product
+from evoann.model.weights import Weights
+
+if TYPE_CHECKING:
+    from evoann.families.radial.genome import RadialGenome
 
 MAX_SURFACE_NOISE = 0.01  # beside the signal. A misfit is no reason to shrink a design's quadratic towards its mean
 MIN_TERM_SPREAD = 0.05  # of a term between -1 and 1; one that varies less is as good as constant
 
 
-def fit_radial(
-    problem: Problem,
-    genome: Genome,
-    coding: Coding,
-    x: np.ndarray,
-    rows: np.ndarray,
-    parents: Sequence[Weights],
-    rng: np.random.Generator,
-    check: Check,
-) -> tuple[RadialNetwork, Weights]:
-    """On these rows of the coded `x`, starting from the mean of the `parents`."""
+def train_radial(genome: "RadialGenome", training: Training) -> Trained:
+    """It starts from the mean of its parents."""
+    problem, _, coding, _, all_targets, rows, parents, rng, check = training
     groups, usual_scales = _groups(coding.columns, problem.spectrum, genome.treatment.stride)
-    x, shape = x[rows, : len(groups)], genome.activations[0] if genome.hidden else None
-    y = np.sign(problem.targets()[rows]) if problem.classify else problem.targets(problem.target_coding(genome))[rows]
-    some, weights = rng.permutation(len(rows)), problem.weights_of(rows)
+    shape = genome.shape if genome.layers else None
+    x = training.inputs(rows)
+    y = np.sign(all_targets[rows]) if problem.classify else all_targets[rows]
+    weights = problem.weights_of(rows)
+
+    some = rng.permutation(len(rows))
     if weights is not None:  # the evidence takes no weights, so a light row is left out of it by chance
         some = some[rng.random(len(some)) * weights.mean() < weights[some]]
-    some = some[: genome.batch_size]
+    some = some[: genome.rows]
     centred, targets = (each[some] - each[some].mean(axis=0, dtype=np.float64) for each in (x, y))
     if genome.coding == QUADRATIC:  # the products of a composite design are small, and no less likely for that
         usual_scales /= np.maximum(centred.std(axis=0), MIN_TERM_SPREAD)
     usual_scales /= np.sqrt(centred.var(axis=0) @ usual_scales**2) or 1
     evidence = Evidence(centred * usual_scales, targets, groups, shape, genome.scale_spread, problem.classify)
-    found = evidence.compressed().maximised(_inherited(parents, coding.columns, groups), genome.epochs, check)
+    found = evidence.compressed().maximised(_inherited(parents, coding.columns, groups), genome.steps, check)
     if problem.is_design and not shape:
         found = found._replace(noise=min(found.noise, MAX_SURFACE_NOISE * found.linear))
     check()
-    scales, class_weights = found.scales[groups], problem.class_weights if problem.classify else None
-    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.hidden), class_weights, rng, weights)
-    return network, Weights.from_flat(coding.columns, (1, 1), np.r_[scales, found[1:]].astype(np.float32))
+
+    scales = found.scales[groups]
+    class_weights = problem.class_weights if problem.classify else None
+    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.layers), class_weights, rng, weights)
+    return Trained(network, Weights.from_flat(coding.columns, (1, 1), np.r_[scales, found[1:]].astype(np.float32)))
 
 
 def _groups(columns: np.ndarray, spectrum: Spectrum | None, stride: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,35 +6,42 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from evoann.data.spelling import Spellings
 from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
+from evoann.families import FAMILIES, AnyGenome
+from evoann.families.dense.genome import DenseGenome
+from evoann.families.genes import ONE_OR_MANY, Count
+from evoann.families.genome import Derivative, Genome, Scatter, TargetCoding
 from evoann.families.sparse.network import PRODUCT
-from evoann.model.genome import NUMERIC_GENES, Genome
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Treatment
-from evoann.search import space
-from evoann.search.space import MAX_CENTRES, RADIAL_STEPS, radial_genome
-
-MAX_EPOCHS = 100_000  # far past any gain; a stray digit should not start a day's work
+from evoann.search.space import naming_mistakes, read_genes, read_toml
 
 _Weight = Annotated[float, Field(allow_inf_nan=False)]
-_ToList = BeforeValidator(lambda value: (value,) if isinstance(value, str | int) else value)
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_its_own_keys(cls, keys: Any) -> Any:
+        for key in keys if isinstance(keys, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(key, cls.model_fields).removesuffix('.')}")
+        return keys
 
 
 class SpectrumGenes(_Part):
     first: str
     last: str
-    scatter: space.Scatter = "none"
-    derivative: space.Derivative = 0
+    scatter: Scatter = "none"
+    derivative: Derivative = 0
     window: Annotated[int, Field(ge=0)] = 0
     scaled: bool = True
-    bands: tuple[space.Count, ...] = ()  # from 1; none listed is all
+    bands: tuple[Count, ...] = ()  # from 1; none listed is all
 
     @model_validator(mode="after")
     def _has_a_window(self) -> Self:
@@ -56,13 +63,12 @@ class Origin(BaseModel):
     run: str
 
 
-class _Blueprint(_Part):
-    target_coding: space.TargetCoding = "standard"
+class _File(_Part):
     spectrum: SpectrumGenes | None = None
     chosen_on: Origin | None = None
 
-    def _reading(self, table: Table, inputs: Iterable[str] | None, coding: str) -> Genome:
-        """A genome that reads these `inputs` of the table, and any spectrum, in this way."""
+    def _reading(self, table: Table, inputs: Iterable[str] | None, genome: Genome) -> Genome:
+        """The genome, made to read these `inputs` of the table and any spectrum."""
         names, spectrum, treatment = table.schema.names, table.spectrum, UNTREATED
         mask = set(range(len(names))) if inputs is None else {position(name, names) for name in inputs}
         if self.spectrum:
@@ -80,45 +86,28 @@ class _Blueprint(_Part):
             mask.update(range(spectrum.start, spectrum.stop))
         if not mask:
             raise EvoANNError("The genome has no inputs. Name at least one.")
-        target_coding = self.target_coding if table.outputs.classes is None else "standard"
-        return Genome(tuple(sorted(mask)) if len(mask) < len(names) else None, coding, target_coding).treated(treatment)
-
-
-class DenseBlueprint(_Blueprint):
-    kind: Literal["dense"] = "dense"
-    inputs: Annotated[tuple[str, ...], _ToList] | None = None
-    coding: space.CodingName = Genome.coding
-    hidden: Annotated[tuple[space.Width, ...], _ToList, Field(max_length=space.MAX_DEPTH)] = ()
-    activations: Annotated[tuple[space.Activation, ...], _ToList] = ()
-    trainer: space.Trainer = "adam"
-    epochs: Annotated[int, Field(ge=1, le=MAX_EPOCHS)] = Genome.epochs
-    batch_size: space.Count = Genome.batch_size
-    learning_rate: space.Rate = Genome.learning_rate
-    weight_decay: space.Amount = Genome.weight_decay
-    sparsity: space.Amount = Genome.sparsity
-    dropout: space.Share = Genome.dropout
-    noise: space.Amount = Genome.noise
-
-    def genome(self, table: Table) -> Genome:
-        genes = {gene: getattr(self, gene) for gene in ("hidden", "trainer", *NUMERIC_GENES)}
-        activations = space.with_length(self.activations or ("silu",), len(self.hidden))
-        return replace(self._reading(table, self.inputs, self.coding), activations=activations, **genes)
-
-
-class RadialBlueprint(_Blueprint):
-    kind: Literal["radial"] = "radial"
-    inputs: Annotated[tuple[str, ...], _ToList] | None = None
-    coding: space.CodingName = Genome.coding
-    shape: space.Shape = "matern"
-    centres: Annotated[int, Field(ge=1, le=MAX_CENTRES)] = 1000
-    scale_spread: space.Rate = 0.5
-    steps: Annotated[int, Field(ge=0, le=1000)] = RADIAL_STEPS
-
-    def genome(self, table: Table) -> Genome:
-        like = self._reading(table, self.inputs, self.coding)
+        target_coding = genome.target_coding if table.outputs.classes is None else "standard"
         return replace(
-            radial_genome(like, self.shape, min(self.centres, len(table.y)), self.scale_spread), epochs=self.steps
-        )
+            genome, mask=tuple(sorted(mask)) if len(mask) < len(names) else None, target_coding=target_coding
+        ).treated(treatment)
+
+
+class FamilyFile(_File):
+    """Of one of the FAMILIES. In the file its genes stand beside the other keys."""
+
+    inputs: Annotated[tuple[str, ...], ONE_OR_MANY] | None = None
+    genes: AnyGenome
+
+    @property
+    def kind(self) -> str:
+        return self.genes.kind
+
+    def genome(self, table: Table) -> Genome:
+        return self._reading(table, self.inputs, self.genes)
+
+    def keys(self) -> dict[str, Any]:
+        genes = {name: getattr(self.genes, name) for name in self.genes.declared()}
+        return {"kind": self.kind} | genes | self.model_dump(exclude={"genes"})
 
 
 class Links(_Part):
@@ -138,8 +127,9 @@ class Unit(Links):
     activation: Literal["tanh", "softplus", "gauss", "square", "product"] = "tanh"
 
 
-class SparseBlueprint(_Blueprint):
+class SparseFile(_File):
     kind: Literal["sparse"] = "sparse"
+    target_coding: TargetCoding = "standard"
     unit: tuple[Unit, ...] = ()
     output: Annotated[tuple[Links, ...], Field(min_length=1)]
 
@@ -168,12 +158,15 @@ class SparseBlueprint(_Blueprint):
 
     def genome(self, table: Table) -> Genome:
         """A linear stand-in for the teacher, from which the network takes only its codings."""
-        return replace(self._reading(table, None, "asinh"), weight_decay=0.1)
+        return self._reading(
+            table, None, DenseGenome(coding="asinh", target_coding=self.target_coding, weight_decay=0.1)
+        )
+
+    def keys(self) -> dict[str, Any]:
+        return self.model_dump()
 
 
-Blueprint = DenseBlueprint | RadialBlueprint | SparseBlueprint
-_KINDS: dict[str, type[Blueprint]] = {"dense": DenseBlueprint, "radial": RadialBlueprint, "sparse": SparseBlueprint}
-_PARTS: dict[str, type[BaseModel]] = {"spectrum": SpectrumGenes, "unit": Unit, "output": Links}
+GenomeFile = FamilyFile | SparseFile
 
 
 def position(name: str, names: Iterable[str]) -> int:
@@ -185,24 +178,24 @@ def position(name: str, names: Iterable[str]) -> int:
     return found
 
 
-def read_blueprint(path: str | PathLike[str]) -> Blueprint:
+def read_genome_file(path: str | PathLike[str]) -> GenomeFile:
     if not isinstance(path, str | PathLike) or not (file := Path(path).expanduser()).is_file():
         raise EvoANNError(
             f"There is no genome file {str(path)!r}. Write one with: evoann inspect RUN --genome ID --save FILE.toml"
         )
-    return as_blueprint(space.read_toml(file), str(path))
+    return from_keys(read_toml(file), str(path))
 
 
-def as_blueprint(keys: dict[str, Any], origin: str = "genome") -> Blueprint:
-    if not (kind := _KINDS.get(str(keys.get("kind")))):
-        raise EvoANNError(f'{origin} is no genome file: it needs a line kind = "dense", "radial" or "sparse".')
-    try:
-        return kind(**keys)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    key = ".".join(part for part in error["loc"] if isinstance(part, str))
-    if error["type"] == "extra_forbidden":
-        part = _PARTS.get(key.rpartition(".")[0], kind)
-        raise EvoANNError(f"{origin}: unknown key {key!r}. {suggest(key.rpartition('.')[2], part.model_fields)}")
-    value = "" if isinstance(error["input"], dict) else f" = {error['input']!r}"
-    raise EvoANNError(": ".join(filter(None, [origin, key + value, space.problem_words(error["msg"])])) + ".")
+def from_keys(keys: dict[str, Any], origin: str = "genome") -> GenomeFile:
+    kind = keys.get("kind")
+    if kind == "sparse":
+        with naming_mistakes(origin):
+            return SparseFile(**keys)
+    if str(kind) not in FAMILIES:
+        kinds = ", ".join(f'"{each}"' for each in FAMILIES)
+        raise EvoANNError(f'{origin} is no genome file: it needs a line kind = {kinds} or "sparse".')
+    family, own = FAMILIES[str(kind)], FamilyFile.model_fields.keys() - {"genes"}
+    genes = {key: value for key, value in keys.items() if key not in {"kind", *own}}
+    genome = read_genes(family, genes, origin, others=own)
+    with naming_mistakes(origin):
+        return FamilyFile(genes=genome, **{key: keys[key] for key in keys.keys() & own})

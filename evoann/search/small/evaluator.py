@@ -10,24 +10,24 @@ from evoann.families.sparse.draft import constant, draft, finish
 from evoann.families.sparse.network import SparseNetwork
 from evoann.families.sparse.operators import Parent, without_link
 from evoann.families.sparse.training import Derivatives
-from evoann.search.sparse.lesson import Lesson
-from evoann.search.sparse.population import Individual
+from evoann.search.small.population import Individual
+from evoann.search.small.teacher import Objective
 
 STEPS = 4  # of training, for a network that starts from trained weights
 PRUNED_STEPS = 2  # after a link has gone, since the other weights have made up for it already
-PRUNING_HOPE = 0.7  # a link is taken to cost at least this share of its saliency
-HOPELESS = 1e30  # in place of a loss that overflowed: DEAP cannot rank NaN
+MIN_PRUNING_COST = 0.7  # a link is taken to cost at least this share of its saliency
+OVERFLOWED_LOSS = 1e30  # in place of a loss that overflowed: DEAP cannot rank NaN
 Goal = Callable[[int], float]  # from a size to the loss that is worth reaching
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    lesson: Lesson
+class Evaluator:
+    objective: Objective
     max_weights: int
     max_inputs: int
 
     def n_inputs(self, network: SparseNetwork) -> int:
-        return len({self.lesson.examples.inputs[column] for column in network.columns})
+        return len({self.objective.examples.inputs[column] for column in network.columns})
 
     def fits(self, network: SparseNetwork) -> bool:
         has_room = self.max_inputs >= self.max_weights or self.n_inputs(network) <= self.max_inputs
@@ -37,7 +37,7 @@ class Judge:
         self, network: SparseNetwork, steps: int = STEPS, goal: Goal = lambda _: math.inf
     ) -> tuple[SparseNetwork, float] | None:
         """With its training loss; or None if it misses the goal. One that has outgrown a limit is pruned to fit."""
-        examples = self.lesson.examples
+        examples = self.objective.examples
         while True:
             wanted = goal(min(network.size, self.max_weights))
             network, loss = examples.train(network, steps, wanted)
@@ -48,15 +48,15 @@ class Judge:
             grown = Parent(network, examples)
             if not (links := grown.dispensable()):
                 return None
-            if loss + PRUNING_HOPE * grown.derivatives.saliencies[links[0]] * examples.scale / 2 > wanted:
+            if loss + MIN_PRUNING_COST * grown.derivatives.saliencies[links[0]] * examples.scale / 2 > wanted:
                 return None
             network, steps = without_link(grown, links[0]), PRUNED_STEPS
 
     def validated(
         self, id: int, parents: tuple[int, ...], operator: str, network: SparseNetwork, loss: float
     ) -> Individual:
-        validation = loss + self.lesson.examples.optimism(network)
-        validation = validation if math.isfinite(validation) else HOPELESS
+        validation = loss + self.objective.examples.optimism(network)
+        validation = validation if math.isfinite(validation) else OVERFLOWED_LOSS
         return Individual(
             id,
             parents,
@@ -64,19 +64,19 @@ class Judge:
             network,
             loss,
             validation,
-            self.lesson.fitness(validation, network.size, self.n_inputs(network)),
+            self.objective.fitness(validation, network.size, self.n_inputs(network)),
         )
 
     def founders(self) -> Iterator[Individual]:
         """Linear networks of every size, numbered from 0. The first is a constant."""
-        examples = self.lesson.examples
+        examples = self.objective.examples
         first = self.validated(0, (), "start", *examples.train(finish(constant(examples.outputs)), 3 * STEPS))
         for last in self._forward_selection(first):
             yield last
         yield from self._pruned_category(first, last.id + 1)
 
     def _forward_selection(self, last: Individual) -> Iterator[Individual]:
-        examples = self.lesson.examples
+        examples = self.objective.examples
         yield last
         while last.network.size < self.max_weights:
             output = last.id % examples.outputs
@@ -93,7 +93,7 @@ class Judge:
 
     def _pruned_category(self, first: Individual, id: int) -> Iterator[Individual]:
         """All levels of the most promising category, and then ever fewer. One level at a time would hardly show it."""
-        examples, inputs = self.lesson.examples, np.array(self.lesson.examples.inputs)
+        examples, inputs = self.objective.examples, np.array(self.objective.examples.inputs)
         levels, gains = np.bincount(inputs), Derivatives(first.network, examples).gains(0, -1)
         fitting = (levels > 2) & ((levels + 1) * examples.outputs <= self.max_weights)
         if not fitting.any():

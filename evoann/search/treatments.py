@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoann.data.spectrum import Spectrum
-from evoann.model.pretreatment import UNTREATED, Treatment, thinning_window, usual_window
-from evoann.search.selection import another, pick
+from evoann.families.genes import Sampler, among, another, pick
+from evoann.model.pretreatment import UNTREATED, Treatment, odd_window, thinning_window, usual_window
 from evoann.search.space import SearchSpace
 
 SMOOTHING_CHANCE = 0.3  # that a random genome with no derivative is smoothed
@@ -26,8 +26,16 @@ class Treatments:
     spectrum: Spectrum
 
     def admit(self, treatment: Treatment) -> Treatment:
-        admitted = self.space.admit_treatment(treatment, usual_window(self.spectrum))
-        return self.with_bands(admitted, admitted.bands or ())
+        """The nearest inside the space."""
+        space = self.space
+        derivative = space.clamp("derivative", treatment.derivative)
+        window = treatment.window or (usual_window(self.spectrum) if derivative else 0)
+        if window:
+            window = odd_window(space.clamp("window", window))
+        admitted = Treatment(
+            among(treatment.scatter, space.scatter), derivative, window, among(treatment.scaled, space.scaled)
+        )
+        return self.with_bands(admitted, treatment.bands or ()) if space.select_bands else admitted
 
     def starting(self, own: Treatment, leading: Treatment | None) -> Treatment:
         """For a starting genome. One with no treatment of its `own` takes the `leading` genome's."""
@@ -40,15 +48,18 @@ class Treatments:
         on = sorted({int(band) for band in bands if band < self.spectrum.n_bands})
         return treatment._replace(bands=tuple(on) if 0 < len(on) < self.spectrum.n_bands else None)
 
-    def sample(self, rng: np.random.Generator) -> Treatment:
-        space = self.space
-        derivative = int(rng.integers(space.derivative[0], space.derivative[1] + 1))
-        window = space.value("window", rng.random()) if derivative or rng.random() < SMOOTHING_CHANCE else 0
-        bands = None
-        if rng.random() < SOME_BANDS_CHANCE:
-            first, last = sorted(int(rng.integers(self.spectrum.n_bands)) for _ in range(2))
-            bands = tuple(range(first, last + 1))
-        return self.admit(Treatment(pick(space.scatter, rng), derivative, window, pick(space.scaled, rng), bands))
+    def sample(self, sampler: Sampler, current: Treatment) -> Treatment:
+        space, window, bands = self.space, 0, None
+        derivative = sampler.integer("derivative", space.derivative[0], space.derivative[1], current.derivative)
+        if derivative or sampler.chance("smoothed", SMOOTHING_CHANCE, bool(current.window)):
+            window = sampler.value(space, "window", current.window)
+        if sampler.chance("some bands", SOME_BANDS_CHANCE, bool(current.bands)):
+            on, highest = current.bands or (0,), self.spectrum.n_bands - 1
+            ends = sampler.integer("first band", 0, highest, on[0]), sampler.integer("last band", 0, highest, on[-1])
+            bands = tuple(range(min(ends), max(ends) + 1))
+        scatter = sampler.choice("scatter", space.scatter, current.scatter)
+        scaled = sampler.choice("scaled", space.scaled, current.scaled)
+        return self.admit(Treatment(scatter, derivative, window, scaled, bands))
 
     def mutate(self, treatment: Treatment, rng: np.random.Generator) -> Treatment:
         """One of its steps changes."""

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from evoann.model.genome import Weights
+from evoann.model.weights import Weights
 from evoann.network.starting import random_layer
 
 NEW_WEIGHT_SCALE = 0.05  # new connections start this small, so the child begins as good as its parent

@@ -1,4 +1,4 @@
-"""What a sparse network is taught: the labels, or the predictions of the dense ensemble, its teacher."""
+"""What the small network learns from: the labels, or the predictions of the ensemble, its teacher."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.search.problem import Problem
-from evoann.search.sparse.blending import blended, nearest_rows
+from evoann.search.small.blending import blended, nearest_rows
 
 TAUGHT_ROWS = 800  # real rows, and blends of them up to this number: plenty for a few dozen weights
 MAX_REAL_ROWS = 1000  # of a larger table
@@ -30,9 +30,10 @@ TAUGHT_PRICE = 0.001  # a further weight or input must lower the loss by this sh
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Objective:
+    """Examples, and the fitness of a network that is trained on them."""
+
     examples: Examples
-    taught: bool  # by the teacher, and not by the labels alone
     weight_price: float
     input_price: float
     noise: float  # the teacher's own loss, which a network that copies it has too
@@ -45,25 +46,25 @@ class Lesson:
 
 
 @dataclass(frozen=True, eq=False)
-class Syllabus:
-    """The columns that a search's sparse networks may read, and the lessons made from its rows."""
+class Teacher:
+    """A search's ensemble, the columns that the small network may read, and the examples made from its rows."""
 
     problem: Problem
-    teacher: Model
-    teacher_validation: np.ndarray  # its predictions of the problem's validation rows
+    ensemble: Model
+    validation: np.ndarray  # the ensemble's predictions of the problem's validation rows
     seed: tuple[int, ...]
     may_pretreat: bool  # not where the user wants few inputs, since a pretreatment reads the whole spectrum
 
     @cached_property
     def logarithm(self) -> Logarithm | None:
         """A network learns logs if most of its teacher did."""
-        share = sum(each.share for each in self.teacher.members if each.logarithm)
+        share = sum(each.share for each in self.ensemble.members if each.logarithm)
         return self.problem.logarithm if share > 0.5 else None
 
     @cached_property
     def treatment(self) -> Treatment:
         """That of most of its teacher. SNV stands in for a scatter correction that has no formula."""
-        usual = next(iter(self.teacher.treatments))._replace(scaled=True) if self.may_pretreat else UNTREATED
+        usual = next(iter(self.ensemble.treatments))._replace(scaled=True) if self.may_pretreat else UNTREATED
         return usual._replace(scatter="snv") if usual.scatter not in WRITTEN_SCATTERS else usual
 
     @cached_property
@@ -78,7 +79,7 @@ class Syllabus:
     def coding(self) -> Coding:
         if len((coding := self.full_coding).columns) <= MAX_COLUMNS:
             return coding
-        x, y = coding.apply(self.values()), self._ask_teacher(self.values())
+        x, y = coding.apply(self.values()), self._predict(self.values())
         return coding.only(np.sort(most_alike(x, y)[:MAX_COLUMNS]))
 
     @cached_property
@@ -86,9 +87,9 @@ class Syllabus:
         return (self.coding.columns // SLOTS).tolist()
 
     @cached_property
-    def teacher_loss(self) -> float:
-        """Against the labels in validation, on the scale of a lesson's loss."""
-        problem, predicted, y = self.problem, self.teacher_validation, self.problem.validation_y
+    def loss(self) -> float:
+        """Against the labels in validation, on the scale of a network's loss."""
+        problem, predicted, y = self.problem, self.validation, self.problem.validation_y
         if problem.classify:
             losses = -2 * np.log(np.maximum(predicted[np.arange(len(y)), y], 1e-9))
         else:
@@ -98,33 +99,33 @@ class Syllabus:
     def values(self, most: int = MAX_REAL_ROWS) -> np.ndarray:
         return self.problem.values[self.problem.rows[self._rows(most)]]
 
-    def labelled(self, most: int = MAX_REAL_ROWS) -> Lesson:
+    def labelled(self, most: int = MAX_REAL_ROWS) -> Objective:
         """Labels are noisy, so an input must gain more than the best of so many columns would by chance."""
         rows, classify = self._rows(most), self.problem.classify
-        ridge = LABEL_RIDGE * (1 if classify else min(self.teacher_loss, 1) + 1e-3)
+        ridge = LABEL_RIDGE * (1 if classify else min(self.loss, 1) + 1e-3)
         examples = self._examples(self.values(len(rows)), self._labels(rows), rows, ridge)
         evidence = float(examples.groups[-1] + 1) * (1 if classify else examples.outputs)
         input_price = 2 * math.log(PLACES * len(examples.x))
-        return Lesson(examples, False, LABEL_PRICE / evidence, input_price / evidence, 0.0, classify)
+        return Objective(examples, LABEL_PRICE / evidence, input_price / evidence, 0.0, classify)
 
-    def taught(self) -> Lesson:
+    def taught(self) -> Objective:
         """A blend belongs to the group of the row that it starts from."""
         rows, values, classify = self._rows(MAX_REAL_ROWS), self.values(), self.problem.classify
-        real_rows, targets = len(rows), self._ask_teacher(values)
+        real_rows, targets = len(rows), self._predict(values)
         blend_count = min(TAUGHT_ROWS - real_rows, MAX_BLENDED_CELLS // values.shape[1])
         if blend_count > 0:
             rng = np.random.default_rng((*self.seed, 1))
             starts = rng.permutation(real_rows)[np.arange(blend_count) % real_rows]
             neighbours = nearest_rows(self.coding.apply(values))
-            tolerance = SWAP_TOLERANCE * self.teacher_loss * targets.shape[1]
+            tolerance = SWAP_TOLERANCE * self.loss * targets.shape[1]
             categorical = self.problem.schema.categorical
-            blends, answers = blended(values, neighbours, starts, categorical, self._ask_teacher, tolerance, rng)
+            blends, answers = blended(values, neighbours, starts, categorical, self._predict, tolerance, rng)
             values = np.vstack([values, blends])
             targets = np.vstack([targets, answers])
             rows = np.r_[rows, rows[starts]]
-        ridge = TAUGHT_RIDGE * max(self.teacher_loss, 1e-4) * len(rows) / max(real_rows, TAUGHT_ROWS)
-        price = TAUGHT_PRICE * (self.teacher_loss if classify else 1)
-        return Lesson(self._examples(values, targets, rows, ridge), True, price, price, self.teacher_loss, classify)
+        ridge = TAUGHT_RIDGE * max(self.loss, 1e-4) * len(rows) / max(real_rows, TAUGHT_ROWS)
+        price = TAUGHT_PRICE * (self.loss if classify else 1)
+        return Objective(self._examples(values, targets, rows, ridge), price, price, self.loss, classify)
 
     def _rows(self, most: int) -> np.ndarray:
         return np.sort(np.random.default_rng(self.seed).permutation(len(self.problem.rows))[:most])
@@ -136,8 +137,8 @@ class Syllabus:
     def _bent(self, standardised: np.ndarray) -> np.ndarray:
         return self.logarithm.logs(standardised) if self.logarithm else standardised
 
-    def _ask_teacher(self, values: np.ndarray) -> np.ndarray:
-        predicted, outputs = self.teacher.evaluate(values), self.problem.outputs
+    def _predict(self, values: np.ndarray) -> np.ndarray:
+        predicted, outputs = self.ensemble.evaluate(values), self.problem.outputs
         if self.problem.classify:
             return predicted
         return self._bent((predicted - outputs.center) / np.where(outputs.scale, outputs.scale, 1))

@@ -9,24 +9,24 @@ from evoann.model.ensemble import Member, Model
 from evoann.model.logarithm import Logarithm
 from evoann.model.scaling import Asinh
 from evoann.model.steps import Step
-from evoann.search.sparse.lesson import Syllabus
+from evoann.search.small.teacher import Teacher
 
 MIN_DIGITS, MAX_DIGITS = 3, 9
 TOLERANCE = 0.003  # how far rounding may move the predictions: in probability, or in deviations of the target
 CHECKED_ROWS = 200
 
 
-def as_model(id: int, network: SparseNetwork, syllabus: Syllabus) -> Model:
+def as_model(id: int, network: SparseNetwork, teacher: Teacher) -> Model:
     """Its numbers are rounded as far as does no harm, so that its formula is the model itself."""
-    problem, place = syllabus.problem, {column: at for at, column in enumerate(network.columns)}
+    problem, place = teacher.problem, {column: at for at, column in enumerate(network.columns)}
     network_alone = replace(network, sources=tuple(place.get(source, source) for source in network.sources))
     steps: list[Step] = [network_alone]
     if problem.outputs.needed < problem.outputs.count:
         steps.append(FirstClass())
-    if syllabus.logarithm:
-        steps.append(syllabus.logarithm)
-    member = Member(id, 1.0, syllabus.coding.only(np.array(network.columns, int)), tuple(steps))
-    exact, values = Model(problem.schema, problem.outputs, (member,)), syllabus.values(CHECKED_ROWS)
+    if teacher.logarithm:
+        steps.append(teacher.logarithm)
+    member = Member(id, 1.0, teacher.coding.only(np.array(network.columns, int)), tuple(steps))
+    exact, values = Model(problem.schema, problem.outputs, (member,)), teacher.values(CHECKED_ROWS)
     wanted, allowed = exact.evaluate(values), TOLERANCE * np.array(problem.outputs.scale or 1)
     for digits in range(MIN_DIGITS, MAX_DIGITS):
         model = _rounded_model(exact, member, digits)

@@ -1,1 +1,0 @@
-"""Sampling, mutation and crossover, for each part of a genome."""
