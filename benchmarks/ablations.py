@@ -5,15 +5,16 @@ from unittest.mock import patch
 import numpy as np
 from peers import METHODS, evolved
 
+from evoann.families.dense.genome import DenseGenome
 from evoann.search.small.evaluator import Evaluator
 from evoann.search.small.strategies import FRESH_STEPS
-from evoann.search.strategies import genetic
 
 SPACES = {"no-codings": {"codings": "standard"}, "no-ensemble": {"ensemble": 1}}
 PATCHES = {
-    "no-inheritance": lambda: patch.object(genetic.Genetic, "_inherits", lambda *_: False),
-    "no-crossover": lambda: patch.dict(genetic.OPERATORS, crossover=0),
-    "no-niches": lambda: patch("evoann.search.selection.niche", lambda each: each.id),
+    "no-inheritance": lambda: patch.object(DenseGenome, "can_inherit", lambda *_: False),
+    "no-crossover": lambda: patch("evoann.search.strategies.genetic.CROSSOVER_ODDS", 0),
+    "no-niches": lambda: patch("evoann.search.selection.NICHE_SIZE", np.inf),
+    "no-eras": lambda: patch("evoann.search.eras.MIN_EVALUATIONS", 10**9),
 }
 ABLATIONS = {
     name: lambda *given, name=name: evolved(*given, search_space=SPACES.get(name)) for name in SPACES | PATCHES

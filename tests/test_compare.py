@@ -122,7 +122,7 @@ def test_estimator_as_a_study():
     study = to_optuna(fitted)
     assert len(study.trials) == 30
     assert study.best_value == fitted.best_fitness_
-    assert study.best_params["learning_rate"] == fitted.best_genome_.learning_rate
+    assert study.best_params["coding"] == fitted.best_genome_.coding
     assert [trial.state.name == "PRUNED" for trial in study.trials] == list(fitted.history_["status"] == "dropped")
     assert "coding" in optuna.importance.get_param_importances(study)
     with pytest.raises(EvoANNError, match="holds no search"):

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from evoann import EvoANNError
 from evoann.network import compiling, kernel
-from evoann.search import blas
+from evoann.search import libraries
 from evoann.search.workers import Threads
 from evoann.storage import files
 from evoann.storage.lock import lock
@@ -102,11 +102,11 @@ def test_after_a_limit_any_thread_can_set_another():
     def limits_seen():
         with threadpool_limits(3, "blas"):
             users = blas_threads()
-        with blas.single_blas_thread():
+        with libraries.single_blas_thread():
             return users, blas_threads()
 
     before = blas_threads()
-    with blas.single_blas_thread():
+    with libraries.single_blas_thread():
         assert blas_threads() == {1}
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(limits_seen).result() == limits_seen() == ({3}, {1})
@@ -120,6 +120,6 @@ def test_a_limit_that_holds_for_one_thread_reaches_the_workers(monkeypatch):
         limited.to_one = True
         return mock.MagicMock()
 
-    monkeypatch.setattr(blas, "_limit", limit_this_thread)
-    with blas.single_blas_thread(), Threads(2).on(None) as submit:
+    monkeypatch.setattr(libraries, "_limit", limit_this_thread)
+    with libraries.single_blas_thread(), Threads(2).on(None) as submit:
         assert submit(lambda *_: getattr(limited, "to_one", False), 0, np.inf)()

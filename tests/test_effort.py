@@ -7,9 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.table import Table
-from evoann.families.genome import Genome
+from evoann.families.dense.cost import epoch_cost
+from evoann.families.dense.genome import DenseGenome
+from evoann.families.radial.genome import SMALL_TABLE_ALLOWANCES
 from evoann.search.budget import Budget
 from evoann.search.options import SearchOptions
+from evoann.search.plan import allowance, plan_for
 from evoann.search.problem import Problem
 from evoann.search.search import Search
 from evoann.search.settings import Settings
@@ -17,7 +20,7 @@ from evoann.search.space import load_space
 from evoann.search.workers import Threads
 
 SPACE = load_space()
-GENOME = Genome(hidden=(128, 128), activations=("relu", "relu"), epochs=1000)
+GENOME = DenseGenome(hidden=(128, 128), activations=("relu", "relu"), epochs=1000)
 
 
 def table_of(rows, inputs):
@@ -31,29 +34,29 @@ def problem_of(rows=400, inputs=10):
 
 
 def test_a_genome_within_the_limit_is_left_alone():
-    limit = 1.01 * effort.cost(GENOME, problem_of(), SPACE)
-    assert effort.cut_to_fit(GENOME, limit, problem_of(), SPACE) == GENOME
+    limit = 1.01 * GENOME.cost(problem_of(), SPACE)
+    assert GENOME.cut_to_fit(limit, problem_of(), SPACE) == GENOME
 
 
 def test_epochs_go_first_and_then_width():
-    epoch = effort.epoch_cost(GENOME, problem_of(), SPACE)
-    assert effort.cut_to_fit(GENOME, 100.5 * epoch, problem_of(), SPACE) == replace(GENOME, epochs=100)
-    narrowed = effort.cut_to_fit(GENOME, 2 * epoch, problem_of(), SPACE)
+    epoch = epoch_cost(GENOME, problem_of(), SPACE)
+    assert GENOME.cut_to_fit(100.5 * epoch, problem_of(), SPACE) == replace(GENOME, epochs=100)
+    narrowed = GENOME.cut_to_fit(2 * epoch, problem_of(), SPACE)
     assert max(narrowed.hidden) < 64 and narrowed.epochs >= 20  # 200 steps, at ten to an epoch
 
 
 @given(st.floats(1e-4, 1), st.sampled_from(["adam", "gdx", "cgf"]))
 def test_what_is_cut_fits_the_limit_and_the_space(limit, trainer):
     space = load_space({"trainers": trainer})
-    cut = effort.cut_to_fit(replace(GENOME, trainer=trainer), limit, problem_of(), space)
-    assert effort.cost(cut, problem_of(), space) <= limit or cut.epochs == 1
-    assert space.admit(cut) == cut
+    cut = replace(GENOME, trainer=trainer).cut_to_fit(limit, problem_of(), space)
+    assert cut.cost(problem_of(), space) <= limit or cut.epochs == 1
+    assert cut.admitted(space) == cut
 
 
 def test_the_allowance_grows_with_evaluations_up_to_twelvefold_and_with_effort():
-    first, later, last = (effort.allowance(number, problem_of(), SPACE) for number in (0, 50, 10**6))
+    first, later, last = (allowance(number, problem_of(), SPACE) for number in (0, 50, 10**6))
     assert (later / first, last / first) == pytest.approx((2, 12))
-    assert effort.allowance(0, problem_of(), load_space({"effort": 3})) == pytest.approx(3 * first)
+    assert allowance(0, problem_of(), load_space({"effort": 3})) == pytest.approx(3 * first)
 
 
 def test_no_candidate_of_a_search_passes_its_allowance():
@@ -62,13 +65,15 @@ def test_no_candidate_of_a_search_passes_its_allowance():
     )
     search.run(Threads(1))
     for each in search.state.history:
-        limit = effort.allowance(each.id, search.plan.problem, search.space)
-        limit *= effort.SMALL_TABLE_RADIAL_ALLOWANCES if each.genome.is_radial else 1
-        assert effort.cost(each.genome, search.plan.problem, search.space) <= limit
+        limit = allowance(each.id, search.plan.problem, search.plan.space)
+        limit *= SMALL_TABLE_ALLOWANCES if each.genome.kind == "radial" else 1
+        assert each.genome.cost(search.plan.problem, search.plan.space) <= limit
 
 
 def test_codings_that_do_not_suit_the_table_are_left_out_with_their_starting_genomes():
-    narrow, wide = (narrow_space(SPACE, problem_of(100, inputs), inputs) for inputs in (4, 500))
-    assert {"pca8", "bins64"}.isdisjoint(narrow.codings) and "bins8" in narrow.codings
-    assert "pca8" in wide.codings and not any(name.startswith("bins") for name in wide.codings)
-    assert all(start.coding in space.codings for space in (narrow, wide) for start in space.start)
+    settings, rng = Settings.of(SearchOptions(), "regression"), np.random.default_rng(0)
+    plans = [plan_for(table_of(100, inputs), np.arange(100), settings, rng) for inputs in (4, 500)]
+    narrow, wide = (plan.space.codings for plan in plans)
+    assert {"pca8", "bins64"}.isdisjoint(narrow) and "bins8" in narrow
+    assert "pca8" in wide and not any(name.startswith("bins") for name in wide)
+    assert all(start.coding in plan.space.codings for plan in plans for start in plan.starts)

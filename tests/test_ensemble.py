@@ -1,12 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.table import Table
-from evoann.families.genome import Genome
+from evoann.families.dense.genome import DenseGenome
 from evoann.model.activations import sharpen, softmax
 from evoann.search import ensemble
 from evoann.search.history import Evaluation
@@ -21,7 +19,7 @@ def problem_of(y, task):
 
 def scored(id, folds=5, **fields):
     return Evaluation(
-        id, (), "start", False, Genome(fields.pop("mask", None)), "ok", networks=(None,) * folds, **fields
+        id, (), "start", False, DenseGenome(fields.pop("mask", None)), "ok", fold_losses=(0,) * folds, **fields
     )
 
 
@@ -29,7 +27,7 @@ def shares_of(errors):
     rng = np.random.default_rng(1)
     problem = problem_of(rng.normal(size=400), "regression")
     population = tuple(scored(id, predictions=problem.validation_y + each) for id, each in enumerate(errors))
-    return ensemble.choose_shares(population, problem, len(population), rng)
+    return ensemble.choose_shares(population, problem, rng)
 
 
 def test_shares_go_to_errors_that_cancel_and_not_to_a_poor_genome():
@@ -38,18 +36,6 @@ def test_shares_go_to_errors_that_cancel_and_not_to_a_poor_genome():
     assert shares.sum() == pytest.approx(1)
     assert min(shares[1], shares[2]) > shares[0] > shares[3]  # though the first is the best alone
     assert shares[3] < 0.05
-
-
-def test_a_long_search_of_a_small_table_spreads_its_shares():
-    def largest_share(rows, tried):
-        rng = np.random.default_rng(2)
-        problem = problem_of(rng.normal(size=rows), "regression")
-        common, *own = rng.normal(size=(9, rows, 1))[:, problem.validation_rows]
-        errors = [(1 + 0.03 * id) * common + 0.1 * each for id, each in enumerate(own)]
-        population = tuple(scored(id, predictions=problem.validation_y + each) for id, each in enumerate(errors))
-        return ensemble.choose_shares(population, problem, tried, rng).max()
-
-    assert largest_share(60, 100) < 0.3 < 0.5 < min(largest_share(2400, 100), largest_share(60, 1))
 
 
 def test_even_the_best_genome_is_missing_from_some_bags():
@@ -96,12 +82,3 @@ def test_a_few_rows_that_are_all_right_do_not_make_the_model_much_surer():
 def test_genomes_join_in_order_while_their_inputs_fit_the_cap():
     population = tuple(scored(id, mask=mask) for id, mask in enumerate([(0, 1), (2, 3), (1, 2), None, (0,)]))
     assert [each.id for each in ensemble.within_cap(population, 3, 5)] == [0, 2, 4]
-
-
-def test_as_good_as_the_best_is_within_a_standard_error_or_its_floor():
-    best = scored(0, fold_losses=(1.0, 3.0, 1.0, 3.0, 2.0))  # a standard error of 0.45
-    near, far = (scored(id, fold_losses=(loss,) * 5) for id, loss in ((1, 2.4), (2, 2.5)))
-    assert ensemble.as_good_as_best((best, near, far), classify=False) == [best, near]
-    perfect = replace(best, fold_losses=(0.0,) * 5)
-    near, far = (scored(id, fold_losses=(loss,) * 5) for id, loss in ((1, 0.02), (2, 0.04)))
-    assert ensemble.as_good_as_best((perfect, near, far), classify=True) == [perfect, near]

@@ -74,7 +74,7 @@ def test_a_warm_start_on_other_rows_takes_over_structures_alone():
     best = warm.best_genome_
     first = warm.fit(X[:120, :6], Y[:120]).history_.iloc[0]
     assert len(warm.history_) == 4 and not first["inherited"]
-    assert (first["coding"], first["trainer"], first["activations"]) == (best.coding, best.trainer, best.activations)
+    assert (first["coding"], first["kind"]) == (best.coding, best.kind)
 
 
 def test_importances_progress_and_display(capsys):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import evoann
 from evoann import EvoANNError, inspection
-from evoann.families.genome import Genome
+from evoann.families.dense.genome import DenseGenome
 from evoann.model.activations import ACTIVATIONS, softmax
 from evoann.search.history import Evaluation
 
@@ -43,7 +43,7 @@ def test_top_and_ensemble_agree_with_the_run(run, genomes):
 
 
 def test_named_weights_reproduce_the_network(run, genomes):
-    for id in [id for id in run.kept_genomes() if not genomes.history[id].genome.is_radial]:
+    for id in [id for id in run.kept_genomes() if genomes.history[id].genome.kind == "dense"]:
         member, layers = run.fold_networks(id).members[1], genomes.weights(id, fold=2)
         values = coded = member.coding.apply(run.sample().values)
         for layer, activation in zip(layers, [*member.network.activations, None], strict=True):
@@ -56,11 +56,11 @@ def test_named_weights_reproduce_the_network(run, genomes):
 
 @given(st.lists(st.tuples(st.none() | st.floats(0, 9), st.lists(st.integers(0, 99), max_size=2)), max_size=25))
 def test_ancestry_and_gains_of_any_history(run, steps):
-    history = [Evaluation(0, (), "start", False, Genome(), "ok", 5.0)]
+    history = [Evaluation(0, (), "start", False, DenseGenome(), "ok", 5.0)]
     for id, (fitness, parents) in enumerate(steps, 1):
         status = "failed" if fitness is None else "ok"
         history.append(
-            Evaluation(id, tuple({p % id for p in parents}), f"op{id % 3}", False, Genome(), status, fitness)
+            Evaluation(id, tuple({p % id for p in parents}), f"op{id % 3}", False, DenseGenome(), status, fitness)
         )
     genomes = with_history(run, history)
     family = genomes.ancestry(len(steps))
@@ -72,8 +72,8 @@ def test_ancestry_and_gains_of_any_history(run, steps):
 
 
 def test_diversity_runs_from_clones_to_strangers(run):
-    clone = Evaluation(0, (), "start", False, Genome(), "ok", 1.0)
-    stranger = replace(clone, id=1, genome=Genome((0,), "robust", "log", (4,), ("relu",)))
+    clone = Evaluation(0, (), "start", False, DenseGenome(), "ok", 1.0)
+    stranger = replace(clone, id=1, genome=DenseGenome((0,), "robust", "log", hidden=(4,), activations=("relu",)))
     assert with_history(run, [clone, clone]).generations()["diversity"].tolist() == [0]
     assert with_history(run, [clone, stranger]).generations()["diversity"].tolist() == [1]
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.families.genome import Genome
+from evoann.families.dense.genome import DenseGenome
 from evoann.network import marquardt, simd
 from evoann.network.compiling import routine
 from evoann.network.net import ACTIVATIONS, LOSSES, Net, padded
@@ -94,12 +94,12 @@ def test_adam_takes_the_textbook_steps():
         mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
         rate = 0.01 * min((step - 0.5) / 2, (20.5 - step) / 18)
         expected -= rate * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
-    trained = train(net, Genome(epochs=20), weights, x, y, rows, np.random.default_rng(0))
+    trained = train(net, DenseGenome(epochs=20), weights, x, y, rows, np.random.default_rng(0))
     np.testing.assert_allclose(trained.weights, expected, atol=1e-3)
 
 
 def test_slicing_the_work_does_not_change_it(monkeypatch):
-    genome = Genome(epochs=5, dropout=0.2, noise=0.1, sparsity=0.05, weight_decay=0.1)
+    genome = DenseGenome(epochs=5, dropout=0.2, noise=0.1, sparsity=0.05, weight_decay=0.1)
 
     def trained():
         net, weights, x, y, rows = case((6, 20, 2), ["silu"], "softmax", 100)
@@ -112,7 +112,7 @@ def test_slicing_the_work_does_not_change_it(monkeypatch):
 
 def test_sparsity_silences_an_idle_input():
     net, weights, x, _, rows = case((2, 8, 1), ["tanh"], "squared", 200)
-    trained = train(net, Genome(sparsity=0.2), weights, x, x[:, :1].copy(), rows, np.random.default_rng(0))
+    trained = train(net, DenseGenome(sparsity=0.2), weights, x, x[:, :1].copy(), rows, np.random.default_rng(0))
     used, idle, _ = np.abs(trained.weights[:24].reshape(8, 3)).max(axis=0)
     assert idle < 0.01 * used
 

@@ -138,8 +138,8 @@ def test_radial_genomes_breed_resume_and_show_their_scales(tmp_path, cli):
     evoann.run_search(tmp_path / "t.csv", out=tmp_path / "parts", n_evaluations=9, **options)
     parts, history = evoann.resume(tmp_path / "parts", n_evaluations=16, n_jobs=1), whole.history()
     np.testing.assert_array_equal(parts.held_out().predictions, whole.held_out().predictions)
-    radial = history[history["trainer"] == "exact"]
-    assert radial["inherited"].any() and radial["hidden"].map(sum).max() <= 20
+    radial = history[history["kind"] == "radial"]
+    assert radial["inherited"].any() and radial["centres"].max() <= 20
     assert inspection.Genomes(whole).scales().idxmax() == "x2"
     assert "Input scales" in cli("inspect", whole.folder, "--genome", "best").out
     assert "Input scale" in (whole.folder / "report.html").read_text("utf-8")

@@ -130,7 +130,7 @@ def test_a_large_table_with_two_targets_gets_a_hold_out(tmp_path):
 
 def test_an_earlier_run_seeds_only_the_final_search(data, finished, tmp_path):
     run = start(data, tmp_path / "run", start_from=finished.folder)
-    assert run.state().history[0].genome.hidden == finished.state().population[0].genome.hidden
+    assert run.state().history[0].genome.structure == finished.state().population[0].genome.structure
     assert run.state().history != finished.state().history
     assert run.state("outer-1").history == finished.state("outer-1").history
     assert "started afresh" in run.result["notes"][-1]

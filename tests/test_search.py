@@ -68,9 +68,9 @@ def test_each_weight_mode_learns(space, monkeypatch):
 
 
 def test_classic_ga_bp_passes_on_starting_weights_and_inheritance_trained_ones():
-    for space, same in (("ga-bp", False), ("default", True)):
+    for space, same in (("ga-bp", False), ({"radial": []}, True)):
         best = search(Budget(3), search_space=space)[0].state.population[0]
-        assert np.array_equal(best.genome.weights[0].flat(), best.networks[0].flat()) == same
+        assert np.array_equal(best.genome.weights[0].layers[0], best.networks[0].weights[0]) == same
 
 
 def test_crossover_structure_mutation_and_inheritance_produce_survivors():

@@ -112,7 +112,7 @@ def test_a_run_too_large_to_keep_its_weights_extends_to_the_same_result(tmp_path
     monkeypatch.setattr("evoann.runs.journal.MAX_KEPT_BYTES", 0)
     monkeypatch.setattr("evoann.runs.folder.MAX_GENOME_BYTES", 0)
     run = search(tmp_path / "run", n_evaluations=10)
-    assert not run.state(weights=True).population[0].networks and len(list(run.folder.glob("genomes/*"))) == 1
+    assert not run.state(weights=True).population[0].genome.weights and len(list(run.folder.glob("genomes/*"))) == 1
     assert all(len(run.model(id).predict(TABLE)) == 40 for id in run.kept_genomes())
     assert (
         evoann.resume(run.folder, n_evaluations=14).result["test"]

@@ -163,7 +163,7 @@ def test_the_size_objective_scores_each_size(data, tmp_path):
 
 def test_a_stopped_evolution_goes_on_to_the_same_network(data, tmp_path):
     def interrupt(name, done, search):
-        if search.evolution and search.evolution.work.generations == 5:
+        if search and search.evolution and search.evolution.work.generations == 5:
             raise KeyboardInterrupt
 
     whole = search(data, tmp_path / "whole", max_weights=12)
@@ -177,7 +177,7 @@ def test_a_stopped_evolution_goes_on_to_the_same_network(data, tmp_path):
     resumed = evoann.resume(
         stopped.folder,
         n_jobs=1,
-        progress=lambda *given: given[2].evolution and seen.append(given[2].evolution.work.generations),
+        progress=lambda _, __, search: search and search.evolution and seen.append(search.evolution.work.generations),
     )
     assert seen[0] == 4 and formula(resumed.model()) == formula(whole.model())
 

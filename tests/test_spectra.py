@@ -15,9 +15,10 @@ import evoann
 from evoann import EvoANNError, inspection
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Table
+from evoann.families.genes import RandomSampler
 from evoann.families.sparse.formula import formula
 from evoann.model.coding import fit_coding
-from evoann.model.pretreatment import Pretreatment, Treatment
+from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.scoring.baselines import linear_predictions
 from evoann.search.space import load_space
 from evoann.search.treatments import Treatments
@@ -113,10 +114,10 @@ def test_a_coding_learns_from_its_own_rows_alone_and_keeps_ordinary_columns_whol
 def test_operators_keep_treatments_inside_the_space(seed, points):
     rng, space = np.random.default_rng(seed), load_space({"scatter": ["none", "snv"], "window": [5, 7]})
     treatments = Treatments(space, spectrum := Spectrum(3, 3 + points))
-    child = treatments.sample(rng)
+    child = treatments.sample(RandomSampler(rng), UNTREATED)
     for _ in range(8):
         mutated = treatments.mutate_bands(treatments.mutate(child, rng), rng.random(points + 3), rng)
-        child = treatments.cross(mutated, treatments.sample(rng), rng)
+        child = treatments.cross(mutated, treatments.sample(RandomSampler(rng), UNTREATED), rng)
         assert treatments.admit(child) == child and child.scatter != "msc" and child.window in (0, 5, 7)
         assert (
             len(read := child.points(spectrum))
@@ -200,7 +201,7 @@ def test_the_other_strategies_search_the_same_genes(strategy):
     space = {"folds": 2, "effort": 0.2, "start": [], "ensemble": 1}
     history = evoann.EvoANNRegressor(n_evaluations=24, strategy=strategy, search_space=space, n_jobs=1, random_state=0)
     history = history.fit(*simulated(24)).history_
-    assert all(history[gene].nunique() > 1 for gene in ("scatter", "derivative", "scaled", "trainer"))
+    assert all(history[gene].nunique() > 1 for gene in ("scatter", "derivative", "scaled", "kind"))
     assert history["bands"].notna().any() and (history["status"] != "failed").all()
 
 

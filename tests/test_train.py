@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -42,11 +43,7 @@ def train(tmp_path):
 
 def saved(run, kind, folder):
     history = run.state().history
-    genome = (
-        "small"
-        if kind == "sparse"
-        else next(e.id for e in history if e.genome.hidden and e.genome.is_radial == (kind == "radial"))
-    )
+    genome = "small" if kind == "sparse" else next(e.id for e in history if e.genome.layers and e.genome.kind == kind)
     return inspection.save_genome(run, genome, folder / f"{kind}.toml")
 
 
@@ -156,7 +153,10 @@ def test_saving_replaces_nothing_unasked(run, cli, tmp_path):
 def test_a_genome_of_the_model_is_the_networks_that_it_holds(run, cli):
     networks, table = inspection.Genomes(run).networks(), samples(4, 10)
     shares = networks.groupby("genome")["share"].sum()
-    mean = sum(share * run.model(id).predict_proba(table) for id, share in shares.items()) ** run.model().sharpness
+    mean = (
+        sum(share * replace(run.model(id), sharpness=1).predict_proba(table) for id, share in shares.items())
+        ** run.model().sharpness
+    )
     np.testing.assert_allclose(mean / mean.sum(axis=1, keepdims=True), run.model().predict_proba(table), atol=1e-6)
     assert cli("inspect", run.folder, "--genome", networks["genome"][0], "--json").json["network"] == 1
 

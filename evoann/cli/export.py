@@ -8,7 +8,6 @@ import typer
 from evoann.cli.output import Json, print_json
 from evoann.cli.predict import Genome, Overwrite
 from evoann.cli.search_options import RunFolder
-from evoann.families.sparse.network import is_small
 from evoann.wording import counted, listed
 
 
@@ -28,6 +27,7 @@ def export(
     """Write a run's model as ONNX, Python, a table of weights, equations or a workbook; or its search for Optuna."""
     import evoann
     from evoann.exporting.formats import format_of, genome_for
+    from evoann.families.sparse.network import is_small
 
     run, format = evoann.open_run(folder), format_of(format, out)
     out = evoann.export(run, format, out, genome, overwrite)

@@ -11,9 +11,9 @@ from evoann.model.ensemble import Model
 from evoann.runs.records import SMALL, SearchOutcome
 from evoann.scoring.baselines import linear_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold
-from evoann.search.blas import single_blas_thread
 from evoann.search.budget import Budget, SpentBudget
 from evoann.search.history import State
+from evoann.search.libraries import single_blas_thread
 from evoann.search.search import Observer, Search
 from evoann.search.settings import Settings
 from evoann.search.small.population import EvolutionRecord

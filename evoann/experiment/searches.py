@@ -17,9 +17,9 @@ from evoann.model.ensemble import Model
 from evoann.runs import Run
 from evoann.runs.records import SearchOutcome, TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
-from evoann.search.blas import single_blas_thread
 from evoann.search.budget import Budget, SpentBudget
 from evoann.search.history import Checkpoint, Population, State, best_within
+from evoann.search.libraries import single_blas_thread
 from evoann.search.search import Search, should_begin_again
 from evoann.search.settings import Settings
 from evoann.search.stages import evolve, screen_inputs

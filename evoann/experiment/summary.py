@@ -21,8 +21,8 @@ from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, score
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
-from evoann.search.blas import single_blas_thread
 from evoann.search.history import best_within
+from evoann.search.libraries import single_blas_thread
 from evoann.wording import counted
 
 MAX_SCORED_GROUPS = 12  # more would be a list that nobody reads; heldout.csv has them all

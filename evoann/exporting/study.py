@@ -17,8 +17,8 @@ from evoann.families.sparse.network import is_small
 from evoann.inspection.operators import operator_words
 from evoann.runs import Run, open_run
 from evoann.scoring.metrics import DEFAULT_METRIC, fitness_name
+from evoann.search.libraries import quiet_optuna
 from evoann.search.space import TREATMENT_GENES
-from evoann.search.strategies.tpe import quiet_optuna
 
 STATES = {"ok": TrialState.COMPLETE, "dropped": TrialState.PRUNED, "failed": TrialState.FAIL}
 _NO_STUDY = "A search for a small network keeps only its survivors, so it makes no study. Export an ensemble's search."

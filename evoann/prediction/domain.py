@@ -35,7 +35,7 @@ class Domain:
     def fit(cls, training: np.ndarray, units: np.ndarray, categorical: np.ndarray) -> "Domain":
         numeric, gaps = np.flatnonzero(~categorical & np.isfinite(training).any(axis=0)), np.isnan(training)
         numbers = _Limits.fit(training[:, numeric], units) if len(numeric) else None
-        return cls(numeric, numbers, gaps.mean(axis=0), max(training.shape[1] / 2, gaps.sum(axis=1).max()))
+        return cls(numeric, numbers, gaps.mean(axis=0), float(max(training.shape[1] / 2, gaps.sum(axis=1).max())))
 
     def blame(self, values: np.ndarray, unseen: np.ndarray) -> np.ndarray:
         """For each row, the column most to blame for its lying outside, or INSIDE.

@@ -11,11 +11,11 @@ from evoann.data.table import Table
 from evoann.model.ensemble import Model
 from evoann.scoring.metrics import fitness_name
 from evoann.search import stages
-from evoann.search.blas import single_blas_thread
 from evoann.search.budget import Budget, SpentBudget, affordable_rows, default_evaluations
 from evoann.search.ensemble import Ensemble
 from evoann.search.genome_file import SparseFile
 from evoann.search.history import Checkpoint, Evaluation, State
+from evoann.search.libraries import single_blas_thread
 from evoann.search.plan import plan_for
 from evoann.search.screening import count_rounds
 from evoann.search.settings import Settings, Stream

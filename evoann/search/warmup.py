@@ -2,7 +2,7 @@
 
 from evoann.families.sparse.training import compile_sparse_kernel
 from evoann.network.net import compile_kernel
-from evoann.search.blas import single_blas_thread
+from evoann.search.libraries import single_blas_thread
 from evoann.search.strategies import strategy_class
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.linalg import blas
 from scipy.optimize import minimize
 
-from evoann.families.radial.lapack import invert
 from evoann.families.radial.network import UNIT_SHAPES
 from evoann.families.radial.ridge import cholesky_factor, solve
+from evoann.network.lapack import invert
 
 # The prior of the logs of the sharpness, the linear term and the noise: middles, deviations and bounds.
 PRIOR_MIDDLES, PRIOR_DEVIATIONS = np.array([-1.0, -1.0, -3.0]), np.array([1.5, 2.5, 4.0])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.families.radial.lapack import factorise, solve_lower
+from evoann.network.lapack import factorise, solve_lower
 
 RIDGE_RAISES, RIDGE_RAISE = 9, 100  # from rounding error to more than any unit's answer
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from evoann.families.radial.evidence import Hyperparameters
-from evoann.families.radial.lapack import solve_lower
 from evoann.families.radial.network import UNIT_SHAPES, RadialNetwork, squared_distances
 from evoann.families.radial.ridge import cholesky_factor, ridge
 from evoann.model.activations import softmax
+from evoann.network.lapack import solve_lower
 
 # A centre is a random blend of a row and its neighbours, so that an exported model holds no row.
 NEIGHBOURS, OWN_SHARE = 3, 0.5

@@ -10,6 +10,7 @@ from evoann.families.sparse import operators
 from evoann.families.sparse.draft import Node, Source, constant, finish
 from evoann.families.sparse.network import BIAS, PRODUCT, SparseNetwork
 from evoann.families.sparse.operators import ACTIVATIONS, NESTING_CHANCE, Parent
+from evoann.search.libraries import quiet_optuna
 from evoann.search.small.evaluator import OVERFLOWED_LOSS, Evaluator
 from evoann.search.small.population import Individual, Population
 
@@ -108,15 +109,12 @@ class SparseTPE(SparseRandom):
     def __init__(self, evaluator: Evaluator, population: Population) -> None:
         import optuna  # which takes a second
 
-        from evoann.search.strategies.tpe import quiet_optuna
-
         super().__init__(evaluator, population)
         kinds = {f"kind{unit}": optuna.distributions.CategoricalDistribution(KINDS) for unit in range(MAX_UNITS)}
         self.distributions: dict[str, Any] = kinds | {
             name: optuna.distributions.FloatDistribution(0, 1) for name in NUMBERS
         }
-        self.quiet = quiet_optuna
-        with self.quiet():
+        with quiet_optuna():
             self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, multivariate=True))
 
     def generation(self, first_id: int, random: Random) -> list[Individual]:
@@ -125,6 +123,6 @@ class SparseTPE(SparseRandom):
         tries = [self.evaluator.trained(self.network(point, random), FRESH_STEPS) for _ in range(self.starts)]
         best = min(filter(None, tries), key=lambda trained: trained[1], default=None)
         children = [self.evaluator.validated(first_id, (), "optuna", *best)] if best else []
-        with self.quiet():
+        with quiet_optuna():
             self.study.tell(trial, children[0].fitness if children else OVERFLOWED_LOSS)
         return children

@@ -1,7 +1,7 @@
 """Optuna's tree-structured Parzen estimator, on the same genes and scales that the other strategies sample."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from evoann.families.genes import Sampler
 from evoann.search.history import Evaluation, Population
+from evoann.search.libraries import quiet_optuna
 from evoann.search.space import SearchSpace
 from evoann.search.strategies.base import Proposal, Strategy
 from evoann.search.variation import Variation
@@ -67,6 +68,8 @@ class _Telling(_OptunaSampler):
 class TPE(Strategy):
     def __init__(self, variation: Variation) -> None:
         super().__init__(variation)
+        # Optuna advises `group` for a conditional space, and warns of it too.
+        warnings.filterwarnings("ignore", "Argument ``group``", optuna.exceptions.ExperimentalWarning)
         with quiet_optuna():
             self.study = optuna.create_study(direction="minimize")
 
@@ -87,13 +90,3 @@ class TPE(Strategy):
         self.study.add_trial(
             optuna.trial.create_trial(params=told.params, distributions=told.distributions, value=value)
         )
-
-
-@contextmanager
-def quiet_optuna() -> Iterator[None]:
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(level)

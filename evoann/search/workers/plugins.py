@@ -15,8 +15,8 @@ import numpy as np
 
 from evoann import __version__
 from evoann.errors import EvoANNError
-from evoann.search.blas import single_blas_thread
 from evoann.search.deadline import Stopped, until
+from evoann.search.libraries import single_blas_thread
 from evoann.search.warmup import warm_up
 
 

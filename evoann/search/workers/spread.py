@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from evoann.search.blas import single_blas_pool, single_blas_thread
+from evoann.search.libraries import single_blas_pool, single_blas_thread
 from evoann.search.workers.base import Job, Workers
 from evoann.search.workers.threads import result_of
 

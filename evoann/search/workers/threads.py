@@ -12,8 +12,8 @@ from typing import Any
 import joblib
 
 from evoann.errors import EvoANNError
-from evoann.search.blas import single_blas_pool
 from evoann.search.deadline import Check, never_stop, until
+from evoann.search.libraries import single_blas_pool
 from evoann.search.problem import Problem
 from evoann.search.workers.base import POLL_SECONDS, Job, Submit, Task
 

@@ -1,5 +1,6 @@
-"""Keeps BLAS to one thread. Its own threads would compete with the workers, and change the order of sums.
+"""Settings of other libraries that hold for a whole process or thread: BLAS's threads, and Optuna's log.
 
+BLAS is kept to one thread, since its own would compete with the workers, and change the order of sums.
 The limit of MKL, and of any BLAS on OpenMP, holds for the thread that sets it. That of other OpenBLAS builds holds for
 the whole process, and threadpoolctl lets only one living thread change it. So both are set.
 """
@@ -46,3 +47,16 @@ def _in_new_thread(change: Callable[[], Any]) -> Any:
     """One that ends at once, and so leaves the limit for any other thread to change."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(change).result()
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    """Optuna announces each new study on stderr."""
+    import optuna  # which takes a second
+
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)
