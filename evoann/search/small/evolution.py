@@ -29,7 +29,8 @@ STRATEGIES: dict[str, type[SparseGenetic] | type[SparseRandom]] = {
     "random": SparseRandom,
     "optuna": SparseTPE,
 }
-TRIAL_SHARE, MAX_TRIAL_GENERATIONS = 0.08, 600  # of the budget, and at most
+# The trial's share of the budget, and the most generations that it takes. Among many columns there is more to find.
+TRIAL_SHARE, WIDE_TRIAL_SHARE, WIDE_COLUMNS, MAX_TRIAL_GENERATIONS = 0.08, 0.3, 50, 600
 CLEAR_LEAD = 0.8  # the share of the teacher's loss to get under, since a search flatters what it chooses
 EXACT_LEAD = 0.3  # with so little of it left, a network has found the rule, whatever its weights cost
 SETTLING_STEPS = 12  # before a network is held against its teacher: the weights of a sharp rule grow slowly
@@ -58,7 +59,7 @@ class Evolution:
         """The work that takes about as long as so many of the ensemble's evaluations, which may be endless."""
         kind = self.strategy
         generations = min(evaluations * kind.children_per_evaluation / kind.generation_size, 1e12)
-        trial = min(int(generations * TRIAL_SHARE), MAX_TRIAL_GENERATIONS)
+        trial = min(int(generations * self._trial_share), MAX_TRIAL_GENERATIONS)
         founders = 2 * self.settings.weight_limit(self.teacher.problem.outputs)
         return SmallWork(founders, trial, math.ceil(generations) - trial)
 
@@ -111,6 +112,10 @@ class Evolution:
             teacher_work, self.work, self.evaluations, self.taught, is_finished, columns, self.population.saved()
         )
 
+    @property
+    def _trial_share(self) -> float:
+        return WIDE_TRIAL_SHARE if len(self.teacher.input_of_column) > WIDE_COLUMNS else TRIAL_SHARE
+
     def _evaluator(self, objective: Objective) -> Evaluator:
         problem, settings = self.teacher.problem, self.settings
         max_weights = settings.weight_limit(problem.outputs)
@@ -127,7 +132,7 @@ class Evolution:
                 break
         strategy = self.strategy(evaluator, trial)
         trial.log(self.evaluations)
-        while self.work.trial < self.goal.trial and time.monotonic() < began + TRIAL_SHARE * (end - began):
+        while self.work.trial < self.goal.trial and time.monotonic() < began + self._trial_share * (end - began):
             self._generation(strategy, trial)
             self.work = replace(self.work, trial=self.work.trial + 1)
             trial.log(self.evaluations)
