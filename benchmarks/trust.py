@@ -25,7 +25,7 @@ CONFIDENCES = (0.8, 0.9, 0.95)
 def folds(data: Table, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.DataFrame]]:
     """For each fold, a run on the other rows, and its own rows. Copies and replicates share a fold."""
     table, task = data.x.copy().assign(target=data.y), "classification" if data.classify else "regression"
-    units = NumericTable.build(data.x, data.y, task).units
+    units = NumericTable.build(data.x, data.y, task).groups
     # Not stratified: that would make the test rows more like the training rows than new ones are.
     fold = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
     for number in range(FOLDS):

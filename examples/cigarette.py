@@ -38,7 +38,7 @@ def main(study: Study) -> None:
         "evolved": search,
     }
     measures = MEASURES | {"errors under 0.5, %": lambda y, predicted: 100 * np.mean(np.abs(y - predicted) < 0.5)}
-    splits = Splits(X, y, max(1, round(TEST_SHARE * len(y))), 1 if study.quick else 3, data.groups, study.seed)
+    splits = Splits(X, y, max(1, round(TEST_SHARE * len(y))), 1 if study.quick else 3, data.group_names, study.seed)
     compare_regressors(study, splits, models, PUBLISHED, measures, target=y.name)
 
 

@@ -41,7 +41,7 @@ def main(study: Study) -> None:
         random_state=study.seed,
     )
     search = EvoANNRegressor(search_space="ozone", n_evaluations=6 if study.quick else 80, random_state=study.seed)
-    splits = Splits(X, y, ceil(len(y) / 5), 1 if study.quick else 3, data.groups, study.seed)
+    splits = Splits(X, y, ceil(len(y) / 5), 1 if study.quick else 3, data.group_names, study.seed)
     _, measured, predicted = CHECK_POINTS.to_numpy().T
     published = {name: f"{metric(measured, predicted):.4g} on 5 points" for name, metric in MEASURES.items()}
     fitted = compare_regressors(study, splits, {"BP 12-6": network, "evolved": search}, published, target=y.name)

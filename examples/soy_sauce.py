@@ -25,7 +25,7 @@ def main(study: Study) -> None:
 def classify(study, data, prefix):
     X, y = data.inputs, data.target.iloc[:, 0].astype(str)
     count = 15 if X.shape[1] > 15 else max(1, X.shape[1] // 2)
-    splits = Splits(X, y, max(1, round(TEST_SHARE * len(y))), 1 if study.quick else 2, data.groups, study.seed)
+    splits = Splits(X, y, max(1, round(TEST_SHARE * len(y))), 1 if study.quick else 2, data.group_names, study.seed)
     search = {"search_space": "soy-sauce", "n_evaluations": 5 if study.quick else 40, "random_state": study.seed}
     # Each model does its own scaling, selection and search, so none of them sees a test row.
     models = {

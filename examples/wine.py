@@ -35,7 +35,7 @@ def main(study: Study) -> None:
     data = study.load(study.source("wine-red"))
     quality, good = grades(data.target.iloc[:, 0], study)
     describe(study, data.inputs.select_dtypes("number"), quality, good)
-    splits = Splits(data.inputs, good, ceil(len(good) / (2 if study.quick else 5)), 1, data.groups, study.seed)
+    splits = Splits(data.inputs, good, ceil(len(good) / (2 if study.quick else 5)), 1, data.group_names, study.seed)
     study.say(f"\nHeld-out scores are from {splits}, with copies kept together; low and high are 95% intervals.")
 
     def bp(layers, nodes):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evoann import EvoANNError
 from evoann.data.folds import assign_folds
-from evoann.data.replicates import find_units
+from evoann.data.replicates import find_groups
 from evoann.data.schema import Schema
 from evoann.model.coding import fit_coding
 from evoann.model.scaling import filled
@@ -69,7 +69,7 @@ def test_groups_and_copies_never_straddle_a_fold(seed, count, classify):
     values[rng.integers(120, size=15)] = values[rng.integers(120, size=15)]
     groups = rng.integers(count, size=120)
     y = rng.integers(3, size=120) if classify else rng.normal(size=(120, 1))
-    folds = pd.Series(assign_folds(find_units(values, y, np.zeros(5, bool), groups).numbers, y, 5, rng))
+    folds = pd.Series(assign_folds(find_groups(values, y, np.zeros(5, bool), groups).numbers, y, 5, rng))
     assert folds.groupby(groups).nunique().max() == folds.groupby(values[:, 0]).nunique().max() == 1
     assert set(folds) == set(range(folds.max() + 1))
 

@@ -207,7 +207,7 @@ def test_options(table):
         path, target="y", columns="C16:0:C18:1", group="batch", id="code", exclude=["batch=0", "batch=9"]
     )
     assert list(data.inputs.columns) == ["C16:0", "C18:1"]
-    assert (data.ids[0], data.groups[0], len(data.rows)) == ("004", "1", 32)
+    assert (data.ids[0], data.group_names[0], len(data.rows)) == ("004", "1", 32)
     assert list(load_dataset(path, target="y", columns="4:").inputs.columns) == ["C18:1", "C18:2", "Fe"]
     assert list(load_dataset(path, target="y", columns=["3:3", "5:"]).inputs.columns) == ["C16:0", "C18:2", "Fe"]
     several = load_dataset(path, target=["Fe", "C18:2"], columns="3:4")

@@ -206,7 +206,7 @@ def test_labels_join_by_id_and_name_what_is_left(transpose, labels, write, tmp_p
     path = write(turned(lines) if transpose else lines)
     dataset = load_dataset(path, labels=labels, target="Fruit", group="Farm")
     assert dataset.target["Fruit"].tolist() == ["fig"] * 5 + ["plum"] * 6 and list(dataset.inputs) == ["a", "b"]
-    assert dataset.groups[:2].tolist() == ["f1", "f2"] and len(samples(path, dataset).rows) == 12
+    assert dataset.group_names[:2].tolist() == ["f1", "f2"] and len(samples(path, dataset).rows) == 12
     assert "labels lack ('jam0 Peak area')" in (notes := " ".join(dataset.notes)) and "1 label: 'jam12'" in notes
     assert load_test(path, dataset).target.equals(dataset.target)
     dataset.source.save(tmp_path / "saved/jam.toml")

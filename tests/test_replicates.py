@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann import EvoANNClassifier, load_dataset
-from evoann.data.replicates import find_units, neighbours
+from evoann.data.replicates import find_groups, neighbours
 from evoann.data.table import Table
 from evoann.scoring.outer_folds import assign_outer_folds
 
@@ -25,7 +25,7 @@ def scans(sizes, noise, inputs=12, seed=0, shuffle=True, measured=False):
 
 def units_of(values, y, ids=None, **options):
     ids = [] if ids is None else [pd.Series(ids, name="id", dtype=str)]
-    return find_units(values, y, np.zeros(values.shape[1], bool), ids=ids, **options)
+    return find_groups(values, y, np.zeros(values.shape[1], bool), ids=ids, **options)
 
 
 def same(first, second):
@@ -222,7 +222,7 @@ def test_spectra_are_compared_without_their_scatter():
     rng, axis = np.random.default_rng(1), np.linspace(0, 1, 100)
     spectra = (1 + 0.02 * heights) @ np.exp(-np.square((axis - np.c_[[0.1, 0.16, 0.3, 0.55, 0.62, 0.7]]) / 0.05))
     scattered = spectra * rng.uniform(0.7, 1.3, (120, 1)) + rng.normal(0, 0.2, (120, 1))
-    assert same(Table.build(scattered, y, "classification").units, sample)
+    assert same(Table.build(scattered, y, "classification").groups, sample)
 
 
 def test_rows_that_took_one_label_are_one_sample(tmp_path):
@@ -232,7 +232,7 @@ def test_rows_that_took_one_label_are_one_sample(tmp_path):
     pd.DataFrame(values).add_prefix("m").assign(Sample=ids).to_csv(tmp_path / "x.csv", index=False)
     labels = pd.DataFrame({"Sample": [f"C{each}" for each in sample], "y": y}).drop_duplicates()
     labels.to_csv(tmp_path / "y.csv", index=False)
-    assert same(load_dataset(tmp_path / "x.csv", labels=tmp_path / "y.csv", target="y").table.units, sample)
+    assert same(load_dataset(tmp_path / "x.csv", labels=tmp_path / "y.csv", target="y").table.groups, sample)
 
 
 def log(seed, rows=200):
@@ -279,4 +279,4 @@ def test_a_counter_that_begins_afresh_in_each_class_names_no_replicates(tmp_path
     _, values, _ = scans([1] * 40, 0)
     frame = pd.DataFrame(values).add_prefix("m").assign(ID=[*range(1, 25), *range(1, 17)], y=["a"] * 24 + ["b"] * 16)
     frame.to_csv(tmp_path / "t.csv", index=False)
-    assert load_dataset(tmp_path / "t.csv", target="y").table.n_units == 40
+    assert load_dataset(tmp_path / "t.csv", target="y").table.n_groups == 40

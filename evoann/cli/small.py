@@ -26,7 +26,7 @@ def show_small(run: Run, genome: str, facts: dict[str, Any], full: bool, json: b
     work = counted(small.evolution.evaluations, "evaluation")
     print(f"{data_name(data.name, data.simulated)}: a small network of {size}, from {work}.")
     if held and test:
-        interval = intervals(held.y, [held.predictions], held.units)[metric]
+        interval = intervals(held.y, [held.predictions], held.groups)[metric]
         print(run.record.score_sentence("such networks", test[metric], interval))
     print("\n" + indent(small.formula, "  "))
     if run.record.settings.genome:

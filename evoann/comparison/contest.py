@@ -74,7 +74,7 @@ def contest(
         rows = tested_rows(folds)
         # RMSE and MAE over several targets would heed only the one with the largest numbers.
         metric = "r2" if len(facts.targets) > 1 else str(settings.metric)
-        methods = method_scores(fits, table.y[rows], table.units[rows], metric)
+        methods = method_scores(fits, table.y[rows], table.groups[rows], metric)
         standings = Standings(
             **facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}),
             data=dataset.name,
@@ -85,7 +85,7 @@ def contest(
             fitness=str(settings.metric),
             max_features=settings.max_features,
             max_weights=settings.max_weights,
-            scored_on=ScoredOn(method=method_name(folds), rows=len(rows), units=len(np.unique(table.units[rows]))),
+            scored_on=ScoredOn(method=method_name(folds), rows=len(rows), units=len(np.unique(table.groups[rows]))),
             methods=methods,
             verdicts=verdicts(methods, metric, settings.max_weights or len(settings.space.start)),
         )

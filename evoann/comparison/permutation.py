@@ -24,7 +24,7 @@ from evoann.search.warmup import warm_up
 from evoann.search.workers import Spread, Workers, make_workers
 from evoann.wording import counted
 
-MIN_EXCHANGING_UNITS = 5  # among fewer, many shuffles would leave the labels where they were
+MIN_EXCHANGING_GROUPS = 5  # among fewer, many shuffles would leave the labels where they were
 
 Predicted = tuple[np.ndarray, np.ndarray]  # the labels of a fold's test rows, and their predictions
 
@@ -95,15 +95,15 @@ def count_as_good(metric: str, observed: float, permuted: list[float]) -> int:
 
 
 def shuffled(table: Table, rng: np.random.Generator) -> Table:
-    """Each unit (a group, a row's copies, or a lone row) takes the labels of another, in a random order.
+    """Each group, which may be a lone row, takes the labels of another, in a random order.
 
-    Units with one label exchange it whatever their size. Those with several exchange with units of their own size,
+    Groups with one label exchange it whatever their size. Those with several exchange with groups of their own size,
     or, where those are few, of the nearest sizes, repeating or leaving out labels to fit.
     """
-    _, units, sizes = np.unique(table.units, return_inverse=True, return_counts=True)
-    rows = np.argsort(units, kind="stable")  # unit after unit
-    owners, starts = units[rows], np.cumsum(sizes) - sizes
-    labels = table.y[np.lexsort((rng.random(len(units)), units))]
+    _, groups, sizes = np.unique(table.groups, return_inverse=True, return_counts=True)
+    rows = np.argsort(groups, kind="stable")  # group after group
+    owners, starts = groups[rows], np.cumsum(sizes) - sizes
+    labels = table.y[np.lexsort((rng.random(len(groups)), groups))]
     differs = (labels != labels[starts[owners]]).reshape(len(rows), -1).any(axis=1)
     mixed = np.bincount(owners, differs) > 0
     donors = np.arange(len(sizes))
@@ -115,12 +115,12 @@ def shuffled(table: Table, rng: np.random.Generator) -> Table:
     return replace(table, y=y)
 
 
-def _size_bands(units: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
-    units, cuts = units[np.argsort(sizes[units], kind="stable")], [0]
-    for cut in np.flatnonzero(np.diff(sizes[units])) + 1:
-        if min(cut - cuts[-1], len(units) - cut) >= MIN_EXCHANGING_UNITS:
+def _size_bands(groups: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    groups, cuts = groups[np.argsort(sizes[groups], kind="stable")], [0]
+    for cut in np.flatnonzero(np.diff(sizes[groups])) + 1:
+        if min(cut - cuts[-1], len(groups) - cut) >= MIN_EXCHANGING_GROUPS:
             cuts.append(int(cut))
-    return np.split(units, cuts[1:])
+    return np.split(groups, cuts[1:])
 
 
 def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: int | None) -> dict[str, SpentBudget]:

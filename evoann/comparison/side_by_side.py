@@ -147,8 +147,8 @@ def _pair(row: RunScore, run: Run, first: Run, metric: str) -> str:
     if shared is None:
         return f"{run.folder} and {first.folder} share no held-out rows, so their scores cannot be paired."
     own, other = shared
-    units = joined(*(np.unique(each, return_inverse=True)[1] for each in (mine.units[own], theirs.units[other])))
-    gap = difference(metric, mine.y[own], [mine.predictions[own]], [theirs.predictions[other]], units)
+    groups = joined(*(np.unique(each, return_inverse=True)[1] for each in (mine.groups[own], theirs.groups[other])))
+    gap = difference(metric, mine.y[own], [mine.predictions[own]], [theirs.predictions[other]], groups)
     row.shared_rows, row.difference = len(own), gap
     claims = {"better": "is better than", "worse": "is worse than", "within noise": "is within noise of"}
     claim = claims.get(gap.verdict, "has too few samples to be told from")

@@ -68,7 +68,7 @@ class Standings:
 
 
 def method_scores(
-    fits: dict[str, list[list[Fit]]], y: np.ndarray, units: np.ndarray, metric: str
+    fits: dict[str, list[list[Fit]]], y: np.ndarray, groups: np.ndarray, metric: str
 ) -> dict[str, MethodScore]:
     """From each method's fits by seed and fold. Seeds' scores are averaged; their predictions never are."""
     predicted = {
@@ -80,9 +80,9 @@ def method_scores(
         every = [fit for folds in fits[name] for fit in folds]
         methods[name] = MethodScore(
             test={str(key): value for key, value in points.mean().items()},
-            intervals=intervals(y, seeds, units),
+            intervals=intervals(y, seeds, groups),
             by_seed=points[metric].tolist(),
-            difference=None if name == REFERENCE else difference(metric, y, seeds, predicted[REFERENCE], units),
+            difference=None if name == REFERENCE else difference(metric, y, seeds, predicted[REFERENCE], groups),
             cut_short=any(fit.cut_short for fit in every),
             seconds=fmean(fit.seconds for fit in every),
             evaluations=fmean(fit.evaluations or 0 for fit in every) or None,

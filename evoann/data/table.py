@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
-from evoann.data.replicates import find_units
+from evoann.data.replicates import find_groups
 from evoann.data.replicates.drift import blocks_of_time
 from evoann.data.schema import Schema, coded_levels
 from evoann.data.spectrum import Spectrum, find_spectrum, named_spectrum
@@ -78,12 +78,12 @@ class Table:
     outputs: Outputs
     values: np.ndarray  # [rows, inputs]
     y: np.ndarray  # class numbers, or [rows, targets]
-    units: np.ndarray  # rows with the same number are copies, replicates or one group, and always share a fold
+    groups: np.ndarray  # rows with the same number are copies, replicates or of one --group, and always share a fold
     designed: bool = False  # equal rows are separate runs of an experiment, and may be split
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
     weights: np.ndarray | None = None  # how much each row counts; all are above zero
-    drifts: bool = False  # its inputs and target wander, so its units are blocks of time, numbered in order
+    drifts: bool = False  # its inputs and target wander, so its groups are blocks of time, numbered in order
 
     @classmethod
     def build(
@@ -91,7 +91,7 @@ class Table:
         inputs: Any,
         target: Any,
         task: str,
-        groups: Any = None,
+        group_names: Any = None,
         ids: Sequence[pd.Series] = (),
         independent: bool = False,
         spectrum: Sequence[int] | None = None,
@@ -115,12 +115,12 @@ class Table:
             ordered = find_spectrum(values, schema.names, schema.categorical)
         else:
             ordered = named_spectrum(spectrum, schema.names, schema.categorical) if len(spectrum) else None
-        units = find_units(values, y, schema.categorical, groups, ids, independent, ordered)
-        table = cls(schema, outputs, values, y, units.numbers, units.designed, units.replicates, ordered)
-        if independent or units.designed:
+        groups = find_groups(values, y, schema.categorical, group_names, ids, independent, ordered)
+        table = cls(schema, outputs, values, y, groups.numbers, groups.designed, groups.replicates, ordered)
+        if independent or groups.designed:
             return table
-        blocks = blocks_of_time(values, y, units.numbers, times)
-        return table if blocks is None else replace(table, units=blocks, drifts=True)
+        blocks = blocks_of_time(values, y, groups.numbers, times)
+        return table if blocks is None else replace(table, groups=blocks, drifts=True)
 
     def is_capped_by(self, max_inputs: int | None) -> bool:
         return bool(max_inputs and max_inputs < len(self.schema.names))
@@ -130,12 +130,12 @@ class Table:
         return replace(self, spectrum=None, designed=False) if self.is_capped_by(max_inputs) else self
 
     @property
-    def n_units(self) -> int:
-        return len(pd.unique(self.units))
+    def n_groups(self) -> int:
+        return len(pd.unique(self.groups))
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know of its units and its spectrum."""
+        """What a reader should know of its groups and its spectrum."""
         notes = []
         if self.spectrum:
             notes.append(
@@ -160,9 +160,9 @@ class Table:
         return f"{self.data_fingerprint()} {self.spectrum} {self.designed} {self.drifts}"
 
     def data_fingerprint(self) -> str:
-        """Of its names, values and units alone. A run records what else it took the table for."""
+        """Of its names, values and groups alone. A run records what else it took the table for."""
         digest = crc32(repr((self.schema, self.outputs.names, np.asarray(self.outputs.classes).tolist())).encode())
-        for array in (self.values, self.y, self.units, *([] if self.weights is None else [self.weights])):
+        for array in (self.values, self.y, self.groups, *([] if self.weights is None else [self.weights])):
             for start in range(0, len(array), 10_000):
                 block = array[start : start + 10_000].astype("<f8", order="C")
                 block[np.isnan(block)] = np.nan

@@ -6,7 +6,7 @@ from typing import Any, Self, cast, get_args
 import numpy as np
 
 from evoann.data.folds import assign_folds
-from evoann.data.replicates import find_units
+from evoann.data.replicates import find_groups
 from evoann.data.schema import Schema
 from evoann.data.table import encode_target
 from evoann.errors import EvoANNError, suggest, whole_number
@@ -69,7 +69,7 @@ class _BP(ModelEstimator):
         if self.validation_fraction:
             held = (
                 assign_folds(
-                    find_units(values, y, schema.categorical).numbers, y, round(1 / self.validation_fraction), rng
+                    find_groups(values, y, schema.categorical).numbers, y, round(1 / self.validation_fraction), rng
                 )
                 == 0
             )

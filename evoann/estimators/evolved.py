@@ -66,7 +66,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
             inputs, target = self._training_data(X, y)
             spectrum = self._named_spectrum()
             table = Table.build(inputs, target, self._task, groups, (), self.independent, spectrum)
-            self.groups_ = table.units
+            self.groups_ = table.groups
             table, rows = _weighted(table, sample_weight)
             last = getattr(self, "_last_search", None) if self.warm_start else None
             search = next_search(table, rows, suited_to(table, settings), budget.after(time.monotonic() - began), last)

@@ -13,24 +13,24 @@ from evoann.experiment.external_test import ExternalTest, HoldOutChoice
 from evoann.model.surface import has_surface
 from evoann.reading import Dataset, Source, load_dataset, reload_dataset
 from evoann.runs import Run
-from evoann.runs.migration import format1_units, without_slips
-from evoann.runs.records import DataRecord, StoredUnits
-from evoann.runs.whereabouts import file_fingerprint, locate
+from evoann.runs.data_files import file_fingerprint, locate
+from evoann.runs.migration import format1_groups, without_slips
+from evoann.runs.records import DataRecord, StoredGroups
 
 
 @dataclass(frozen=True, eq=False)
 class RunData:
-    """`table` is the dataset's own when a run begins. From then on it has the units that the run stored."""
+    """`table` is the dataset's own when a run begins. From then on it has the groups that the run stored."""
 
     dataset: Dataset
     table: Table
     test: ExternalTest | None
 
     @property
-    def units(self) -> StoredUnits:
+    def groups(self) -> StoredGroups:
         if self.test is None:
-            return StoredUnits(self.table.units)
-        return StoredUnits(self.table.units, self.test.rows, self.test.table.units)
+            return StoredGroups(self.table.groups)
+        return StoredGroups(self.table.groups, self.test.rows, self.test.table.groups)
 
     @property
     def fingerprints(self) -> list[str]:
@@ -55,8 +55,8 @@ def describe(data: RunData) -> DataRecord:
         features=len(table.schema.names),
         names=list(table.schema.names),
         targets=list(table.outputs.names),
-        units=table.n_units,
-        grouped=dataset.groups is not None,
+        units=table.n_groups,
+        grouped=dataset.group_names is not None,
         designed=table.designed,
         drifts=table.drifts,
         replicates=table.replicates,
@@ -92,21 +92,21 @@ def _where_they_are_now(run: Run, table: str | PathLike[str] | None) -> DataReco
 def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tuple[RunData, DataRecord]:
     """Read the run's files again, and refuse them if they have changed. The record says where they were found.
 
-    The run's own inputs and units are used, whatever today's rules would choose: its saved weights depend on them.
+    The run's own inputs and groups are used, whatever today's rules would choose: its saved weights depend on them.
     """
     record = _where_they_are_now(run, table_file)
     source = Source.from_dict(record.source).changed(task=record.task)
     dataset = without_slips(reload_dataset(source, record.reading, record.names))
     choice = HoldOutChoice(record.test, record.test_sheet, record.test_where)
     test_rows = without_slips(choice.read(dataset)) if choice else None
-    units = format1_units(dataset, test_rows) if run.record.format == 1 else run.units()
+    groups = format1_groups(dataset, test_rows) if run.record.format == 1 else run.groups()
     table = dataset.table_with(
-        units.training, spectrum=record.spectrum, designed=record.has_surface, drifts=record.drifts
+        groups.training, spectrum=record.spectrum, designed=record.has_surface, drifts=record.drifts
     )
     test = None
     if test_rows:
-        kept = np.isin(test_rows.rows, units.test_rows)
-        test = ExternalTest.of(choice, test_rows, table, kept, units.test)
+        kept = np.isin(test_rows.rows, groups.test_rows)
+        test = ExternalTest.of(choice, test_rows, table, kept, groups.test)
     data = RunData(dataset, table, test)
     files = (record.source["path"], record.test or record.source["path"])
     for file, then, now in zip(files, record.fingerprints, data.fingerprints, strict=False):

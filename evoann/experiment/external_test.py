@@ -59,15 +59,15 @@ class ExternalTest:
     table: Table  # under the training table's schema
     rows: np.ndarray  # each one's row number in the file
     ids: pd.Series | None
-    groups: np.ndarray | None
+    group_names: np.ndarray | None
     notes: list[str]
     omissions: list[str]  # those of the notes that name rows or cells that were left out
 
     @classmethod
     def of(
-        cls, choice: HoldOutChoice, test: Dataset, table: Table, kept: np.ndarray, units: np.ndarray
+        cls, choice: HoldOutChoice, test: Dataset, table: Table, kept: np.ndarray, groups: np.ndarray
     ) -> "ExternalTest":
-        """The `kept` rows of `test`, whose `units` these are. `table` is the training table."""
+        """The `kept` rows of `test`, whose `groups` these are. `table` is the training table."""
         values, y = encode_like(table, test)
         notes = [f"Test rows: {note}" for note in test.notes]
         omissions = [f"Test rows: {note}" for note in test.omissions]
@@ -77,10 +77,10 @@ class ExternalTest:
             notes.append(omissions[-1])
         return cls(
             HoldOutChoice(str(test.source.path) if choice.file else None, choice.sheet, choice.where),
-            Table(table.schema, table.outputs, values[kept], y[kept], units, table.designed),
+            Table(table.schema, table.outputs, values[kept], y[kept], groups, table.designed),
             test.rows[kept],
             None if test.ids is None else test.ids[kept],
-            None if test.groups is None else test.groups[kept],
+            None if test.group_names is None else test.group_names[kept],
             notes,
             omissions,
         )
@@ -91,16 +91,16 @@ _OLD = "the training table has too, by id, by group, or as a copy or replicate"
 
 def joint_groups(dataset: Dataset, test: Dataset) -> np.ndarray | None:
     """The training rows' groups, then the test rows', equal wherever they differ only in spelling."""
-    if dataset.groups is None or test.groups is None:
+    if dataset.group_names is None or test.group_names is None:
         return None
-    codes, names = pd.factorize(np.concatenate([dataset.groups, test.groups]))
+    codes, names = pd.factorize(np.concatenate([dataset.group_names, test.group_names]))
     usual = usual_spellings(Counter(map(str, names)))
     return pd.factorize(np.array([usual[str(name)] for name in names], object))[0][codes]
 
 
 def load_external_test(choice: HoldOutChoice, dataset: Dataset) -> ExternalTest:
     test, table = choice.read(dataset), dataset.table
-    if dataset.groups is not None and test.groups is None:
+    if dataset.group_names is not None and test.group_names is None:
         raise EvoANNError(
             f"The test rows have no column {dataset.source.group!r} (--group), so they cannot be kept apart from the "
             "training table's groups. Add it, under that name."
@@ -113,4 +113,4 @@ def load_external_test(choice: HoldOutChoice, dataset: Dataset) -> ExternalTest:
     if not overlap.is_new.any():
         other_fix = "" if independent else " If they are new samples that reuse the ids, add --independent."
         raise EvoANNError(f"Every test row is a sample that {_OLD}. Give other rows.{other_fix}")
-    return ExternalTest.of(choice, test, table, overlap.is_new, overlap.units[overlap.is_new])
+    return ExternalTest.of(choice, test, table, overlap.is_new, overlap.groups[overlap.is_new])

@@ -18,7 +18,7 @@ from evoann.reading.frames import as_file
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord, TrainingSample
-from evoann.scoring.outer_folds import require_enough_units
+from evoann.scoring.outer_folds import require_enough_groups
 from evoann.search.budget import Budget, default_evaluations
 from evoann.search.options import SearchOptions, takes_options
 from evoann.search.plan import suited_to
@@ -100,14 +100,14 @@ def start_run(
         if settings.only_small:
             settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:
-            require_enough_units(dataset.table)
+            require_enough_groups(dataset.table)
         spent = time.monotonic() - began
         with make_workers(n_jobs, client) as workers:
             _warm_up(settings)  # compiling and connecting are no part of the budget
             began = time.monotonic() - spent
             stand_ins = {"path": file is not data, "test": test_file is not test[0]}
             frames = [role for role, stands_in in stand_ins.items() if stands_in]
-            run = Run.create(out, run_data.units, frames, data=describe(run_data), **request)
+            run = Run.create(out, run_data.groups, frames, data=describe(run_data), **request)
             with run.writing():
                 return _complete(run, run_data, workers, began, request["budget"].seconds, progress)
 
@@ -161,7 +161,7 @@ def replay(
     (run_data, record), folds = reload_data(earlier, data), np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
         _warm_up(earlier.record.settings)
-        run = Run.create(out, run_data.units, (), **dict(earlier.record) | {"budget": budget, "data": record})
+        run = Run.create(out, run_data.groups, (), **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
             run.write_outer_folds(folds, TrainingSample.of(run_data.table))
             return _complete(run, run_data, workers, time.monotonic(), None, progress)
@@ -200,7 +200,7 @@ def _complete(
     try:
         if not (latest := run.extension() or run).finished:
             latest.update(data=run.record.data)
-            latest.upgrade(data.units)
+            latest.upgrade(data.groups)
             Searches(latest, data, workers, end, progress or (lambda *_: None)).complete()
             run.take_up_extension()
         write_report(run, deadline=None if seconds is None else began + seconds)

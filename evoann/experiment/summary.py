@@ -17,7 +17,7 @@ from evoann.runs.records import (
     Summary,
 )
 from evoann.scoring.baselines import linear_model
-from evoann.scoring.intervals import METHOD, MIN_UNITS_TO_TELL, intervals, scores
+from evoann.scoring.intervals import METHOD, MIN_GROUPS_TO_TELL, intervals, scores
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
@@ -49,10 +49,10 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         data=data.name,
         evaluations=len(state.history),
         test=scores(held.y, held.predictions),
-        intervals=intervals(held.y, [held.predictions], held.units),
+        intervals=intervals(held.y, [held.predictions], held.groups),
         baselines={name: scores(held.y, each[order]) for name, each in baselines.items()},
         better_than_chance=run.record.verdict_on(held),
-        scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.units))),
+        scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.groups))),
         best=BestGenome(run.record.metric, best_within(state.population, model.support_)),
         inputs=model.inputs,
         networks=len(model.members),
@@ -88,9 +88,9 @@ def _held_out(
     fold_numbers = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])[order]
     predictions = np.concatenate([np.asarray(each.predictions) for each in outcomes])[order]
     ids = np.array([] if tested.ids is None else tested.ids.iloc[rows].fillna("").tolist(), str)
-    groups = np.array([] if tested.groups is None else tested.groups[rows], str)
+    group_names = np.array([] if tested.group_names is None else tested.group_names[rows], str)
     return HeldOutPredictions(
-        tested.rows[rows], ids, fold_numbers, table.units[rows], table.y[rows], predictions, groups
+        tested.rows[rows], ids, fold_numbers, table.groups[rows], table.y[rows], predictions, group_names
     )
 
 
@@ -110,9 +110,9 @@ def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
             f"{name!r} alone does nearly all the work. If it records how samples were handled, or follows from the "
             "target, leave it out with --drop."
         )
-    if (units := len(np.unique(held.units))) < MIN_UNITS_TO_TELL:
+    if (groups := len(np.unique(held.groups))) < MIN_GROUPS_TO_TELL:
         said.append(
-            f"The score rests on {counted(units, record.data.unit_noun)}: too few to tell it from a baseline's."
+            f"The score rests on {counted(groups, record.data.group_noun)}: too few to tell it from a baseline's."
         )
     if record.settings.starts and not record.data.has_test_rows:
         said.append(
@@ -124,12 +124,12 @@ def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
 
 def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | None:
     """Only the scores that mean something in a group, which may have one class or one value of the target."""
-    names = np.unique(held.groups)
+    names = np.unique(held.group_names)
     if not 0 < len(names) <= MAX_SCORED_GROUPS:
         return None
     found = {}
     for name in names.tolist():
-        rows = held.groups == name
+        rows = held.group_names == name
         own = scores(held.y[rows], held.predictions[rows])
         found[name] = {"rows": int(rows.sum())} | {
             key: own[key] for key in own if key in ("accuracy", "log_loss", "rmse", "mae")
@@ -144,7 +144,7 @@ def _small_score(run: Run, held: HeldOutPredictions, predictions: np.ndarray) ->
         weights=model.n_weights,
         inputs=model.inputs,
         test=scores(held.y, predictions),
-        intervals=intervals(held.y, [predictions], held.units),
+        intervals=intervals(held.y, [predictions], held.groups),
         structure=small_network(model).structure,
         evaluations=evolution.evaluations,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evoann.errors import EvoANNError
 from evoann.runs import Run
-from evoann.runs.whereabouts import is_data_file
+from evoann.runs.data_files import is_data_file
 
 
 def check_destination(out: Path, overwrite: bool, run: Run | None, inputs: Iterable[Path] = ()) -> None:

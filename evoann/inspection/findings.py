@@ -85,7 +85,7 @@ class Findings:
     def against_linear(self) -> Difference:
         held, linear = self.held, np.empty_like(self.held.predictions)
         linear[np.argsort(held.folds, kind="stable")] = self.run.baselines()["linear"]
-        return difference(self.metric, held.y, [held.predictions], [linear], held.units)
+        return difference(self.metric, held.y, [held.predictions], [linear], held.groups)
 
     def verdict(self) -> str:
         """In plain words: is the model better than chance, and than the linear model?"""
@@ -95,8 +95,8 @@ class Findings:
         if not record.held_out:
             return "No verdict: the genome may have been chosen on the rows that score it."
         if summary.better_than_chance is None:
-            units = counted(summary.scored_on.units, record.data.unit_noun)
-            return f"Too few to tell whether the model is better than chance: {units}."
+            groups = counted(summary.scored_on.units, record.data.group_noun)
+            return f"Too few to tell whether the model is better than chance: {groups}."
         linear = {
             "better": "and than the linear model",
             "worse": "but worse than the linear model",

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evoann.model.ensemble import Model
-from evoann.optimization.landscape import Balance, Landscape, Rated
+from evoann.optimization.landscape import Balance, Candidates, Landscape
 from evoann.runs import Run
 
 CANDIDATES, CANDIDATES_PER_EXPERIMENT = 1000, 20  # from all over the region, and as many again near the optimum
@@ -28,7 +28,7 @@ def committee(run: Run, model: Model) -> list[Model]:
 
 def propose(
     landscape: Landscape,
-    optimum: Rated,
+    optimum: Candidates,
     balance: Balance,
     voices: Sequence[Model],
     count: int,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.optimization.landscape import Balance, Landscape, Rated
+from evoann.optimization.landscape import Balance, Candidates, Landscape
 from evoann.optimization.region import Region
 from evoann.search.ranking import minimising, pareto_front, spread_front
 
@@ -19,12 +19,14 @@ NEIGHBOURS = 15  # of the optimum, that are rounded with it
 RESET_CHANCE = 0.15  # that one input of a child takes any value, or an end of its range
 
 
-def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generator, seeds: Rated | None = None) -> Rated:
+def best_setting(
+    landscape: Landscape, balance: Balance, rng: np.random.Generator, seeds: Candidates | None = None
+) -> Candidates:
     """The limits come first, then being among the data, and then the goals."""
     region, free = landscape.region, len(landscape.region.free)
     count, patience = SURVIVORS + SURVIVORS_PER_INPUT * free, PATIENCE + PATIENCE_PER_INPUT * free
 
-    def evolve(checked: bool) -> Rated:
+    def evolve(checked: bool) -> Candidates:
         repaired = region.blended if checked else region.in_ranges
         sample = region.sample(FOUNDERS_PER_SURVIVOR * count, rng)
         if checked:  # among many inputs, random blends lie far inside the best runs
@@ -49,7 +51,7 @@ def best_setting(landscape: Landscape, balance: Balance, rng: np.random.Generato
     return found if is_inside else evolve(checked=True)
 
 
-def readable(landscape: Landscape, found: Rated, balance: Balance, rng: np.random.Generator) -> Rated:
+def readable(landscape: Landscape, found: Candidates, balance: Balance, rng: np.random.Generator) -> Candidates:
     """Rounded. That may break a limit, so the best of the settings around it is taken."""
     region = landscape.region
     moves = rng.normal(size=(NEIGHBOURS, len(region.low))) * 10.0**-region.decimals
@@ -63,7 +65,7 @@ def _generations(region: Region, count: int) -> int:
     return int(np.clip(MAX_BLENDED_CELLS // max(cost, 1), MIN_GENERATIONS, MAX_GENERATIONS))
 
 
-def front(landscape: Landscape, rng: np.random.Generator) -> Rated:
+def front(landscape: Landscape, rng: np.random.Generator) -> Candidates:
     """The trade-offs among several goals, by NSGA-II, in the order of the first goal."""
     region = landscape.region
     founders = landscape.rate(region.blended(region.sample(FOUNDERS_PER_SURVIVOR * FRONT_SURVIVORS, rng)))
@@ -80,31 +82,31 @@ def front(landscape: Landscape, rng: np.random.Generator) -> Rated:
     return population.take(pareto_front(minimising(at, *population.losses[at].tolist()) for at in valid))
 
 
-def _standing(rated: Rated, balance: Balance) -> np.ndarray:
-    return np.column_stack([rated.excess, rated.outside, balance(rated.losses)])
+def _standing(candidates: Candidates, balance: Balance) -> np.ndarray:
+    return np.column_stack([candidates.excess, candidates.outside, balance(candidates.losses)])
 
 
-def _distinct(rated: Rated) -> Rated:
-    return rated.take(list({row.tobytes(): at for at, row in enumerate(rated.settings)}.values()))
+def _distinct(candidates: Candidates) -> Candidates:
+    return candidates.take(list({row.tobytes(): at for at, row in enumerate(candidates.settings)}.values()))
 
 
-def _survivors(rated: Rated, count: int, balance: Balance) -> Rated:
-    rated = _distinct(rated)
-    standing = _standing(rated, balance).tolist()
-    return rated.take(sorted(range(len(standing)), key=standing.__getitem__)[:count])
+def _survivors(candidates: Candidates, count: int, balance: Balance) -> Candidates:
+    candidates = _distinct(candidates)
+    standing = _standing(candidates, balance).tolist()
+    return candidates.take(sorted(range(len(standing)), key=standing.__getitem__)[:count])
 
 
-def _most_valid(rated: Rated) -> list[int]:
+def _most_valid(candidates: Candidates) -> list[int]:
     """Those that keep the limits and pass the domain check, or else come nearest."""
-    nearest = rated.excess == rated.excess.min()
-    return np.flatnonzero(nearest & (rated.outside <= rated.outside[nearest].min())).tolist()
+    nearest = candidates.excess == candidates.excess.min()
+    return np.flatnonzero(nearest & (candidates.outside <= candidates.outside[nearest].min())).tolist()
 
 
-def _front_survivors(rated: Rated) -> Rated:
-    valid = _most_valid(rated := _distinct(rated))
-    kept = spread_front((minimising(at, *rated.losses[at].tolist()) for at in valid), FRONT_SURVIVORS)
-    others = [at for at in np.lexsort((rated.outside, rated.excess)).tolist() if at not in valid]
-    return rated.take([*kept, *others][:FRONT_SURVIVORS])
+def _front_survivors(candidates: Candidates) -> Candidates:
+    valid = _most_valid(candidates := _distinct(candidates))
+    kept = spread_front((minimising(at, *candidates.losses[at].tolist()) for at in valid), FRONT_SURVIVORS)
+    others = [at for at in np.lexsort((candidates.outside, candidates.excess)).tolist() if at not in valid]
+    return candidates.take([*kept, *others][:FRONT_SURVIVORS])
 
 
 def _children(parents: np.ndarray, region: Region, rng: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,7 @@ from evoann.prediction.domain import Domain
 TIE_BREAK = 0.01  # of the sum of the losses, so that a balanced pick leaves no free gain
 
 
-class Rated(NamedTuple):
+class Candidates(NamedTuple):
     """Settings, and what is known of each."""
 
     settings: np.ndarray
@@ -23,11 +23,11 @@ class Rated(NamedTuple):
     excess: np.ndarray  # beyond the limits on predictions, in deviations
     outside: np.ndarray  # by the domain check, or for being no blend of the runs
 
-    def take(self, which: np.ndarray | list[int]) -> "Rated":
-        return Rated(*(each[which] for each in self))
+    def take(self, which: np.ndarray | list[int]) -> "Candidates":
+        return Candidates(*(each[which] for each in self))
 
-    def joined(self, other: "Rated") -> "Rated":
-        return Rated(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+    def joined(self, other: "Candidates") -> "Candidates":
+        return Candidates(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
 class Balance(NamedTuple):
@@ -66,10 +66,10 @@ class Landscape:
                 total += beyond / ((scales[column] or 1) if scales else 1)
         return total
 
-    def rate(self, settings: np.ndarray, checked: bool = True) -> Rated:
+    def rate(self, settings: np.ndarray, checked: bool = True) -> Candidates:
         table = self.table(settings)
         outside = self.outside(settings) if checked else np.zeros(len(settings), bool)
-        return Rated(settings, self.losses(table), self.excess(table), outside)
+        return Candidates(settings, self.losses(table), self.excess(table), outside)
 
     def outside(self, settings: np.ndarray) -> np.ndarray:
         """Where the user's limits reach beyond the training range, a setting is checked as if it were at its end."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoann.optimization.landscape import Balance, Landscape, Rated
+from evoann.optimization.landscape import Balance, Candidates, Landscape
 
 SWEPT_VALUES = 101
 OUTWARDS = 1.02  # a setting is on the edge of the runs if so much further from their centre is beyond them
@@ -15,7 +15,7 @@ class Leeway(NamedTuple):
     edge: str | None  # "low" or "high", at an end of its range; "domain", where the data end before that
 
 
-def leeway(landscape: Landscape, optimum: Rated, input: int, tolerances: np.ndarray, balance: Balance) -> Leeway:
+def leeway(landscape: Landscape, optimum: Candidates, input: int, tolerances: np.ndarray, balance: Balance) -> Leeway:
     """The other inputs move only as a blend needs. No goal may lose more than its tolerance, and every limit holds."""
     region, own = landscape.region, optimum.settings[0]
     levels = landscape.request.model.schema.levels[input]

@@ -10,7 +10,7 @@ from evoann.errors import EvoANNError, whole_number
 from evoann.model.ensemble import Model
 from evoann.model.surface import plausible_range, quadratic_coding
 from evoann.optimization import experiments, genetic
-from evoann.optimization.landscape import Balance, Landscape, Rated
+from evoann.optimization.landscape import Balance, Candidates, Landscape
 from evoann.optimization.leeway import leeway
 from evoann.optimization.region import Region
 from evoann.optimization.request import Names, Pairs, Request
@@ -122,7 +122,7 @@ def _held_out_errors(run: Run, request: Request) -> np.ndarray:
         measured, predicted = truth[:, column], held.predictions[:, column]
         # An optimum needs the values, and not only their order.
         if run.summary.found_nothing or (
-            outputs.classes is None and not beats_a_constant(measured, predicted, held.units)
+            outputs.classes is None and not beats_a_constant(measured, predicted, held.groups)
         ):
             raise EvoANNError(
                 f"The model predicts {request.names[column]!r} no better than chance "
@@ -148,7 +148,7 @@ def _intervals(run: Run, model: Model, setting: np.ndarray, checked: pd.DataFram
     return found
 
 
-def _require_limits(landscape: Landscape, optimum: Rated) -> None:
+def _require_limits(landscape: Landscape, optimum: Candidates) -> None:
     if optimum.excess[0] > 0:
         request, nearest = landscape.request, landscape.table(optimum.settings)[0]
         limited = [f"{request.names[at]} {number(nearest[at])}" for at in request.limits if at < request.n_outputs]
@@ -157,7 +157,7 @@ def _require_limits(landscape: Landscape, optimum: Rated) -> None:
         )
 
 
-def _beyond_the_data(landscape: Landscape, optimum: Rated) -> list[str]:
+def _beyond_the_data(landscape: Landscape, optimum: Candidates) -> list[str]:
     (low, high), setting = landscape.training_range, optimum.settings[0]
     return [landscape.request.model.schema.names[at] for at in np.flatnonzero((setting < low) | (setting > high))]
 
@@ -195,7 +195,7 @@ def _best_measured(run: Run, landscape: Landscape, balance: Balance) -> dict[str
 
 
 def _notes(
-    run: Run, landscape: Landscape, optimum: Rated, found: Optimum, tolerances: np.ndarray, next: int | None
+    run: Run, landscape: Landscape, optimum: Candidates, found: Optimum, tolerances: np.ndarray, next: int | None
 ) -> list[str]:
     request, region, data = landscape.request, landscape.region, run.record.data
     names, said = request.model.schema.names, ["The model was trained on simulated data."] * data.simulated

@@ -29,7 +29,7 @@ class Calibration:
             self.notes += _rare_classes(held, outputs.labels, confidence)
         elif held:
             self._intervals = [
-                conformal.Intervals.fit(held.y[:, i], held.predictions[:, i], held.units, floor, confidence)
+                conformal.Intervals.fit(held.y[:, i], held.predictions[:, i], held.groups, floor, confidence)
                 for i, floor in enumerate(outputs.floor)
             ]
 
@@ -54,7 +54,7 @@ class Calibration:
 
 
 def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float) -> list[str]:
-    highest = [conformal.highest_confidence(held.units[held.y == at]) for at in range(len(labels))]
+    highest = [conformal.highest_confidence(held.groups[held.y == at]) for at in range(len(labels))]
     if not (rare := [label for label, each in zip(labels, highest, strict=True) if each < confidence]):
         return []
     fix = f" Give --confidence {conformal.rounded_down(min(highest))} for smaller sets." if min(highest) else ""
@@ -76,11 +76,11 @@ def _calibration_rows(
     held = run.held_out(run.small_name(genome))
     if not run.record.held_out:
         notes.append("The rows that calibrate the genome may have chosen it, so sets and intervals may be too narrow.")
-    if confidence <= (highest := conformal.highest_confidence(held.units)):
+    if confidence <= (highest := conformal.highest_confidence(held.groups)):
         return held
-    units = counted(len(np.unique(held.units)), f"held-out {run.record.data.unit_noun}")
+    groups = counted(len(np.unique(held.groups)), f"held-out {run.record.data.group_noun}")
     highest = conformal.rounded_down(highest)
-    reason = f"{none} at {confidence}: with {units}, the highest confidence available is {highest}."
+    reason = f"{none} at {confidence}: with {groups}, the highest confidence available is {highest}."
     if confidence != CONFIDENCE:  # a default that cannot be met must not stand in the way of the predictions
         raise EvoANNError(f"{reason} Give --confidence {highest} or less.")
     notes.append(f"{reason} Give --confidence {highest} to get them.")

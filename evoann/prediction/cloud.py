@@ -12,7 +12,7 @@ SHRINKAGE = 0.1  # of the correlations, so that the distance exists with more in
 MAX_RANK = 250  # of the correlations, which take its cube to fit
 HUGE = 1e100  # its square is still a float
 INSIDE = -1  # in place of an input to blame
-FEW_UNITS = 5  # the limits from K units are this / K wider, since the largest of few scores is often passed
+FEW_GROUPS = 5  # the limits from K groups are this / K wider, since the largest of few scores is often passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +47,10 @@ class Cloud:
         return 1 - np.einsum("ij,ij->i", self.axes, self.axes)
 
 
-def limit(scores: np.ndarray, units: np.ndarray, confidence: float) -> float:
+def limit(scores: np.ndarray, groups: np.ndarray, confidence: float) -> float:
     """In a small table the bound is the largest score, and one wild training row would hide all others."""
-    return min(bound(scores, units, confidence), 3 * bound(scores, units, 0.9)) * (
-        1 + FEW_UNITS / len(np.unique(units))
+    return min(bound(scores, groups, confidence), 3 * bound(scores, groups, 0.9)) * (
+        1 + FEW_GROUPS / len(np.unique(groups))
     )
 
 

@@ -22,9 +22,9 @@ def check_confidence(confidence: float) -> None:
         raise EvoANNError(f"The confidence is {confidence:g}. Give a share between 0 and 1, such as 0.9 for 90%.")
 
 
-def highest_confidence(units: np.ndarray) -> float:
-    """What these rows can vouch for: a new unit may be worse than all K of theirs, with a chance of 1 in K + 1."""
-    count = len(np.unique(units))
+def highest_confidence(groups: np.ndarray) -> float:
+    """What these rows can vouch for: a new group may be worse than all K of theirs, with a chance of 1 in K + 1."""
+    count = len(np.unique(groups))
     return count / (count + 1)
 
 
@@ -34,14 +34,14 @@ def rounded_down(confidence: float) -> float:
     return math.floor(confidence * scale + 1e-9) / scale
 
 
-def bound(scores: np.ndarray, units: np.ndarray, confidence: float) -> float:
-    """What the score of a row from a new unit stays within; past `highest_confidence`, the largest score.
+def bound(scores: np.ndarray, groups: np.ndarray, confidence: float) -> float:
+    """What the score of a row from a new group stays within; past `highest_confidence`, the largest score.
 
-    Each unit has one vote, shared among its rows (hierarchical conformal prediction: Lee, Barber and Willett).
+    Each group has one vote, shared among its rows (hierarchical conformal prediction: Lee, Barber and Willett).
     """
-    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.argsort(scores)
-    votes = np.cumsum(1 / sizes[unit[order]])
+    votes = np.cumsum(1 / sizes[group[order]])
     place = int(np.searchsorted(votes, confidence * (len(sizes) + 1) - 1e-7))
     return float(scores[order[min(place, len(order) - 1)]])
 
@@ -50,8 +50,8 @@ def class_thresholds(held: HeldOutPredictions, confidence: float) -> np.ndarray:
     """The least probability for each class's place in a set. Each has its own, so that a rare one is not lost."""
     least = np.zeros(held.predictions.shape[1])  # a class with too few rows to calibrate is never ruled out
     for label in range(len(least)):
-        if confidence <= highest_confidence(units := held.units[held.y == label]):
-            least[label] = -bound(-held.predictions[held.y == label, label], units, confidence)
+        if confidence <= highest_confidence(groups := held.groups[held.y == label]):
+            least[label] = -bound(-held.predictions[held.y == label, label], groups, confidence)
     return least
 
 
@@ -106,10 +106,10 @@ class Intervals:
 
     @classmethod
     def fit(
-        cls, y: np.ndarray, predicted: np.ndarray, units: np.ndarray, floor: float, confidence: float
+        cls, y: np.ndarray, predicted: np.ndarray, groups: np.ndarray, floor: float, confidence: float
     ) -> "Intervals":
         scale = _ErrorScale.evenest(y, predicted, floor == 0)
-        return cls(scale, bound(scale.errors(y, predicted), units, confidence), floor, confidence)
+        return cls(scale, bound(scale.errors(y, predicted), groups, confidence), floor, confidence)
 
     def around(self, predicted: np.ndarray, rows: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds. For these `rows`, the spread of [rows, guesses] adds to the usual error."""

@@ -29,12 +29,12 @@ class Domain:
 
     @classmethod
     def of(cls, model: Model, sample: TrainingSample) -> "Domain":
-        return cls.fit(sample.values[:, model.support_], sample.units, model.schema.categorical[model.support_])
+        return cls.fit(sample.values[:, model.support_], sample.groups, model.schema.categorical[model.support_])
 
     @classmethod
-    def fit(cls, training: np.ndarray, units: np.ndarray, categorical: np.ndarray) -> "Domain":
+    def fit(cls, training: np.ndarray, groups: np.ndarray, categorical: np.ndarray) -> "Domain":
         numeric, gaps = np.flatnonzero(~categorical & np.isfinite(training).any(axis=0)), np.isnan(training)
-        numbers = _Limits.fit(training[:, numeric], units) if len(numeric) else None
+        numbers = _Limits.fit(training[:, numeric], groups) if len(numeric) else None
         return cls(numeric, numbers, gaps.mean(axis=0), float(max(training.shape[1] / 2, gaps.sum(axis=1).max())))
 
     def blame(self, values: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -122,19 +122,19 @@ class _Limits:
     residuals: Residuals | None
 
     @classmethod
-    def fit(cls, training: np.ndarray, units: np.ndarray) -> "_Limits":
+    def fit(cls, training: np.ndarray, groups: np.ndarray) -> "_Limits":
         """The limits come from rows left out of the fit: its own rows lie closer than new ones, far closer if p > n."""
         scales = _Scales.fit(training)
         (plain, logs), (excesses, distances) = scales.apply(training), np.zeros((2, len(training)))
-        units = units if np.ptp(units) else np.arange(len(units))
-        folds = assign_folds(units, np.zeros(len(units), int), FOLDS, np.random.default_rng(0))
+        groups = groups if np.ptp(groups) else np.arange(len(groups))
+        folds = assign_folds(groups, np.zeros(len(groups), int), FOLDS, np.random.default_rng(0))
         for fold in range(folds.max() + 1):
             out = folds == fold
             excess, distances[out], _ = _Shape.fit(plain[~out], logs[~out]).measure(plain[out], logs[out])
             excesses[out] = excess.max(axis=1)
-        max_excess = max(limit(excesses, units, EXCESS_CONFIDENCE), MIN_EXCESS)
-        residuals = Residuals.fit(plain, units, folds)
-        max_distance = limit(distances, units, SPARE_DISTANCE_CONFIDENCE if residuals else DISTANCE_CONFIDENCE)
+        max_excess = max(limit(excesses, groups, EXCESS_CONFIDENCE), MIN_EXCESS)
+        residuals = Residuals.fit(plain, groups, folds)
+        max_distance = limit(distances, groups, SPARE_DISTANCE_CONFIDENCE if residuals else DISTANCE_CONFIDENCE)
         return cls(scales, _Shape.fit(plain, logs), max_excess, max_distance, residuals)
 
     def blame(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class Residuals:
     max_peak: float
 
     @classmethod
-    def fit(cls, values: np.ndarray, units: np.ndarray, folds: np.ndarray) -> "Residuals | None":
+    def fit(cls, values: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> "Residuals | None":
         """None where the components leave so much that the distance sees all that they could."""
         if values.shape[1] < MIN_SPECTRUM_INPUTS:
             return None
@@ -66,7 +66,7 @@ class Residuals:
         usual = np.maximum(sizes.mean(axis=0), 1e-9)
         if np.quantile(usual[0], 0.25) > MAX_USEFUL_RESIDUAL:
             return None
-        limits = (limit(each, units, RESIDUAL_CONFIDENCE) for each in _size_and_peak(sizes / usual))
+        limits = (limit(each, groups, RESIDUAL_CONFIDENCE) for each in _size_and_peak(sizes / usual))
         return cls(_Components.fit(values), usual, *limits)
 
     def blame(self, values: np.ndarray) -> np.ndarray:

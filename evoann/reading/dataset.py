@@ -39,7 +39,7 @@ class Dataset:
     omissions: list[str] = field(default_factory=list)  # Those of the notes that name rows or cells that were left out.
     target: pd.DataFrame = field(default_factory=pd.DataFrame)
     task: str = ""  # Empty when there is no target.
-    groups: np.ndarray | None = None
+    group_names: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)  # Why each other column is no input.
     sample_ids: list[pd.Series] = field(default_factory=list)  # Each column that names samples, and not just rows.
     label_ids: pd.Series | None = None  # The id of the label that each row took in a join.
@@ -67,7 +67,7 @@ class Dataset:
             self.inputs,
             self.target,
             self.task,
-            self.groups,
+            self.group_names,
             [*self.sample_ids, *([] if self.label_ids is None else [self.label_ids])],
             self.source.independent,
             self.spectrum,
@@ -75,11 +75,11 @@ class Dataset:
         )
         return replace(table, schema=replace(table.schema, dates=self.conventions.dates))
 
-    def table_with(self, units: np.ndarray, **known: Any) -> Table:
-        """With the units, and any other fields, that are known of it already."""
+    def table_with(self, groups: np.ndarray, **known: Any) -> Table:
+        """With the groups, and any other fields, that are known of it already."""
         schema = replace(Schema.infer(self.inputs), dates=self.conventions.dates)
         outputs, y = encode_target(self.target, self.task)
-        return Table(schema, outputs, schema.matrix(self.inputs), y, units, **known)
+        return Table(schema, outputs, schema.matrix(self.inputs), y, groups, **known)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():
@@ -146,7 +146,7 @@ def load_dataset(data: Data, require_target: bool = True, **options: Any) -> Dat
         omissions=sheet.omissions,
         target=target,
         task=task,
-        groups=read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None,
+        group_names=read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None,
         left_out=left_out,
         sample_ids=[sheet.ids(column) for column in id_columns],
         label_ids=sheet.joined_ids,

@@ -50,9 +50,9 @@ def reload_dataset(source: Source, conventions: Conventions, inputs: Sequence[st
         sheet = replace(sheet, names=conventions.names)  # Another row of the header may name the columns now.
     sheet, columns = labelled_rows(sheet, source)
     dataset = _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(inputs)))
-    groups = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
+    group_names = read_groups(sheet, sheet.column(source.group, "--group")) if source.group else None
     task = str(source.task)
-    return replace(dataset, target=targets.read_target(sheet, columns, task), task=task, groups=groups)
+    return replace(dataset, target=targets.read_target(sheet, columns, task), task=task, group_names=group_names)
 
 
 def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
@@ -83,8 +83,8 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
     used = match_columns(needed, sheet.names, set(conventions.names)).values()
     note_cells(sheet, source.with_options(missing=trained.missing), [*used, *columns])
     group = sheet.spellings.find(trained.group) if trained.group else None
-    groups = None if group is None else read_groups(sheet, group)
-    test = replace(test, target=target, task=dataset.task, groups=groups, label_ids=sheet.joined_ids)
+    group_names = None if group is None else read_groups(sheet, group)
+    test = replace(test, target=target, task=dataset.task, group_names=group_names, label_ids=sheet.joined_ids)
     return replace(test, sample_ids=_sample_ids(sheet, dataset))
 
 

@@ -46,7 +46,7 @@ def _data(findings: Findings) -> list[str]:
     noun = "measurement" if data.replicates else "sample"
     samples = counted(data.rows, f"simulated {noun}" if data.simulated else noun)
     if data.grouped:
-        groups = np.unique(findings.held.groups).tolist() if findings.summary.scored_on.rows == data.rows else []
+        groups = np.unique(findings.held.group_names).tolist() if findings.summary.scored_on.rows == data.rows else []
         named = f": {in_prose(groups)}" if 0 < len(groups) <= MAX_LISTED_GROUPS else ""
         samples += f", grouped by {data.source.get('group')} ({len(groups) or data.units:,} groups{named})"
     categorical, names = (
@@ -274,7 +274,7 @@ def _testing(findings: Findings) -> list[str]:
     elif scored.method == "hold-out":
         said = [f"Performance was measured on a hold-out of {rows}, by repeating the whole search without them."]
     else:
-        each = f", of one {data.unit_noun} each" if folds == scored.units else ""
+        each = f", of one {data.group_noun} each" if folds == scored.units else ""
         said = [
             f"Performance was estimated by nested cross-validation: the whole search was repeated for each of {folds} "
             f"outer folds{each}, without that fold's samples, and the held-out predictions were pooled."
@@ -309,7 +309,7 @@ def _scores(findings: Findings) -> list[str]:
         f"{number(summary.baselines[constant][metric])} for always predicting the {constant_words}."
     ]
     if summary.intervals[metric]:
-        said.append(f"The interval is from a {summary.interval_method} over {record.data.unit_noun}s.")
+        said.append(f"The interval is from a {summary.interval_method} over {record.data.group_noun}s.")
     if summary.found_nothing:
         said.append("The model was not shown to be better than chance.")
     if test := findings.run.permutation_test():

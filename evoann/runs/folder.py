@@ -34,7 +34,7 @@ from evoann.runs.records import (
     PermutationTest,
     RunRecord,
     SearchOutcome,
-    StoredUnits,
+    StoredGroups,
     Summary,
     TrainingSample,
 )
@@ -84,7 +84,7 @@ class Run:
 
     @classmethod
     def create(
-        cls, folder: str | PathLike[str] | None, units: StoredUnits, frames: Sequence[str] = (), **request: Any
+        cls, folder: str | PathLike[str] | None, groups: StoredGroups, frames: Sequence[str] = (), **request: Any
     ) -> "Run":
         """In `folder`, which must be new or empty; by default, a new one under runs/. `request` fills its record.
 
@@ -97,7 +97,7 @@ class Run:
         cls.refuse_used(path)
         path.mkdir(parents=True, exist_ok=True)
         (path / _BEGUN).touch()
-        save_archive(path / "units.npz", units)
+        save_archive(path / "units.npz", groups)
         copies = {role: path.resolve() / FRAME_FILES[role] for role in frames}
         for role, place in copies.items():
             write_bytes(place, record.data.files[role].read_bytes())
@@ -251,9 +251,9 @@ class Run:
         """Each baseline's held-out predictions, fold after fold."""
         return self._load("baselines", Arrays)
 
-    def units(self) -> StoredUnits:
+    def groups(self) -> StoredGroups:
         """Format 1 has none."""
-        return self._load("units", StoredUnits)
+        return self._load("units", StoredGroups)
 
     def sample(self) -> TrainingSample:
         return self._load("sample", TrainingSample)
@@ -328,10 +328,10 @@ class Run:
         save_archive(self._archive("sample"), sample)
         save_archive(self._archive("folds"), {"outer": folds.astype(np.int8)})
 
-    def upgrade(self, units: StoredUnits) -> None:
+    def upgrade(self, groups: StoredGroups) -> None:
         """Bring a run of an earlier format up to this one, before carrying it on."""
         if self.record.format < FORMAT:
-            save_archive(self._archive("units"), units)
+            save_archive(self._archive("units"), groups)
             self.update(format=FORMAT)
 
     def discard_search(self, search: str) -> None:

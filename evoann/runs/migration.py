@@ -18,7 +18,7 @@ from evoann.families.dense.network import DenseNetwork
 from evoann.model.weights import Weights
 from evoann.reading import Dataset
 from evoann.reading.dataset import encode_like
-from evoann.runs.records import RunRecord, SearchOutcome, StoredUnits
+from evoann.runs.records import RunRecord, SearchOutcome, StoredGroups
 from evoann.storage.files import Arrays
 
 Plain = dict[str, Any]
@@ -167,6 +167,7 @@ def flat(facts: Plain, arrays: Arrays) -> Plain:
         place = nested
         for owner in owners:
             place = place.setdefault(owner, {})
+        name = {"units": "groups", "groups": "group_names"}.get(name, name)
         place[name] = array if array.ndim else array.item()
     return nested
 
@@ -245,29 +246,31 @@ def _layers(flat: np.ndarray, units: list[int]) -> list[np.ndarray]:
 # Reading a run's table again. Its weights depend on the rules that it was made by, so these never change.
 
 
-def format1_units(dataset: Dataset, test: Dataset | None) -> StoredUnits:
+def format1_groups(dataset: Dataset, test: Dataset | None) -> StoredGroups:
     """Format 1 did not store which rows belong together."""
     table = dataset.table_with(np.zeros(0, int))
-    units = _units(table.values, dataset.groups)
+    groups = _groups(table.values, dataset.group_names)
     if test is None:
-        return StoredUnits(units)
-    groups = None
-    if dataset.groups is not None and test.groups is not None:
-        groups = np.concatenate([dataset.groups, test.groups]).astype(str)
-    trained, tested = np.split(_units(np.vstack([table.values, encode_like(table, test)[0]]), groups), [len(units)])
+        return StoredGroups(groups)
+    group_names = None
+    if dataset.group_names is not None and test.group_names is not None:
+        group_names = np.concatenate([dataset.group_names, test.group_names]).astype(str)
+    trained, tested = np.split(
+        _groups(np.vstack([table.values, encode_like(table, test)[0]]), group_names), [len(groups)]
+    )
     is_new = ~np.isin(tested, trained)
-    return StoredUnits(units, test.rows[is_new], tested[is_new])
+    return StoredGroups(groups, test.rows[is_new], tested[is_new])
 
 
-def _units(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def _groups(values: np.ndarray, group_names: np.ndarray | None) -> np.ndarray:
     """Copies and groups. Copies were split where few combinations, each repeated, filled a tenth of their grid."""
-    units = equal_rows(values)
-    combinations = int(units.max()) + 1
+    groups = equal_rows(values)
+    combinations = int(groups.max()) + 1
     if combinations <= 100 and len(values) >= 2 * combinations:
-        levels = [len(np.unique(column)) for column in values[np.unique(units, return_index=True)[1]].T]
+        levels = [len(np.unique(column)) for column in values[np.unique(groups, return_index=True)[1]].T]
         if combinations < 5 or np.log(levels).sum() <= np.log(10 * combinations):
-            units = np.arange(len(values))
-    return units if groups is None else joined(units, pd.factorize(groups, use_na_sentinel=False)[0])
+            groups = np.arange(len(values))
+    return groups if group_names is None else joined(groups, pd.factorize(group_names, use_na_sentinel=False)[0])
 
 
 FAR = 5  # widths of the range of the other values
@@ -301,7 +304,7 @@ def without_slips(dataset: Dataset) -> Dataset:
         target=target[kept],
         rows=dataset.rows[kept],
         ids=None if dataset.ids is None else dataset.ids[kept],
-        groups=None if dataset.groups is None else dataset.groups[kept],
+        group_names=None if dataset.group_names is None else dataset.group_names[kept],
     )
 
 

@@ -41,7 +41,7 @@ class DataRecord(BaseModel):
     grouped: bool
     designed: bool
     has_surface: bool = False  # whether its searches treat it as a design with a response surface
-    drifts: bool = False  # whether its units are blocks of time
+    drifts: bool = False  # whether its groups are blocks of time
     replicates: str = ""  # those that were found, in words
     spectrum: Spectrum | None = None
     simulated: bool
@@ -72,8 +72,8 @@ class DataRecord(BaseModel):
         return bool(self.test or self.test_sheet or self.test_where)
 
     @property
-    def unit_noun(self) -> str:
-        """What one unit is, to a reader."""
+    def group_noun(self) -> str:
+        """What one group is, to a reader."""
         return "time block" if self.drifts else "group" if self.grouped else "sample"
 
 
@@ -108,7 +108,7 @@ class RunRecord(BaseModel):
 
     def verdict_on(self, held: "HeldOutPredictions") -> bool | None:
         """Whether its predictions are better than chance. Rows that chose a genome can only show that they are not."""
-        is_better = better_than_chance(held.y, held.predictions, held.units)
+        is_better = better_than_chance(held.y, held.predictions, held.groups)
         return None if is_better and not self.held_out else is_better
 
     def score_sentence(self, of: str, value: float, interval: tuple[float, float] | None) -> str:
@@ -317,12 +317,12 @@ class SearchOutcome:
     small_supports: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-class StoredUnits(NamedTuple):
+class StoredGroups(NamedTuple):
     """Which rows belong together. A run keeps them, so that a later rule for finding replicates cannot change it."""
 
     training: np.ndarray
     test_rows: np.ndarray = np.zeros(0, int)  # the row numbers of the user's test rows that are scored
-    test: np.ndarray = np.zeros(0, int)  # and their units
+    test: np.ndarray = np.zeros(0, int)  # and their groups
 
 
 class TrainingSample(NamedTuple):
@@ -330,14 +330,14 @@ class TrainingSample(NamedTuple):
 
     values: np.ndarray
     y: np.ndarray
-    units: np.ndarray
+    groups: np.ndarray
 
     @classmethod
     def of(cls, table: Table, rows: np.ndarray | None = None) -> "TrainingSample":
         rows = np.arange(len(table.y)) if rows is None else rows
         size = min(len(rows), MAX_SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, MAX_SAMPLE_CELLS // table.values.shape[1]))
         kept = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-        return cls(table.values[kept], table.y[kept], table.units[kept])
+        return cls(table.values[kept], table.y[kept], table.groups[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -347,18 +347,18 @@ class HeldOutPredictions:
     rows: np.ndarray  # each one's row number in its file
     ids: np.ndarray  # its id as text; empty where the table has none
     folds: np.ndarray
-    units: np.ndarray  # equal for copies, replicates and the rows of one group
+    groups: np.ndarray  # equal for copies, replicates and the rows of one --group
     y: np.ndarray  # class numbers, or [rows, targets]
     predictions: np.ndarray  # probabilities, or [rows, targets]
-    groups: np.ndarray = field(default_factory=lambda: np.zeros(0, str))  # as text; empty without --group
+    group_names: np.ndarray = field(default_factory=lambda: np.zeros(0, str))  # as text; empty without --group
 
     def readable(self, outputs: Outputs) -> pd.DataFrame:
         """As heldout.csv holds them."""
         columns: dict[str, Any] = {"row": self.rows}
         if len(self.ids):
             columns["id"] = self.ids
-        if len(self.groups):
-            columns["group"] = self.groups
+        if len(self.group_names):
+            columns["group"] = self.group_names
         columns["fold"] = self.folds + 1
         if outputs.classes is not None:
             columns["measured"] = outputs.classes[self.y]

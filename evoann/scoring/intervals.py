@@ -22,14 +22,14 @@ Interval = tuple[float, float]
 Statistic = Callable[[np.ndarray], float]  # of the rows with these numbers
 
 METHOD = "small-sample jackknife"  # as a methods paragraph names it
-MIN_UNITS = 3  # for any interval
-MIN_UNITS_TO_TELL = 6  # with fewer, one method could be ahead on every unit by chance more than once in twenty
-MAX_BLOCKS = 100  # more units are left out in this many blocks, which gives the same standard error for less work
+MIN_GROUPS = 3  # for any interval
+MIN_GROUPS_TO_TELL = 6  # with fewer, one method could be ahead on every group by chance more than once in twenty
+MAX_BLOCKS = 100  # more groups are left out in this many blocks, which gives the same standard error for less work
 Z = 1.959964
 # These three were chosen by simulation, which benchmarks/intervals.py repeats. The outer folds' models share most of
 # their training rows, so their errors are not independent, and the jackknife's variance is too small.
 SCORE_ALLOWANCE, DIFFERENCE_ALLOWANCE = 1.25, 1.6
-UNSEEN_INFLUENCE = 1.5  # of the one more unit, as a multiple of the largest seen
+UNSEEN_INFLUENCE = 1.5  # of the one more group, as a multiple of the largest seen
 
 
 class Scale(NamedTuple):
@@ -64,18 +64,18 @@ class Difference:
 @dataclass(frozen=True, eq=False)
 class _Jackknife:
     value: float
-    influences: np.ndarray  # how far each unit, or block of units, moves the value
+    influences: np.ndarray  # how far each group, or block of groups, moves the value
     allowance: float
 
     @classmethod
-    def of(cls, statistic: Statistic, units: np.ndarray, allowance: float) -> "_Jackknife":
-        numbers = np.unique(units, return_inverse=True)[1]
+    def of(cls, statistic: Statistic, groups: np.ndarray, allowance: float) -> "_Jackknife":
+        numbers = np.unique(groups, return_inverse=True)[1]
         blocks = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % MAX_BLOCKS
         count = blocks.max() + 1
         without = np.array([statistic(np.flatnonzero(blocks != block)) for block in range(count)])
         without = without[np.isfinite(without)]  # a correlation has no value where the rows left are all equal
         influences = (without.mean() - without) * np.sqrt((count - 1) / count) if len(without) else np.zeros(count)
-        return cls(float(statistic(np.arange(len(units)))), influences, allowance)
+        return cls(float(statistic(np.arange(len(groups)))), influences, allowance)
 
     @property
     def variance(self) -> float:
@@ -97,21 +97,21 @@ def _student_t(degrees: float, quantile: float = 0.975) -> float:
 
 
 def interval(
-    statistic: Statistic, units: np.ndarray, scale: Scale | None, samples: float | None = None, surprise: float = 0.0
+    statistic: Statistic, groups: np.ndarray, scale: Scale | None, samples: float | None = None, surprise: float = 0.0
 ) -> Interval | None:
-    """None where there are too few units. With no `scale`, the interval is symmetric.
+    """None where there are too few groups. With no `scale`, the interval is symmetric.
 
-    A share is never taken to rest on more than `samples` independent ones: by default, the units. An error's one more
-    unit has a loss of at least `surprise`.
+    A share is never taken to rest on more than `samples` independent ones: by default, the groups. An error's one more
+    group has a loss of at least `surprise`.
     """
-    count = len(np.unique(units))
-    if count < MIN_UNITS:
+    count = len(np.unique(groups))
+    if count < MIN_GROUPS:
         return None
     if scale is None:
-        return _symmetric(_Jackknife.of(statistic, units, DIFFERENCE_ALLOWANCE), surprise / count)
+        return _symmetric(_Jackknife.of(statistic, groups, DIFFERENCE_ALLOWANCE), surprise / count)
     best, worst, power = scale
     direction = np.sign(worst - best)
-    loss = _Jackknife.of(lambda rows: max(direction * (statistic(rows) - best), 0) ** power, units, SCORE_ALLOWANCE)
+    loss = _Jackknife.of(lambda rows: max(direction * (statistic(rows) - best), 0) ** power, groups, SCORE_ALLOWANCE)
     if np.isfinite(worst):
         span = abs(worst - best)
         low, high = span * np.array(_wilson(loss, span, samples or count))
@@ -121,9 +121,9 @@ def interval(
     return low, high
 
 
-def upper_bound(statistic: Statistic, units: np.ndarray) -> float:
+def upper_bound(statistic: Statistic, groups: np.ndarray) -> float:
     """The jackknife's plain 95% bound, on one side. It is for testing a smooth statistic, and has no room to spare."""
-    found = _Jackknife.of(statistic, units, SCORE_ALLOWANCE)
+    found = _Jackknife.of(statistic, groups, SCORE_ALLOWANCE)
     return found.value + _student_t(len(found.influences) - 1, 0.95) * float(np.sqrt(found.variance))
 
 
@@ -173,20 +173,20 @@ def mean_score(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray]) -> Sta
     return lambda rows: float(np.mean([score(y[rows], each.take(rows, axis=0)) for each in repeats]))
 
 
-def score_interval(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray], units: np.ndarray) -> Interval | None:
+def score_interval(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray], groups: np.ndarray) -> Interval | None:
     """Of the mean score of some `repeats`, each a prediction of every row."""
-    if y.ndim == 2 and has_unmeasured_tail(y, len(np.unique(units))):
+    if y.ndim == 2 and has_unmeasured_tail(y, len(np.unique(groups))):
         return None
-    statistic, samples = mean_score(metric, y, repeats), _samples(metric, y, units)
-    return interval(statistic, units, SCALES[metric], samples, _unseen_loss(metric, y, repeats[0]))
+    statistic, samples = mean_score(metric, y, repeats), _samples(metric, y, groups)
+    return interval(statistic, groups, SCALES[metric], samples, _unseen_loss(metric, y, repeats[0]))
 
 
-def _samples(metric: str, y: np.ndarray, units: np.ndarray) -> float:
+def _samples(metric: str, y: np.ndarray, groups: np.ndarray) -> float:
     """How many independent samples a share can rest on. Where classes count equally, the smallest ones limit it."""
     if metric not in ("balanced_accuracy", "auc"):
-        return len(np.unique(units))
-    sizes = np.array([len(np.unique(units[y == label])) for label in np.unique(y)])
-    return min(len(sizes) ** 2 / (1 / sizes).sum(), len(np.unique(units)))
+        return len(np.unique(groups))
+    sizes = np.array([len(np.unique(groups[y == label])) for label in np.unique(y)])
+    return min(len(sizes) ** 2 / (1 / sizes).sum(), len(np.unique(groups)))
 
 
 def _unseen_loss(metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
@@ -199,12 +199,12 @@ def _unseen_loss(metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
     return float(np.mean(errors ** SCALES[metric].power))
 
 
-def intervals(y: np.ndarray, repeats: Sequence[np.ndarray], units: np.ndarray) -> dict[str, Interval | None]:
-    return {metric: score_interval(metric, y, repeats, units) for metric in SCORES[task_of(y)]}
+def intervals(y: np.ndarray, repeats: Sequence[np.ndarray], groups: np.ndarray) -> dict[str, Interval | None]:
+    return {metric: score_interval(metric, y, repeats, groups) for metric in SCORES[task_of(y)]}
 
 
 def difference(
-    metric: str, y: np.ndarray, first: Sequence[np.ndarray], second: Sequence[np.ndarray], units: np.ndarray
+    metric: str, y: np.ndarray, first: Sequence[np.ndarray], second: Sequence[np.ndarray], groups: np.ndarray
 ) -> Difference:
     """Paired: both methods, each with its repeats, are scored on the same rows.
 
@@ -216,14 +216,14 @@ def difference(
         mean_score(metric, y, each) for each in (first, second, [constant_predictions(y, first[0].shape[1])])
     )
     # Two classifiers that have agreed on every row so far may still differ on the next.
-    surprise = len(np.unique(units)) / _samples(metric, y, units) if SCALES[metric] is SHARE else 0.0
+    surprise = len(np.unique(groups)) / _samples(metric, y, groups) if SCALES[metric] is SHARE else 0.0
 
     def gap_interval(one: Statistic, other: Statistic) -> Interval | None:
-        return interval(lambda rows: one(rows) - other(rows), units, None, surprise=surprise)
+        return interval(lambda rows: one(rows) - other(rows), groups, None, surprise=surprise)
 
     my_score, their_score, chance_score = (each(np.arange(len(y))) for each in (mine, theirs, chance))
     value, found = my_score - their_score, gap_interval(mine, theirs)
-    if found is None or len(np.unique(units)) < MIN_UNITS_TO_TELL:
+    if found is None or len(np.unique(groups)) < MIN_GROUPS_TO_TELL:
         return Difference(value, None, TOO_FEW)
     am_ahead = sign * value > 0
     if sign * (their_score if am_ahead else my_score) < sign * chance_score:

@@ -9,12 +9,12 @@ from evoann.data.table import Table
 from evoann.errors import EvoANNError
 
 FOLDS = 5
-# With this many rows and units, one fold scores closely enough, and five would only cost time.
-HOLD_OUT_ROWS, HOLD_OUT_UNITS = 4000, 250
+# With this many rows and groups, one fold scores closely enough, and five would only cost time.
+HOLD_OUT_ROWS, HOLD_OUT_GROUPS = 4000, 250
 # A table this small cannot spare a fifth of its samples, and a search for each of them is still quick.
-LEAVE_ONE_OUT_UNITS, LEAVE_ONE_OUT_ROWS = 20, 100
+LEAVE_ONE_OUT_GROUPS, LEAVE_ONE_OUT_ROWS = 20, 100
 MAX_TEST_ROWS = 20_000  # further rows are better spent on training
-MIN_UNITS = 3  # one to test, one to validate and one to train on
+MIN_GROUPS = 3  # one to test, one to validate and one to train on
 NEVER_TESTED = -1
 RANDOM_STREAM = 99  # apart from those of the searches
 FINAL = "final"  # the name of the search on all rows
@@ -38,25 +38,25 @@ class OuterFold:
         return self.tested.values[self.test]
 
 
-def require_enough_units(table: Table) -> None:
-    if table.n_units < MIN_UNITS:
+def require_enough_groups(table: Table) -> None:
+    if table.n_groups < MIN_GROUPS:
         raise EvoANNError(
-            f"A held-out score needs at least {MIN_UNITS} groups or samples, and the table has {table.n_units}. "
+            f"A held-out score needs at least {MIN_GROUPS} groups or samples, and the table has {table.n_groups}. "
             "Add rows, group by another column, or give --test FILE."
         )
 
 
 def assign_outer_folds(table: Table, seed: int, count: int | None = None) -> np.ndarray:
     """Each row's fold, from 0. A large table has only fold 0, a hold-out; its other rows are NEVER_TESTED."""
-    require_enough_units(table)
+    require_enough_groups(table)
     rows, rng = len(table.y), np.random.default_rng((seed, 0, RANDOM_STREAM))
     if table.drifts:  # blocks that follow each other, so that few test rows have a training row beside them
-        return table.units * (count or FOLDS) // table.n_units
-    if rows >= HOLD_OUT_ROWS and table.n_units >= HOLD_OUT_UNITS:
-        folds = assign_folds(table.units, table.y, max(FOLDS, rows // MAX_TEST_ROWS), rng)
+        return table.groups * (count or FOLDS) // table.n_groups
+    if rows >= HOLD_OUT_ROWS and table.n_groups >= HOLD_OUT_GROUPS:
+        folds = assign_folds(table.groups, table.y, max(FOLDS, rows // MAX_TEST_ROWS), rng)
         return np.where(folds == 0, 0, NEVER_TESTED)
-    is_tiny = table.n_units <= LEAVE_ONE_OUT_UNITS and rows <= LEAVE_ONE_OUT_ROWS
-    return assign_folds(table.units, table.y, count or (table.n_units if is_tiny else FOLDS), rng)
+    is_tiny = table.n_groups <= LEAVE_ONE_OUT_GROUPS and rows <= LEAVE_ONE_OUT_ROWS
+    return assign_folds(table.groups, table.y, count or (table.n_groups if is_tiny else FOLDS), rng)
 
 
 def outer_folds(table: Table, assigned: np.ndarray) -> list[OuterFold]:

@@ -23,7 +23,7 @@ def dominant_input(table: Table, held_out_y: np.ndarray, predictions: np.ndarray
     rng = np.random.default_rng(0)
     chosen = rng.permutation(rows)[: np.clip(MAX_CELLS // inputs, MIN_ROWS, MAX_ROWS)]
     values, y = filled(table.values[chosen]), table.y[chosen]
-    targets, folds = _as_columns(y, classes), assign_folds(table.units[chosen], y, FOLDS, rng)
+    targets, folds = _as_columns(y, classes), assign_folds(table.groups[chosen], y, FOLDS, rng)
     best = _most_telling(values, targets)
     x, line, steps = values[:, [best]], np.zeros_like(targets), np.zeros_like(targets)
     with_bias = np.column_stack([(x - x.mean()) / (x.std() or 1), np.ones(len(x))])

@@ -7,7 +7,7 @@ POWERS = np.linspace(0.001, 1, 11)  # of Box and Cox, from all but the logarithm
 POWER_ERROR = 1.5  # over √rows: a small table usually looks less skewed than its source
 GROWTH_ERRORS = 2  # standard errors added to how much larger the errors of the highest values are
 ORIGIN_MARGIN = 0.1  # the origin lies this far below the lowest value, as a share of the way to the median
-MIN_UNITS_IF_SKEWED, MAX_SKEWNESS = 20, 1.0  # 15 values without a tail look more skewed once in twenty
+MIN_GROUPS_IF_SKEWED, MAX_SKEWNESS = 20, 1.0  # 15 values without a tail look more skewed once in twenty
 MAX_VARIATION = 0.45  # a positive target that varies more than this share of its mean usually has a tail, seen or not
 MAX_ROWS = 5000  # plenty to learn a target's shape
 
@@ -17,9 +17,9 @@ def confident_mistake(probabilities: np.ndarray) -> float:
     return float(np.median(-np.log(np.maximum(np.sort(probabilities, axis=1)[:, -2], 1e-12))))
 
 
-def has_unmeasured_tail(y: np.ndarray, units: int) -> bool:
-    """Whether a target is so skewed that this few units cannot bound the error on it."""
-    return units < MIN_UNITS_IF_SKEWED and any(map(_looks_skewed, y.T))
+def has_unmeasured_tail(y: np.ndarray, groups: int) -> bool:
+    """Whether a target is so skewed that this few groups cannot bound the error on it."""
+    return groups < MIN_GROUPS_IF_SKEWED and any(map(_looks_skewed, y.T))
 
 
 def _looks_skewed(target: np.ndarray) -> bool:

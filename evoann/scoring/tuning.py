@@ -45,7 +45,7 @@ class FoldData:
             class_sizes = np.bincount(table.y, minlength=outputs.count)
             seen, y = np.unique(y, return_inverse=True)
             outputs = replace(outputs, classes=seen)
-        training = replace(table, outputs=outputs, values=table.values[train], y=y, units=table.units[train])
+        training = replace(table, outputs=outputs, values=table.values[train], y=y, groups=table.groups[train])
         return cls(training, test, metric, seed % 2**32, jobs, class_sizes)
 
     def only(self, inputs: np.ndarray) -> "FoldData":
@@ -76,7 +76,7 @@ class FoldData:
     @cached_property
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         rng = np.random.default_rng(self.seed)
-        assigned = assign_folds(self.table.units, self.table.y, INNER_FOLDS, rng)
+        assigned = assign_folds(self.table.groups, self.table.y, INNER_FOLDS, rng)
         rows = rng.permutation(len(assigned))[: self.max_tuning_rows]
         numbers = range(1 if len(rows) >= self.hold_out_rows else assigned.max() + 1)
         return [(rows[assigned[rows] != number], rows[assigned[rows] == number]) for number in numbers]
@@ -127,7 +127,7 @@ class FoldData:
 
     def best(self, path: Callable[[np.ndarray, np.ndarray], Iterable[np.ndarray]]) -> int:
         """Which of the settings that `path` tries does best. With one sample there is nothing to tell by."""
-        if self.table.n_units < 2:
+        if self.table.n_groups < 2:
             return 0
         return int(self.errors(self.cross_validate(path)).argmin())
 

@@ -55,9 +55,9 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
     truth = np.eye(problem.outputs.count, dtype=np.float32)[y] if problem.classify else y.astype(np.float32)
     errors = np.array([each.predictions for each in population]) - truth
     errors *= np.sqrt(problem.row_weights[problem.validation_rows])[:, None]
-    units = problem.units[problem.validation_rows]
-    samples = len(np.unique(units))
-    errors = errors[:, np.argsort(units, kind="stable")]  # a sample's repeats are then resampled together
+    groups = problem.groups[problem.validation_rows]
+    samples = len(np.unique(groups))
+    errors = errors[:, np.argsort(groups, kind="stable")]  # a sample's repeats are then resampled together
     blocks = [block.reshape(count, -1) for block in np.array_split(errors, min(samples, ROW_BLOCKS), axis=1)]
     block_weights = rng.exponential(size=(BAGS, len(blocks)))  # the Bayesian bootstrap
     # With G the products of the genomes' errors, adding genome i to `picks` adds G[i, i] + 2 (G picks)[i].

@@ -91,7 +91,7 @@ def plan_for(table: Table, rows: np.ndarray, settings: Settings, rng: np.random.
         starts=_in_each_target_coding([each.as_start(problem, space) for each in starts], space.target_codings),
         strategy=strategy,
         max_inputs=max_inputs,
-        eras=Eras.for_samples(len(np.unique(problem.units))) if has_eras else Eras(),
+        eras=Eras.for_samples(len(np.unique(problem.groups))) if has_eras else Eras(),
         # A large table affords few evaluations, so each should learn from more of the last.
         window=max(1, space.parallel // 2) if problem.large else space.parallel,
         given=given and _within_limits(given, space),

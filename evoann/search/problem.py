@@ -24,7 +24,7 @@ from evoann.search.options import Metric
 MIN_SCORED_ROWS = 300  # a fitness from fewer predictions is too noisy, so a small table is split again
 MAX_REPEATS = 3  # of the splitting: further ones mostly repeat the same errors
 MAX_REPEATED_CELLS = 300_000  # a wide table is too costly to split again
-ENOUGH_SCORED_UNITS = 1200  # to rank candidates, so a large table skips its remaining folds
+ENOUGH_SCORED_GROUPS = 1200  # to rank candidates, so a large table skips its remaining folds
 MAX_FOLD_ROWS = 20_000  # more validation rows would be better spent on training
 BALANCING_POWERS = {"balanced_accuracy": 1, "f1": 0.5}  # F1 counts false alarms too, so it wants only half the shift
 
@@ -36,7 +36,7 @@ class Fold:
 
 
 def inner_folds(
-    units: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator, is_design: bool = False
+    groups: np.ndarray, y: np.ndarray, inputs: int, count: int, rng: np.random.Generator, is_design: bool = False
 ) -> tuple[Fold, ...]:
     """As many folds as score well: a small table is split more than once, and a large one uses only its first few."""
     folds: list[Fold] = []
@@ -45,11 +45,11 @@ def inner_folds(
     if is_design:  # it needs nearly all its runs to fix a surface, so the same work goes into more and smaller folds
         count, repeats = count * max(repeats, 1), 1
     for _ in range(max(repeats, 1)):
-        assigned = assign_folds(units, y, max(count, len(y) // MAX_FOLD_ROWS), rng)
+        assigned = assign_folds(groups, y, max(count, len(y) // MAX_FOLD_ROWS), rng)
         for number in range(assigned.max() + 1):
             folds.append(Fold(np.flatnonzero(assigned != number), np.flatnonzero(assigned == number)))
-            scored += len(np.unique(units[folds[-1].validation]))
-            if scored >= ENOUGH_SCORED_UNITS and len(y) >= LARGE_ROWS:
+            scored += len(np.unique(groups[folds[-1].validation]))
+            if scored >= ENOUGH_SCORED_GROUPS and len(y) >= LARGE_ROWS:
                 return tuple(folds)
     return tuple(folds)
 
@@ -63,7 +63,7 @@ class Problem:
     values: np.ndarray
     rows: np.ndarray
     y: np.ndarray  # class numbers, or standardised targets
-    units: np.ndarray
+    groups: np.ndarray
     folds: tuple[Fold, ...]
     metric: Metric
     spectrum: Spectrum | None = None
@@ -74,18 +74,18 @@ class Problem:
 
     @classmethod
     def build(cls, table: Table, rows: np.ndarray, metric: Metric, count: int, rng: np.random.Generator) -> "Problem":
-        outputs, y, units = table.outputs, table.y[rows], table.units[rows]
-        if np.all(units == units[0]):
+        outputs, y, groups = table.outputs, table.y[rows], table.groups[rows]
+        if np.all(groups == groups[0]):
             raise EvoANNError(
                 "Validation needs at least 2 groups of rows, but there is 1 sample, or all rows are in one group "
                 "or are copies of each other. Add rows, or leave out the groups."
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        folds = inner_folds(units, y, table.values.shape[1], count, rng, is_design := has_surface(table))
+        folds = inner_folds(groups, y, table.values.shape[1], count, rng, is_design := has_surface(table))
         weights = None if table.weights is None else table.weights[rows] / table.weights[rows].mean()
         return cls(
-            table.schema, outputs, table.values, rows, y, units, folds, metric, table.spectrum, is_design, weights
+            table.schema, outputs, table.values, rows, y, groups, folds, metric, table.spectrum, is_design, weights
         )
 
     @property

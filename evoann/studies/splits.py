@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from evoann.data.replicates import find_units
+from evoann.data.replicates import find_groups
 from evoann.data.schema import Schema
 from evoann.errors import EvoANNError, whole_number
 from evoann.scoring import intervals, metrics
@@ -45,10 +45,10 @@ class Splits:
         if self.y.shape != (len(self.X),):
             raise EvoANNError(f"y must hold one value for each of {len(self.X)} rows; its shape is {self.y.shape}.")
         self.test_size, self.repeats = whole_number("test_size", test_size), whole_number("repeats", repeats)
-        self.groups = None if groups is None else np.asarray(groups)
+        self.group_names = None if groups is None else np.asarray(groups)
         schema = Schema.infer(self.X)
         targets = self.y[:, None] if self.y.dtype.kind == "f" else pd.factorize(self.y)[0]
-        self.units = pd.factorize(find_units(schema.matrix(self.X), targets, schema.categorical, groups).numbers)[0]
+        self.groups = pd.factorize(find_groups(schema.matrix(self.X), targets, schema.categorical, groups).numbers)[0]
         # A stream of its own: a table simulated from the same seed would otherwise be split by its first column.
         rng = np.random.default_rng([whole_number("seed", seed, 0), *b"splits"])
         self._splits = [split for repeat in range(repeats) for split in self._deal(repeat, rng)]
@@ -63,12 +63,12 @@ class Splits:
         return f"{len(self)} splits of {len(self.y) - self.test_size} / {self.test_size} rows"
 
     def _deal(self, repeat: int, rng: np.random.Generator) -> Iterator[Split]:
-        labels = self.y[np.unique(self.units, return_index=True)[1]]
+        labels = self.y[np.unique(self.groups, return_index=True)[1]]
         by_class = pd.Series(rng.random(len(labels))).groupby(labels if labels.dtype.kind != "f" else labels * 0)
         places = (by_class.rank() - by_class.transform("first")) / by_class.transform("size")
-        order, dealt = np.argsort(places.to_numpy()[self.units], kind="stable"), 0
+        order, dealt = np.argsort(places.to_numpy()[self.groups], kind="stable"), 0
         while dealt < len(order):
-            tested = np.isin(self.units, self.units[np.roll(order, -dealt)[: self.test_size]])
+            tested = np.isin(self.groups, self.groups[np.roll(order, -dealt)[: self.test_size]])
             if tested.all():
                 raise EvoANNError(
                     f"Testing {self.test_size} of {len(order)} rows, with their copies and groups, leaves none to "
@@ -85,8 +85,8 @@ class Splits:
 
     def fit(self, model: Any, rows: Any = slice(None)) -> Any:
         """A copy of a scikit-learn model, fitted on these rows; by default on all."""
-        grouped = self.groups is not None and has_fit_parameter(model, "groups")
-        options = {"groups": np.asarray(self.groups)[rows]} if grouped else {}
+        grouped = self.group_names is not None and has_fit_parameter(model, "groups")
+        options = {"groups": np.asarray(self.group_names)[rows]} if grouped else {}
         return clone(model).fit(self.X.iloc[rows], self.y[rows], **options)
 
     def held_out(self, model: Any) -> "HeldOut":
@@ -122,7 +122,7 @@ class HeldOut:
         def statistic(rows: np.ndarray) -> float:
             return float(np.mean([metric(y[rows], repeat[rows]) for repeat in outputs]))
 
-        return _score(statistic(np.arange(len(y))), intervals.interval(statistic, self.splits.units, scale))
+        return _score(statistic(np.arange(len(y))), intervals.interval(statistic, self.splits.groups, scale))
 
     def accuracy(self) -> Score:
         return self.score(lambda y, predicted: float(np.mean(y == predicted)), scale=intervals.SHARE)
@@ -141,7 +141,7 @@ class HeldOut:
     def _evoann_score(self, metric: str, y: np.ndarray, repeats: list[np.ndarray]) -> Score:
         """Exactly as a run gives it."""
         value = intervals.mean_score(metric, y, repeats)(np.arange(len(y)))
-        return _score(value, intervals.score_interval(metric, y, repeats, self.splits.units))
+        return _score(value, intervals.score_interval(metric, y, repeats, self.splits.groups))
 
 
 def _score(value: float, interval: intervals.Interval | None) -> Score:

@@ -3,6 +3,6 @@
 Grouping rows wrongly costs a slightly low score, and missing replicates gives a false one, so doubt favours grouping.
 """
 
-from evoann.data.replicates.units import Units, find_units
+from evoann.data.replicates.groups import Groups, find_groups
 
-__all__ = ["Units", "find_units"]
+__all__ = ["Groups", "find_groups"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.data.replicates.likeness import Ruler, measured_anew, targets_agree
+from evoann.data.replicates.likeness import Scaler, measured_anew, targets_agree
 from evoann.data.replicates.neighbours import MAX_NEIGHBOURS, Neighbourhood, close_pairs
 from evoann.data.replicates.partitions import linked
 
@@ -29,15 +29,15 @@ RUN_TOGETHER = 4  # a cluster so many times the usual size is a dense region tha
 THINNING = 4  # a cluster that was just too large then keeps about eight rows
 
 
-def by_clusters(values: np.ndarray, y: np.ndarray, known: np.ndarray, ruler: Ruler) -> np.ndarray | None:
+def by_clusters(values: np.ndarray, y: np.ndarray, known: np.ndarray, scaler: Scaler) -> np.ndarray | None:
     """`known` numbers the rows that are known to be one sample. One of each is looked at: more would hide the gaps."""
     distinct = np.unique(known, return_index=True)[1]
     # Only so many neighbours are compared, so larger clusters show in ever fewer of the rows.
     rng, rows = np.random.default_rng(0), distinct
     while len(rows) >= 2 * MIN_CLUSTERS:
-        near = Neighbourhood.of(values, rows, ruler)
+        near = Neighbourhood.of(values, rows, scaler)
         if (reach := _reach(near, y, is_thinned=len(rows) < len(distinct))) is not None:
-            return _clusters(values, y, distinct, ruler, near, reach)[known]
+            return _clusters(values, y, distinct, scaler, near, reach)[known]
         if len(rows) <= MIN_CLUSTERS * MAX_NEIGHBOURS:
             break
         rows = np.sort(rng.choice(rows, len(rows) // THINNING, replace=False))
@@ -58,11 +58,11 @@ def _reach(near: Neighbourhood, y: np.ndarray, is_thinned: bool) -> np.ndarray |
 
 
 def _clusters(
-    values: np.ndarray, y: np.ndarray, distinct: np.ndarray, ruler: Ruler, near: Neighbourhood, reach: np.ndarray
+    values: np.ndarray, y: np.ndarray, distinct: np.ndarray, scaler: Scaler, near: Neighbourhood, reach: np.ndarray
 ) -> np.ndarray:
     """A number for each of the `distinct` rows. Where only a part of them was judged, all are linked by distance."""
     if len(near.rows) < len(distinct):
-        points = ruler.points(values[distinct])
+        points = scaler.points(values[distinct])
         first, second = close_pairs(points, points, _radius(near, reach), int(np.quantile(reach[reach > 0], 0.75)) + 1)
     else:
         first, second = _mutual_links(near, reach)

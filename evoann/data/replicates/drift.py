@@ -16,19 +16,19 @@ TARGET_BANDS = 20  # within each, what the target explains of an input is nearly
 
 
 def blocks_of_time(
-    values: np.ndarray, y: np.ndarray, units: np.ndarray, times: Iterable[np.ndarray]
+    values: np.ndarray, y: np.ndarray, groups: np.ndarray, times: Iterable[np.ndarray]
 ) -> np.ndarray | None:
-    """Each row's block, in order; or None if the table wanders along none of these `times`. Units stay whole."""
-    if count_of(units) < MIN_SAMPLES:
+    """Each row's block, in order; or None if the table wanders along none of these `times`. Groups stay whole."""
+    if count_of(groups) < MIN_SAMPLES:
         return None
-    first_rows = np.unique(units, return_index=True)[1]
+    first_rows = np.unique(groups, return_index=True)[1]
     for time in times:
         rows = first_rows[np.argsort(time[first_rows], kind="stable")]
         judged = rows[:MAX_JUDGED_SAMPLES]
         if _wanders(values[judged, :: 1 + values.shape[1] // MAX_JUDGED_INPUTS], y[judged]):
-            block_of_unit = np.empty(len(rows), int)
-            block_of_unit[units[rows]] = np.arange(len(rows)) * BLOCKS // len(rows)
-            return block_of_unit[units]
+            block_of_group = np.empty(len(rows), int)
+            block_of_group[groups[rows]] = np.arange(len(rows)) * BLOCKS // len(rows)
+            return block_of_group[groups]
     return None
 
 

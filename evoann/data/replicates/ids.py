@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.data.replicates.likeness import MIN_LIKENESS, Ruler, likeness, targets_agree
+from evoann.data.replicates.likeness import MIN_LIKENESS, Scaler, likeness, targets_agree
 from evoann.data.replicates.partitions import count_of
 
 # S01-2, S01b, S01 (2) and S01_ScanB all have the stem S01. A word is a run of digits, or one of letters.
@@ -23,33 +23,33 @@ def by_whole_id(ids: pd.Series) -> np.ndarray:
     return _numbered(codes, texts)
 
 
-def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> list[np.ndarray]:
+def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, scaler: Scaler) -> list[np.ndarray]:
     """Numberings of the rows, by the whole id and by its stem, where the data bear them out."""
     texts, codes = _encoded(ids)
     whole, stems = _numbered(codes, texts), _stems(texts)
     found = []
-    if len(whole) - count_of(whole) < MIN_REPEATS_TO_DOUBT or _are_related(whole, values, y, ruler):
+    if len(whole) - count_of(whole) < MIN_REPEATS_TO_DOUBT or _are_related(whole, values, y, scaler):
         found.append(whole)
     series = _numbered(codes, stems)
     short_series = _numbered(codes, pc.if_else(_is_in_short_series(texts, stems), stems, texts))
     if MIN_SERIES <= count_of(series) < count_of(short_series):
-        chance, z = likeness(values, y, series, ruler)
+        chance, z = likeness(values, y, series, scaler)
         if chance >= MIN_LIKENESS and z >= SIGNIFICANT_Z:
             return [*found, series]
-    if count_of(short_series) < count_of(whole) and _are_related(short_series, values, y, ruler):
+    if count_of(short_series) < count_of(whole) and _are_related(short_series, values, y, scaler):
         found.append(short_series)
     return found
 
 
-def _are_related(groups: np.ndarray, values: np.ndarray, y: np.ndarray, ruler: Ruler) -> bool:
+def _are_related(groups: np.ndarray, values: np.ndarray, y: np.ndarray, scaler: Scaler) -> bool:
     """Rows that are alike in neither their targets nor their inputs cannot give each other away."""
     rows = np.argsort(groups, kind="stable")
     is_pair = np.diff(groups[rows]) == 0
     if targets_agree(y, rows[:-1][is_pair], rows[1:][is_pair]):
         return True
     targets = y if y.ndim == 2 else (y[:, None] == np.arange(y.max() + 1)).astype(float)
-    _, of_inputs = likeness(values, targets, groups, ruler)
-    _, of_targets = likeness(targets, targets, groups, Ruler.fit(targets))
+    _, of_inputs = likeness(values, targets, groups, scaler)
+    _, of_targets = likeness(targets, targets, groups, Scaler.fit(targets))
     return max(of_inputs, of_targets) >= SIGNIFICANT_Z
 
 

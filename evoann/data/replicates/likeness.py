@@ -17,14 +17,14 @@ MAX_COMPARED_CELLS = 2_000_000  # of the rows on which a grouping is tested; far
 
 
 @dataclass(frozen=True, eq=False)
-class Ruler:
+class Scaler:
     """Turns rows into points, between which every input counts equally."""
 
     center: np.ndarray
     gain: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Ruler":
+    def fit(cls, values: np.ndarray) -> "Scaler":
         sample = values[:: 1 + len(values) // SCALING_ROWS]
         known = np.isfinite(sample)
         counts = np.maximum(known.sum(axis=0), 1)
@@ -44,7 +44,7 @@ def views(values: np.ndarray, spectrum: Spectrum | None) -> Iterator[np.ndarray]
     """The inputs as a model may see them. Repacking a powder changes its scatter, and a model takes that away."""
     if spectrum:
         spectra = values[:, spectrum.columns]
-        spectra = np.where(np.isfinite(spectra), spectra, Ruler.fit(spectra).center)
+        spectra = np.where(np.isfinite(spectra), spectra, Scaler.fit(spectra).center)
         baselines = np.linalg.qr(np.vander(np.linspace(-1, 1, len(spectrum)), 2))[0]  # an offset and a slope
         spectra -= spectra @ baselines @ baselines.T
         spectra /= np.maximum(spectra.std(axis=1, keepdims=True), 1e-300)
@@ -61,7 +61,7 @@ def measured_anew(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return 2 * np.count_nonzero(first != second, axis=1) > varying
 
 
-def likeness(values: np.ndarray, y: np.ndarray, groups: np.ndarray, ruler: Ruler) -> tuple[float, float]:
+def likeness(values: np.ndarray, y: np.ndarray, groups: np.ndarray, scaler: Scaler) -> tuple[float, float]:
     """Are steps from row to row shorter inside these groups than from one group to the next of the same class?
 
     Gives the chance that a step inside is the shorter of two (Mann and Whitney), and that chance as a z score.
@@ -73,7 +73,7 @@ def likeness(values: np.ndarray, y: np.ndarray, groups: np.ndarray, ruler: Ruler
     if y.ndim == 1:
         rows = rows[np.argsort(y[rows], kind="stable")]
         comparable = np.diff(y[rows]) == 0
-    points = ruler.points(values[rows])
+    points = scaler.points(values[rows])
     steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
     same_group = np.diff(groups[rows]) == 0
     inside, between = steps[comparable & same_group], np.sort(steps[comparable & ~same_group])

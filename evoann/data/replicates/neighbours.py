@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoann.data.replicates.likeness import Ruler
+from evoann.data.replicates.likeness import Scaler
 
 MAX_NEIGHBOURS = 32  # of a row that are compared
 # A large table is judged by one neighbourhood of it. A random sample would part the replicates.
@@ -29,13 +29,13 @@ class Neighbourhood:
     distances: np.ndarray  # [rows, k]
 
     @classmethod
-    def of(cls, values: np.ndarray, rows: np.ndarray, ruler: Ruler) -> "Neighbourhood":
+    def of(cls, values: np.ndarray, rows: np.ndarray, scaler: Scaler) -> "Neighbourhood":
         """Among these `rows`, of which there must be at least two."""
         size = int(np.clip(NEIGHBOURHOOD_CELLS // values.shape[1], MIN_NEIGHBOURHOOD_ROWS, NEIGHBOURHOOD_ROWS))
         judged = np.arange(len(rows))
         if len(rows) > size:
-            rows, judged = _nearest_the_middle(values, rows, ruler, size), np.arange(round(INNER_SHARE * size))
-        points = ruler.points(values[rows])
+            rows, judged = _nearest_the_middle(values, rows, scaler, size), np.arange(round(INNER_SHARE * size))
+        points = scaler.points(values[rows])
         squares = _squared_distances(points, points)
         np.fill_diagonal(squares, np.inf)
         count = min(MAX_NEIGHBOURS, len(rows) // 2)
@@ -99,11 +99,11 @@ def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return squares
 
 
-def _nearest_the_middle(values: np.ndarray, rows: np.ndarray, ruler: Ruler, size: int) -> np.ndarray:
+def _nearest_the_middle(values: np.ndarray, rows: np.ndarray, scaler: Scaler, size: int) -> np.ndarray:
     """The nearest first, by the few inputs that take the most values."""
     sample = np.sort(values[rows[:: 1 + len(rows) // MIN_NEIGHBOURHOOD_ROWS]], axis=0)
     inputs = np.argsort(-np.count_nonzero(sample[1:] > sample[:-1], axis=0), kind="stable")[:NEIGHBOURHOOD_INPUTS]
-    offsets = np.abs(values[:, inputs][rows] - ruler.center[inputs]) * ruler.gain[inputs]
+    offsets = np.abs(values[:, inputs][rows] - scaler.center[inputs]) * scaler.gain[inputs]
     distances = np.nan_to_num(offsets, nan=np.inf).max(axis=1)
     nearest = np.argpartition(distances, size)[:size]
     return rows[nearest[np.argsort(distances[nearest], kind="stable")]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.data.replicates.likeness import MIN_LIKENESS, MIN_Z, Ruler, likeness, measured_anew
+from evoann.data.replicates.likeness import MIN_LIKENESS, MIN_Z, Scaler, likeness, measured_anew
 
 MAX_BEAT = 12  # every beat up to this is tried
 JUDGED_ROWS = 1200  # the first rows show the rhythm, if there is one
@@ -14,7 +14,7 @@ MAX_VARIANCE_SHARE = 0.05  # of a target that was measured anew for each replica
 CHANCE_OF_BEAT, MIN_LIKENESS_ON_BEAT, MIN_Z_ON_BEAT = 1e-3, 0.6, 2.5
 
 
-def by_rhythm(values: np.ndarray, y: np.ndarray, ruler: Ruler) -> np.ndarray | None:
+def by_rhythm(values: np.ndarray, y: np.ndarray, scaler: Scaler) -> np.ndarray | None:
     changes = np.diff(y.reshape(len(y), -1), axis=0).any(axis=1)
     was_copied = y.ndim == 1 or changes.mean() <= MAX_RUN_SHARE
     # A new sample begins wherever a copied target changes, which also restores the beat after a lost replicate.
@@ -30,12 +30,12 @@ def by_rhythm(values: np.ndarray, y: np.ndarray, ruler: Ruler) -> np.ndarray | N
         samples = _samples(starts[starts < head], head, beat)
         if not _is_plausible(samples, y[:head], beat):
             continue
-        chance, z = likeness(values[:head], y[:head], samples, ruler)
+        chance, z = likeness(values[:head], y[:head], samples, scaler)
         on_beat = period == beat and float(beat) ** (1 - len(starts)) < CHANCE_OF_BEAT
         min_likeness, min_z = (MIN_LIKENESS_ON_BEAT, MIN_Z_ON_BEAT) if on_beat else (MIN_LIKENESS, MIN_Z)
         if chance >= min_likeness and z >= min_z and chance > best_chance:
             later = np.flatnonzero(np.diff(samples) == 0) + 1
-            if measured_anew(ruler.points(values[later]), ruler.points(values[later - 1])).mean() > 0.5:
+            if measured_anew(scaler.points(values[later]), scaler.points(values[later - 1])).mean() > 0.5:
                 best, best_chance = beat, chance
     return _samples(starts, len(y), best) if best else None
 

@@ -146,5 +146,5 @@ class Teacher:
     def _examples(self, values: np.ndarray, y: np.ndarray, rows: np.ndarray, ridge: float) -> Examples:
         problem, weights = self.problem, self.problem.row_weights[rows]
         return Examples.of(
-            self.coding.apply(values), y, weights, problem.units[rows], problem.classify, ridge, self.input_of_column
+            self.coding.apply(values), y, weights, problem.groups[rows], problem.classify, ridge, self.input_of_column
         )

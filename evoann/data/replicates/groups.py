@@ -1,4 +1,4 @@
-"""Units: the sets of rows that always share a fold."""
+"""Groups: the sets of rows that always share a fold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pandas as pd
 from evoann.data.replicates.clusters import by_clusters
 from evoann.data.replicates.designs import is_designed, runs_of
 from evoann.data.replicates.ids import by_ids, by_whole_id
-from evoann.data.replicates.likeness import Ruler, views
+from evoann.data.replicates.likeness import Scaler, views
 from evoann.data.replicates.partitions import are_equal, count_of, equal_rows, joined
 from evoann.data.replicates.rhythm import by_rhythm
 from evoann.data.spectrum import Spectrum
@@ -22,22 +22,22 @@ _TIMES = {2: "in duplicate", 3: "in triplicate", 4: "in quadruplicate"}
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Groups:
     numbers: np.ndarray  # for each row
     designed: bool = False  # equal rows are separate runs of an experiment
     replicates: str = ""  # what was found, in words, if any were
 
 
-def find_units(
+def find_groups(
     values: np.ndarray,
     y: np.ndarray,
     categorical: np.ndarray,
-    groups: Any = None,
+    group_names: Any = None,
     ids: Sequence[pd.Series] = (),
     independent: bool = False,
     spectrum: Spectrum | None = None,
-) -> Units:
-    """Copies, replicates, the assays of a design's run and the rows of one of the `groups` belong together.
+) -> Groups:
+    """Copies, replicates, the assays of a design's run and rows with the same one of `group_names` belong together.
 
     `y` holds class numbers, or is [rows, targets]. `ids` are the columns that name the rows. If the rows are declared
     `independent`, no replicates are looked for, and only rows that are equal in their targets too count as copies.
@@ -58,21 +58,21 @@ def find_units(
         for view in views(values, spectrum):
             numbers = _with_replicates(numbers, signs, view, y, ids, designed)
     replicates = _describe(numbers, signs) if signs else ""
-    if groups is not None:
-        groups = np.asarray(groups)
-        if groups.shape != (len(values),):
+    if group_names is not None:
+        group_names = np.asarray(group_names)
+        if group_names.shape != (len(values),):
             raise EvoANNError(
-                f"groups has shape {groups.shape}, but there are {len(values)} rows. Give one for each row."
+                f"groups has shape {group_names.shape}, but there are {len(values)} rows. Give one for each row."
             )
-        numbers = joined(numbers, pd.factorize(groups, use_na_sentinel=False)[0])
-    return Units(numbers, designed, replicates)
+        numbers = joined(numbers, pd.factorize(group_names, use_na_sentinel=False)[0])
+    return Groups(numbers, designed, replicates)
 
 
 def _with_replicates(
     numbers: np.ndarray, signs: list[str], values: np.ndarray, y: np.ndarray, ids: Sequence[pd.Series], designed: bool
 ) -> np.ndarray:
     """The numbering with replicates joined. The signs that showed them are added in words, the surest first."""
-    ruler = Ruler.fit(values)
+    scaler = Scaler.fit(values)
 
     def follow(sign: str, samples: np.ndarray | None) -> None:
         nonlocal numbers
@@ -84,12 +84,12 @@ def _with_replicates(
             signs.append(sign)
 
     for column in ids:
-        for samples in by_ids(column, values, y, ruler):
+        for samples in by_ids(column, values, y, scaler):
             follow(f"their ids in {column.name!r}", samples)
     if not designed:  # its runs are in a rhythm, and close together, by plan
         if not signs or np.mean(np.bincount(numbers)[numbers] > 1) < 0.5:  # else it could only contradict the ids
-            follow("the rhythm of the rows", by_rhythm(values, y, ruler))
-        follow("tight clusters in the inputs", by_clusters(values, y, numbers, ruler))
+            follow("the rhythm of the rows", by_rhythm(values, y, scaler))
+        follow("tight clusters in the inputs", by_clusters(values, y, numbers, scaler))
     return numbers
 
 
