@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook
 
 from evoann.errors import EvoANNError
 from evoann.reading import load_dataset, load_test, read_samples
-from evoann.reading.conventions import Conventions
+from evoann.reading.source import Conventions
 from evoann.storage.tables import write_table
 
 TRAINING = """Sample,Co,CO,site,Origin

@@ -33,3 +33,10 @@ def test_an_error_names_file_key_and_fix(tmp_path, text, message):
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(EvoANNError, match="wine-bp"):
         load_space("winebp")
+
+
+def test_a_start_takes_a_genome_files_keys_and_the_shorter_ones():
+    starts = [{"kind": "radial", "shape": "gauss"}, {"kind": "dense", "hidden": [4, 4], "activations": ["tanh"]}]
+    shorter = [{"radial": "gauss"}, {"hidden": [4, 4], "activation": "tanh"}]
+    assert load_space({"start": starts}) == load_space({"start": shorter})
+    assert [each.genome.structure for each in load_space({"start": starts}).start] == ["1000 gauss radial", "4-4 tanh"]

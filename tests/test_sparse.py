@@ -129,3 +129,11 @@ def test_the_size_objective_keeps_a_front():
 def test_limits_that_cannot_be_met(options):
     with pytest.raises(EvoANNError, match=r"max_weights|grid"):
         EvoANNRegressor(**QUICK, **options).fit(X, X[:, 0])
+
+
+def test_a_founder_keeps_its_ancestors_though_they_did_not_survive():
+    table = pd.DataFrame(np.random.default_rng(0).choice(list("abcdefghijkl"), (100, 3)), columns=list("xyz"))
+    options = QUICK | {"max_weights": 14, "n_evaluations": 1, "warm_start": True}
+    saved = EvoANNClassifier(**options).fit(table, table["y"].isin(list("aei")))._last_search.evolution.population
+    assert "add levels" in {each.operator for each in saved.ancestry.values()}
+    assert all(parent in saved.ancestry for each in saved.ancestry.values() for parent in each.parents)

@@ -54,7 +54,8 @@ class ElmanClassifier(ClassicalClassifier):
     def _layers(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Views of a flat vector: input weights, context weights, hidden biases, output weights, output biases."""
         inputs, edge = self.n_features_in_, self.hidden * (self.n_features_in_ + self.hidden + 1)
-        hidden, output = weights[:edge].reshape(self.hidden, -1), weights[edge:].reshape(-1, self.hidden + 1)
+        hidden = weights[:edge].reshape(self.hidden, -1)
+        output = weights[edge:].reshape(-1, self.hidden + 1)
         return hidden[:, :inputs], hidden[:, inputs:-1], hidden[:, -1:], output[:, :-1], output[:, -1:]
 
     def _start(self, inputs: np.ndarray) -> np.ndarray:
@@ -65,7 +66,8 @@ class ElmanClassifier(ClassicalClassifier):
         entry, _, bias, _, _ = self._layers(weights)
         start = nguyen_widrow_start((self.n_features_in_, self.hidden, 1), rng)
         layer = start[: entry.size + self.hidden].reshape(self.hidden, -1)
-        low, high = inputs.min(axis=0), inputs.max(axis=0)
+        low = inputs.min(axis=0)
+        high = inputs.max(axis=0)
         entry[:] = layer[:, :-1] / np.where(high > low, (high - low) / 2, np.inf)
         bias[:, 0] = layer[:, -1] - entry @ (high + low) / 2
         return weights

@@ -32,7 +32,8 @@ class RadialLayer:
 
     def sums(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """answers @ weights, as (sums, peaks) that stand for sums · exp(peaks), so that nothing underflows."""
-        sums, peaks = np.zeros((len(rows), weights.shape[1])), np.full((len(rows), 1), -np.inf)
+        sums = np.zeros((len(rows), weights.shape[1]))
+        peaks = np.full((len(rows), 1), -np.inf)
         size = TILE_CELLS // min(max(self.units.shape), TILE_UNITS)
         for block in _slices(len(rows), size):
             extended = self.extended(rows[block])

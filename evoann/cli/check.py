@@ -75,12 +75,14 @@ def _describe(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     described: dict[Any, dict[str, Any]] = {}
     numbers = frame.select_dtypes(float)
     for name, values in zip(numbers.columns, numbers.to_numpy().T, strict=True):
-        detected, missing = values[np.isfinite(values)], int(np.isnan(values).sum())
+        detected = values[np.isfinite(values)]
+        missing = int(np.isnan(values).sum())
         low, high = (float(detected.min()), float(detected.max())) if len(detected) else (None, None)
         non_detects = len(values) - len(detected) - missing
         described[name] = {"kind": "number", "missing": missing, "non_detects": non_detects, "min": low, "max": high}
     for name, labels in frame.select_dtypes("category").items():
-        missing, levels = int(labels.isna().sum()), list(labels.cat.categories)
+        missing = int(labels.isna().sum())
+        levels = list(labels.cat.categories)
         described[name] = {"kind": "category", "missing": missing, "non_detects": 0, "levels": levels}
     return [{"name": name} | described[name] for name in frame.columns]
 

@@ -29,7 +29,8 @@ def export(
     from evoann.exporting.formats import format_of, genome_for
     from evoann.families.sparse.network import is_small
 
-    run, format = evoann.open_run(folder), format_of(format, out)
+    run = evoann.open_run(folder)
+    format = format_of(format, out)
     out = evoann.export(run, format, out, genome, overwrite)
     facts = {"run": folder, "format": format, "out": out, "bytes": out.stat().st_size}
     if format == "optuna":

@@ -47,7 +47,8 @@ def inspect(
         tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
         tables["networks"] = genomes.networks()
     else:
-        found, tables = genomes.genome(genome), {"ancestry": genomes.ancestry(genome)}
+        found = genomes.genome(genome)
+        tables = {"ancestry": genomes.ancestry(genome)}
         layers = genomes.weights(genome, fold) if found["kept"] else []
         own = [] if fold else genomes.networks().query("genome == @found.id")["network"].tolist()
         facts |= {"genome": found.to_dict(), "fold": None if own else fold or 1, "network": next(iter(own), None)}
@@ -102,7 +103,8 @@ def _print_heading(genomes: "Genomes") -> None:
 def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFrame", full: bool) -> None:
     if top.empty:
         return print("No genome has been scored yet.")
-    if len(networks := genomes.networks()):
+    networks = genomes.networks()
+    if len(networks):
         print(f"\nThe model: the weighted mean of {counted(len(networks), 'network')}")
         rows = [
             [each.network, f"{each.share:.0%}", each.genome, _coding(each), each.layers, f"{each.weights:,}"]

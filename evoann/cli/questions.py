@@ -35,7 +35,8 @@ def prompting(command: Callable[..., None]) -> Callable[..., None]:
                 questions = error.questions
             asked |= {question.text for question in questions}
             for answer in [_prompt(question) for question in questions]:
-                if (answered := _with_answer(options, answer)) != options:
+                answered = _with_answer(options, answer)
+                if answered != options:
                     options = answered
                     added += answer.arguments
             note(f"\nThe command with these answers:\n  {shell_words('evoann', *sys.argv[1:], *added)}\n")

@@ -30,7 +30,8 @@ def runs(
             f"{each['inputs_used']:,} of {each['inputs']:,}" if each["inputs_used"] else each["inputs"],
             each["status"],
             each["metric"]
-            and f"{metric_words(each['metric'])} {number(each['score'])}" + " (not held out)" * (not each["held_out"]),
+            and f"{metric_words(each['metric'])} {number(each['score'])}"
+            + ("" if each["held_out"] else " (not held out)"),
             each["metric"] and interval_words(None if each["low"] is None else (each["low"], each["high"])),
         ]
         for each in found

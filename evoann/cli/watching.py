@@ -115,7 +115,8 @@ def _print_errors(findings: Findings) -> None:
 
 def _print_small(run: Run) -> None:
     """Under the ensemble's score, its own."""
-    if (small := run.summary.small) and not run.record.settings.only_small:
+    small = run.summary.small
+    if small and not run.record.settings.only_small:
         metric = run.record.headline_metric
         size = f"{counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
         print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")

@@ -126,7 +126,8 @@ class _Contest:
         """Each may have an equal part of what is left. The slow ones come last, and so get what the others leave."""
         turns = list(product(self.models, self.folds))
         for done, (name, fold) in enumerate(turns):
-            if (key := _key(name, 0, fold)) not in self.ledger:
+            key = _key(name, 0, fold)
+            if key not in self.ledger:
                 left = self.began + ORDINARY_SHARE * self.seconds - time.monotonic()
                 deadline = time.monotonic() + left / (len(turns) - done)
                 given = self.table, fold.train, fold.test_values, self.settings, self.workers.count
@@ -179,7 +180,8 @@ def _search(
     best_so_far: list[tuple[float, float]] = []
 
     def on_result(search: Search) -> None:
-        if (fitness := search.best_fitness) is not None:
+        fitness = search.best_fitness
+        if fitness is not None:
             best_so_far.append((time.monotonic() - search.began, fitness))
 
     found = search_fold(table, fold, settings, Budget(seconds=seconds), workers, on_result=on_result)

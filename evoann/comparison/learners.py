@@ -30,7 +30,8 @@ class Clock:
         end = time.monotonic() + share * (self.deadline - time.monotonic())
 
         def is_over() -> bool:
-            self.ran_out |= (over := time.monotonic() > end)
+            over = time.monotonic() > end
+            self.ran_out |= over
             return over
 
         return is_over
@@ -60,7 +61,8 @@ def forest(data: FoldData, clock: Clock) -> Fitted:
     """The inputs tried at each split, and the size of a leaf, are tuned."""
     x, test = data.coded("raw")
     width = x.shape[1]
-    few, many = round(width**0.5), min(max(1, round(0.7 * width)), round(4 * width**0.5))
+    few = round(width**0.5)
+    many = min(max(1, round(0.7 * width)), round(4 * width**0.5))
     options = [{"max_features": few}, {"max_features": many, "min_samples_leaf": 3 if data.classify else 1}]
     if data.row_weights is not None:  # a leaf of one row has its class whatever the weights are
         options.append({"max_features": few, "min_samples_leaf": round(len(x) ** 0.5)})
@@ -99,7 +101,8 @@ def boosting(data: FoldData, clock: Clock) -> Fitted:
 
     def fit(rows: np.ndarray, rounds: int, share: float) -> list[Any]:
         models = []
-        for each in (targets := np.atleast_2d(y.T)):
+        targets = np.atleast_2d(y.T)
+        for each in targets:
             score = _rising_until(clock.allow(share / len(targets)))
             models.append(
                 kind(max_iter=rounds, scoring=score, **settings).fit(x[rows], each[rows], data.weights_of(rows))
@@ -119,7 +122,8 @@ def boosting(data: FoldData, clock: Clock) -> Fitted:
         )
 
     for rounds in ROUNDS:  # noqa: B007
-        errors = data.errors(validated := data.cross_validate(path))
+        validated = data.cross_validate(path)
+        errors = data.errors(validated)
         if clock.ran_out or errors[-1] > 0.98 * errors[len(errors) * 2 // 3 - 1]:  # or its last third gained little
             break
     best = int(errors.argmin())

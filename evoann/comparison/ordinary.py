@@ -40,7 +40,8 @@ def fit_predict(
     deadline: float = math.inf,
 ) -> Fit:
     """Of the `test` matrix, from the `train` rows alone. Trees stop growing at the `deadline`, by time.monotonic()."""
-    began, clock = time.monotonic(), learners.Clock(deadline)
+    began = time.monotonic()
+    clock = learners.Clock(deadline)
     data = FoldData.of(table, train, test, str(settings.metric), settings.seed, jobs)
     if data.classify:  # a search does not know the classes of its test rows, so nor may its rivals
         data.class_sizes = np.bincount(table.y[train], minlength=table.outputs.count)

@@ -60,7 +60,8 @@ class Comparison:
             axes.set_yticks(range(len(table)), list(table.index))
             axes.set_ylim(len(table) - 0.5, -0.5)
         right.axvline(0, **style.GUIDE)
-        words, better = metric.replace("_", " "), "higher" if metric in HIGHER_IS_BETTER else "lower"
+        words = metric.replace("_", " ")
+        better = "higher" if metric in HIGHER_IS_BETTER else "lower"
         style.name_axes(left, f"held-out {words} ({better} is better)", "", self._title("95% intervals"))
         style.name_axes(right, f"{words} minus {REFERENCE}'s", "", "Paired differences (hollow: within noise)")
         return drawing

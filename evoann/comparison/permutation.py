@@ -163,7 +163,8 @@ class _Shuffles:
         (number, place), table, test = item, self.table, self.test
         if number:
             rng = np.random.default_rng((self.settings.seed, number - 1, Stream.LABEL_SHUFFLES))
-            table, test = shuffled(table, rng), shuffled(test, rng) if test else None
+            table = shuffled(table, rng)
+            test = shuffled(test, rng) if test else None
         fold = _scored_folds(table, test, self.settings.seed, len(self.budgets))[place]
         warm_up(self.settings.strategy, self.settings.only_small)
         found = search_fold(table, fold, self.settings, self.budgets[fold.name], workers)

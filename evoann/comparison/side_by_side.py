@@ -143,7 +143,9 @@ def _pair(row: RunScore, run: Run, first: Run, metric: str) -> str:
     """Adds the paired difference to the row, and says what it shows; or why there is none."""
     if flattered := [each.folder for each in (run, first) if not each.record.held_out]:
         return f"The score of {flattered[0]} is not held out, so a difference would flatter it."
-    (mine, theirs), shared = (run.held_out(), first.held_out()), _shared_rows(run, first)
+    mine = run.held_out()
+    theirs = first.held_out()
+    shared = _shared_rows(run, first)
     if shared is None:
         return f"{run.folder} and {first.folder} share no held-out rows, so their scores cannot be paired."
     own, other = shared
@@ -159,14 +161,16 @@ def _pair(row: RunScore, run: Run, first: Run, metric: str) -> str:
 
 def _shared_rows(one: Run, other: Run) -> tuple[np.ndarray, np.ndarray] | None:
     """Their places in each run's predictions. They are found by id or else by row, and must have the same targets."""
-    outputs, held = [run.model().outputs for run in (one, other)], [run.held_out() for run in (one, other)]
+    outputs = [run.model().outputs for run in (one, other)]
+    held = [run.held_out() for run in (one, other)]
     if outputs[0].labels != outputs[1].labels or outputs[0].task != outputs[1].task:
         return None
     by_id = all(len(each.ids) for each in held)
     if not (by_id or held[0].y.ndim == 2 or _score_one_table(one, other)):  # a few classes may agree by their order
         return None
     pairs = _keys(held[0], by_id).merge(_keys(held[1], by_id), on=["key", "repeat"])
-    own, theirs = pairs["place_x"].to_numpy(), pairs["place_y"].to_numpy()
+    own = pairs["place_x"].to_numpy()
+    theirs = pairs["place_y"].to_numpy()
     return (own, theirs) if len(own) and np.allclose(held[0].y[own], held[1].y[theirs], 1e-6, 0) else None
 
 

@@ -62,7 +62,8 @@ class Hull:
     def _constraints(self) -> tuple[np.ndarray, np.ndarray]:
         """As equations in the rows' shares, and in a slack for each limit. The first says that the shares sum to 1."""
         rows = self._scaled(self.rows)
-        lows, highs = self.low > self.rows.min(axis=0), self.high < self.rows.max(axis=0)
+        lows = self.low > self.rows.min(axis=0)
+        highs = self.high < self.rows.max(axis=0)
         limited = np.vstack([np.ones(len(rows)), rows.T[lows], -rows.T[highs]])
         slacks = -np.eye(len(limited))[:, 1:]
         values = np.r_[1, self._scaled(self.low)[lows], -self._scaled(self.high)[highs]]

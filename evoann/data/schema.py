@@ -58,7 +58,8 @@ class Schema:
     def matrix(self, table: Any, needed: np.ndarray | None = None) -> np.ndarray:
         """The table as float64 [rows, inputs]. A data frame is matched by name, and only `needed` inputs are read."""
         needed = np.arange(len(self.names)) if needed is None else np.asarray(needed, int)
-        if not isinstance(table := as_pandas(table), pd.DataFrame):
+        table = as_pandas(table)
+        if not isinstance(table, pd.DataFrame):
             table = np.asarray(table, dtype=None if self._is_number.all() else object)
             if table.ndim != 2 or table.shape[1] != len(self.names):
                 raise EvoANNError(f"Expected rows of {len(self.names)} inputs, got an array of shape {table.shape}.")
@@ -82,12 +83,15 @@ class Schema:
         """Of these inputs among the table's columns. Names are nearly always spelt exactly, which is quick to find."""
         columns = pd.Index(table.columns.to_numpy(object), dtype=object)
         inputs = self._index.get_indexer(columns)
-        places, known = np.full(len(self.names), -1), np.flatnonzero(inputs >= 0)
+        places = np.full(len(self.names), -1)
+        known = np.flatnonzero(inputs >= 0)
         places[inputs[known]] = known
         if (places[needed] >= 0).all() and np.count_nonzero(places >= 0) == len(known):
             return places[needed]
-        names, wanted = [str(name) for name in columns], [self.names[i] for i in needed]
-        position, counts = match_columns(wanted, names, set(self.names)), Counter(names)
+        names = [str(name) for name in columns]
+        wanted = [self.names[i] for i in needed]
+        position = match_columns(wanted, names, set(self.names))
+        counts = Counter(names)
         if repeated := [name for name in position if counts[name] > 1]:
             raise EvoANNError(f"The column name {repeated[0]!r} is repeated. Rename one of them.")
         if absent := [name for name in wanted if name not in position]:

@@ -106,7 +106,8 @@ def find_spectrum(values: np.ndarray, names: Sequence[str], categorical: np.ndar
     if after - first >= MIN_FOUND_POINTS:
         start, stop = first, after
     with np.errstate(all="ignore"):
-        known = np.isfinite(block := rows[:, start:stop])
+        block = rows[:, start:stop]
+        known = np.isfinite(block)
         block = np.where(known, block, block.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
         is_named = after - first >= MIN_FOUND_POINTS and not _FIRST_COUNTER.fullmatch(names[start])
         first, after = (0, stop - start) if is_named else _unbroken(block)
@@ -137,7 +138,8 @@ def axis_order(numbers: pd.DataFrame) -> list[str]:
 
 def _with_holes(spectrum: Spectrum, names: Sequence[str]) -> Spectrum:
     """Such as a water band that was cut out."""
-    if (axis := spectrum.axis(names)) is None:
+    axis = spectrum.axis(names)
+    if axis is None:
         return spectrum
     steps = np.abs(np.diff(axis))
     around = np.median(sliding_window_view(np.pad(steps, 2, mode="reflect"), 5), axis=1)
@@ -165,7 +167,8 @@ def _longest_series(names: Sequence[str]) -> tuple[int, int]:
 
 def _unbroken(block: np.ndarray) -> tuple[int, int]:
     """The columns between the innermost breaks near the two ends."""
-    centred, end = block - block.mean(axis=0), int(END_SHARE * block.shape[1])
+    centred = block - block.mean(axis=0)
+    end = int(END_SHARE * block.shape[1])
     spread = centred.std(axis=0)
     correlations = np.nan_to_num((centred[:, 1:] * centred[:, :-1]).mean(axis=0) / (spread[1:] * spread[:-1]), nan=1)
     steps = np.sqrt(np.mean(np.diff(block) ** 2, axis=0))

@@ -61,7 +61,8 @@ class Spellings:
         return positions
 
     def find(self, text: str) -> int | None:
-        if (position := self._exact.get(text if text in self._exact else tidy(text))) is not None:
+        position = self._exact.get(text if text in self._exact else tidy(text))
+        if position is not None:
             return position
         alike = self._by_key.get(key(text), [])
         return alike[0] if len(alike) == 1 else None
@@ -103,13 +104,15 @@ def column_range(text: str, names: Sequence[str], option: str, refuse: Callable[
     spellings = Spellings(names)
 
     def position(name: str, default: int) -> int | None:
-        if (found := spellings.find(name)) is not None or not name.strip():
+        found = spellings.find(name)
+        if found is not None or not name.strip():
             return default if found is None else found
         return int(name) - 1 if name.strip().isdecimal() and 0 < int(name) <= len(names) else None
 
     splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
     for first, last in splits:
-        if (start := position(first, 0)) is not None and (end := position(last, len(names) - 1)) is not None:
+        start = position(first, 0)
+        if start is not None and (end := position(last, len(names) - 1)) is not None:
             return range(min(start, end), max(start, end) + 1)
     for name in splits[len(splits) // 2] if splits else ():
         if position(name, 0) is None:

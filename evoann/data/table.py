@@ -56,7 +56,8 @@ class Outputs:
         return "regression" if self.classes is None else "classification"
 
     def standardise(self, y: np.ndarray) -> tuple["Outputs", np.ndarray]:
-        center, scale = y.mean(axis=0), y.std(axis=0)
+        center = y.mean(axis=0)
+        scale = y.std(axis=0)
         constant = scale <= 1e-14 * np.abs(center)
         scaled = np.where(constant, 0, y - center) / np.where(constant, 1, scale)
         facts = (center, np.where(constant, 0, scale), y.min(axis=0) >= 0)

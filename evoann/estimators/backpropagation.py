@@ -60,10 +60,12 @@ class _BP(ModelEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        genome, rng = self._genome(), np.random.default_rng(whole_number("random_state", self._seed(), 0))
+        genome = self._genome()
+        rng = np.random.default_rng(whole_number("random_state", self._seed(), 0))
         X, y = self._training_data(X, y)
         schema = Schema.infer(X)
-        values, (outputs, y) = schema.matrix(X), encode_target(y, self._task)
+        values = schema.matrix(X)
+        outputs, y = encode_target(y, self._task)
         rows = everything = np.arange(len(y))
         validation = None
         if self.validation_fraction:
@@ -91,7 +93,8 @@ class _BP(ModelEstimator):
         start = random_start(net.sizes, rng) if self.start == "random" else nguyen_widrow_start(net.sizes, rng)
         watched = self.goal or self.min_gradient or validation is not None
         stopping = Stopping(self.goal, self.min_gradient, validation, self.patience) if watched else None
-        x, targets = coded_rows(coding, values, everything), np.ascontiguousarray(targets, np.float32)
+        x = coded_rows(coding, values, everything)
+        targets = np.ascontiguousarray(targets, np.float32)
         with np.errstate(all="ignore"):
             trained = train(net, genome, start, x, targets, rows, rng, stopping=stopping, momentum=self.momentum)
         if not np.isfinite(trained.weights).all():
@@ -100,13 +103,16 @@ class _BP(ModelEstimator):
         self.model_ = Model(
             schema, outputs, (Member(0, 1.0, coding, (DenseNetwork(genome.activations, weights.layers),)),)
         )
-        self.weights_, self.n_epochs_, self.stop_reason_ = list(weights.layers), len(trained.curve), trained.reason
+        self.weights_ = list(weights.layers)
+        self.n_epochs_ = len(trained.curve)
+        self.stop_reason_ = trained.reason
         self.error_curve_, self.validation_curve_ = trained.curve, np.array(trained.validation_curve)
         return self
 
     def _genome(self) -> DenseGenome:
         for name, known in CHOICES.items():
-            if (value := getattr(self, name)) not in known:
+            value = getattr(self, name)
+            if value not in known:
                 raise EvoANNError(f"There is no {name} {value!r}. {suggest(value, known)}")
         try:
             parse_coding(str(self.coding))

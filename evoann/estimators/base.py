@@ -28,7 +28,9 @@ class ModelEstimator(BaseEstimator):
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if y is None:
             raise EvoANNError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, target = self._inputs(X, reset=True), self._target(y := as_pandas(y))
+        y = as_pandas(y)
+        X = self._inputs(X, reset=True)
+        target = self._target(y)
         if len(X) != len(target):
             raise EvoANNError(f"X and y have inconsistent numbers of samples: {len(X)} and {len(target)}.")
         names = y.columns if isinstance(y, pd.DataFrame) else [y.name] if isinstance(y, pd.Series) and y.name else None
@@ -38,7 +40,8 @@ class ModelEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _inputs(self, X: Any, reset: bool) -> Any:
-        if isinstance(X := as_pandas(X), pd.DataFrame):
+        X = as_pandas(X)
+        if isinstance(X, pd.DataFrame):
             if reset:
                 validate_data(self, X, skip_check_array=True)
                 if not X.size:

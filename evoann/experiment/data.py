@@ -82,7 +82,8 @@ def _where_they_are_now(run: Run, table: str | PathLike[str] | None) -> DataReco
     found = {} if table is None else {"path": Source.of(table).path}
     near = [*(path.parent for path in found.values()), run.folder, Path.cwd()]
     for role, stored in record.files.items():
-        if not (path := found.get(role) or locate(role, record, near)):
+        path = found.get(role) or locate(role, record, near)
+        if not path:
             fix = "Point to it with --data FILE." if role == "path" else "Put it beside the table."
             raise EvoANNError(f"{run.folder} was made from {stored}, which is no longer there. {fix}")
         found[role] = path

@@ -72,10 +72,12 @@ def outcome_of(table: Table, fold: OuterFold, found: FoldResult, small: dict[str
 
 def small_models(search: Search) -> dict[str, Model]:
     """By name: the small network and, under the size objective, the best within each round number of weights."""
-    if not (evolution := search.evolution):
+    evolution = search.evolution
+    if not evolution:
         return {}
     settings, outputs = search.settings, search.plan.problem.outputs
-    limits = sorted({*(outputs.needed - 1 + size for size in SIZES), most := settings.weight_limit(outputs)})
+    most = settings.weight_limit(outputs)
+    limits = sorted({*(outputs.needed - 1 + size for size in SIZES), most})
     sizes = {f"{SMALL}-{limit}": limit for limit in limits if limit <= most and settings.objective == "size"}
     with single_blas_thread():
         return {name: evolution.model(limit) for name, limit in ({SMALL: math.inf} | sizes).items()}

@@ -96,7 +96,8 @@ def start_run(
         dataset = read_training_rows(file, choice, **reading)
         began = time.monotonic()
         run_data = RunData(dataset, dataset.table, load_external_test(choice, dataset) if choice else None)
-        settings = (request := plan(run_data))["settings"]
+        request = plan(run_data)
+        settings = request["settings"]
         if settings.only_small:
             settings.weight_limit(dataset.table.outputs)  # which refuses a limit that cannot be met
         if not choice:
@@ -158,7 +159,8 @@ def replay(
     """Do exactly the work that a finished run did, timed or not, into a new folder."""
     earlier = Run(folder)
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
-    (run_data, record), folds = reload_data(earlier, data), np.asarray(earlier.outer_folds())
+    run_data, record = reload_data(earlier, data)
+    folds = np.asarray(earlier.outer_folds())
     with make_workers(n_jobs, client) as workers:
         _warm_up(earlier.record.settings)
         run = Run.create(out, run_data.groups, (), **dict(earlier.record) | {"budget": budget, "data": record})
@@ -198,7 +200,8 @@ def _complete(
 ) -> Run:
     end = None if seconds is None else began + seconds - min(REPORT_SECONDS, REPORT_SHARE * seconds)
     try:
-        if not (latest := run.extension() or run).finished:
+        latest = run.extension() or run
+        if not latest.finished:
             latest.update(data=run.record.data)
             latest.upgrade(data.groups)
             Searches(latest, data, workers, end, progress or (lambda *_: None)).complete()

@@ -49,7 +49,8 @@ class Searches:
         final = final_fold(self.table, data.test.table if data.test else None)
         self.folds = [final, *outer_folds(self.table, self._assigned())]
         self.seconds_after_search = 0.0  # expected: for its baseline, and for saving
-        self._done, self._lock = dict.fromkeys((fold.name for fold in self.folds), 1.0), threading.Lock()
+        self._done = dict.fromkeys((fold.name for fold in self.folds), 1.0)
+        self._lock = threading.Lock()
 
     def complete(self) -> None:
         waiting = [fold for fold in self.folds if fold.name not in self]
@@ -91,7 +92,8 @@ class Searches:
             self.progress(name, sum(self._done.values()) / len(self._done), search)
 
     def _assigned(self) -> np.ndarray:
-        if (assigned := self.run.outer_folds()) is None:
+        assigned = self.run.outer_folds()
+        if assigned is None:
             seed = self.run.record.settings.seed
             assigned = (
                 np.full(len(self.table.y), NEVER_TESTED) if self.data.test else assign_outer_folds(self.table, seed)
@@ -162,7 +164,8 @@ class Searches:
         state = self.run.state(fold.name, weights=True)
         if not state.population or state.population[0].predictions is not None:
             return state
-        began, settings = time.monotonic(), settings_for(fold, self.run.record.settings)
+        began = time.monotonic()
+        settings = settings_for(fold, self.run.record.settings)
         work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
         search = Search(self.table, fold.train, settings, work, None, fold.number)
         search.run_stages([screen_inputs, evolve], workers)

@@ -14,7 +14,8 @@ def earlier_structures(earlier: Run, data: RunData) -> tuple[Genome, ...]:
     Their choice of inputs is left behind. The outer searches cannot have it, so their score would be that of models
     with other inputs than the saved one.
     """
-    if not (structures := earlier.state().best_structures()):
+    structures = earlier.state().best_structures()
+    if not structures:
         raise EvoANNError(f"{earlier.folder} has no genomes yet. Continue it with: evoann resume {earlier.folder}")
     if _may_have_seen_test_rows(earlier, data):
         raise EvoANNError(

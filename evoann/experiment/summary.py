@@ -37,7 +37,10 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
     held = _held_out(run_data, scored_folds, order, scored)
     baselines = {"linear": np.concatenate([np.asarray(each.linear) for each in scored])}
     baselines["majority" if held.y.ndim == 1 else "mean"] = constant_predictions(held.y, held.predictions.shape[1])
-    data, settings, state, model = run.record.data, run.record.settings, run.state(), run.model()
+    data = run.record.data
+    settings = run.record.settings
+    state = run.state()
+    model = run.model()
     max_inputs = min(settings.max_features or data.features, data.features)
     times_chosen = sum((each.support for name, each in outcomes.items() if name != FINAL), np.zeros(data.features, int))
     summary = Summary(
@@ -110,7 +113,8 @@ def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
             f"{name!r} alone does nearly all the work. If it records how samples were handled, or follows from the "
             "target, leave it out with --drop."
         )
-    if (groups := len(np.unique(held.groups))) < MIN_GROUPS_TO_TELL:
+    groups = len(np.unique(held.groups))
+    if groups < MIN_GROUPS_TO_TELL:
         said.append(
             f"The score rests on {counted(groups, record.data.group_noun)}: too few to tell it from a baseline's."
         )
@@ -138,7 +142,8 @@ def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | N
 
 
 def _small_score(run: Run, held: HeldOutPredictions, predictions: np.ndarray) -> SmallScore:
-    model, evolution = run.model(SMALL), run.evolution()
+    model = run.model(SMALL)
+    evolution = run.evolution()
     assert is_small(model) and evolution
     return SmallScore(
         weights=model.n_weights,

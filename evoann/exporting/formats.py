@@ -54,7 +54,8 @@ def export(
 
 def format_of(format: str | None, out: Path) -> str:
     implied = next((name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower()), None)
-    if not (format := format.strip().lower() if format else implied):
+    format = format.strip().lower() if format else implied
+    if not format:
         raise EvoANNError(
             f"The name {out.name} does not tell the format. Give --format with one of: {', '.join(SUFFIXES)}."
         )

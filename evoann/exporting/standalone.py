@@ -46,7 +46,8 @@ def _matrix(X: Any) -> np.ndarray:
     columns, schema = _columns(X), FACTS["schema"]
     others = [name for name in columns if name not in schema["names"]]
     for name in set(FACTS["inputs"]).difference(columns):
-        if (found := _find(name, others)) is not None:
+        found = _find(name, others)
+        if found is not None:
             columns[name] = columns[others[found]]
     if absent := [name for name in FACTS["inputs"] if name not in columns]:
         raise ValueError(f"The table lacks the inputs {absent}. Add them, under those names.")

@@ -89,7 +89,8 @@ def _or_empty(history: pd.DataFrame, name: str) -> pd.Series:
 def _distribution(values: pd.Series) -> BaseDistribution:
     if values.dtype.kind not in "if":
         return CategoricalDistribution(sorted(set(values)))
-    low, high = values.min().item(), values.max().item()
+    low = values.min().item()
+    high = values.max().item()
     kind = IntDistribution if values.dtype.kind == "i" else FloatDistribution
     return kind(low, high, log=0 < 10 * low <= high)
 

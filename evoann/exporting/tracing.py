@@ -43,7 +43,8 @@ class Program:
 
 def trace(model: Model) -> Program:
     """From the schema's matrix to probabilities or target values."""
-    inputs, calls = Value(0, np.zeros((EXAMPLE_ROWS, len(model.schema.names)))), list[Call]()
+    inputs = Value(0, np.zeros((EXAMPLE_ROWS, len(model.schema.names))))
+    calls = list[Call]()
     with np.errstate(all="ignore"):
         result = model.apply(cast(np.ndarray, Traced(inputs, calls)))
     return Program(inputs, calls, cast(Traced, result).value)

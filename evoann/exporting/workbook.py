@@ -85,7 +85,8 @@ def _cell(column: int) -> str:
 
 
 def workbook(model: Model, heading: str, measured_in: Mapping[str, str]) -> bytes:
-    notation, file = _Spreadsheet(model), io.BytesIO()
+    notation = _Spreadsheet(model)
+    file = io.BytesIO()
     if max(notation.columns.values()) >= MAX_COLUMNS:
         raise EvoANNError(
             f"A sheet has {MAX_COLUMNS:,} columns, too few for this spectrum. Export it as python or onnx."
@@ -96,7 +97,8 @@ def workbook(model: Model, heading: str, measured_in: Mapping[str, str]) -> byte
         about = book.add_worksheet("Formula")
         about.write_column(0, 0, [heading, ADVICE, "", *formula(model, measured_in).splitlines()])
         names = book.add_worksheet("Names")
-        if (classes := model.outputs.classes) is not None:
+        classes = model.outputs.classes
+        if classes is not None:
             names.write_column(
                 0, 0, ["classes", *(each if isinstance(each, int | float) else str(each) for each in classes.tolist())]
             )
@@ -107,7 +109,9 @@ def workbook(model: Model, heading: str, measured_in: Mapping[str, str]) -> byte
 
 def _write_predictions(book: xlsxwriter.Workbook, notation: _Spreadsheet) -> None:
     """The inputs, then the results, then the steps between them."""
-    model, sheet, found = notation.model, book.add_worksheet("Predict"), equations(notation)
+    model = notation.model
+    sheet = book.add_worksheet("Predict")
+    found = equations(notation)
     outputs, first = model.outputs, len(notation.inputs)
     results = {each.output: each.expression for each in found if each.output is not None}
     if outputs.classes is None:

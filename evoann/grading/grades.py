@@ -68,13 +68,16 @@ def grade(
 
     used = frame[indicators if score is None or score in indicators else [*indicators, score]]
     values = used.to_numpy(dtype=float, na_value=np.nan)
-    if (infinite := values == np.inf).any():
+    infinite = values == np.inf
+    if infinite.any():
         raise EvoANNError(f"{used.columns[infinite.any(axis=0)][0]!r} holds infinity. Correct or clear it.")
     values, ids = one_row_a_sample(values, ids, len(indicators), id is not None, notes)
-    require_distinct(scaled := values[:, : len(indicators)], grades)
+    scaled = values[:, : len(indicators)]
+    require_distinct(scaled, grades)
     scaled = scaled if np.isfinite(scaled).all() else filled(scaled)
     scaled = scaled - scaled.min(axis=0)
-    scaled /= np.where((span := scaled.max(axis=0)) > 0, span, 1)
+    span = scaled.max(axis=0)
+    scaled /= np.where(span > 0, span, 1)
     require_distinct(scaled, grades)  # again, since filling gaps can make samples equal
 
     places, loadings, explained = principal_components(scaled, components)

@@ -52,7 +52,8 @@ def from_memory(table: Any, id: str | None) -> tuple[pd.DataFrame, pd.Series]:
 def _column(frame: pd.DataFrame, name: Any) -> Any:
     if name in frame:
         return name
-    if (found := Spellings([str(each) for each in frame]).find(str(name))) is None:
+    found = Spellings([str(each) for each in frame]).find(str(name))
+    if found is None:
         raise EvoANNError(f"There is no column {name!r}. {suggest(name, frame.columns)}")
     return frame.columns[found]
 
@@ -92,15 +93,18 @@ def one_row_a_sample(
         values = np.where(np.isnan(values), np.nan, filled(values))
     names = ids.to_numpy()
     if average and ids.duplicated().any():
-        if (blank := (ids.isna() | (ids == "")).to_numpy()).any():
+        blank = (ids.isna() | (ids == "")).to_numpy()
+        if blank.any():
             raise EvoANNError(f"{blank.sum()} rows have no id, so they belong to no sample. Give every row one.")
         means = pd.DataFrame(values).groupby(names, sort=False).mean()
         notes.append(f"Rows that share an id were averaged: {len(values):,} rows gave {len(means):,} samples.")
-        values, names = means.to_numpy(), means.index.to_numpy()
+        values = means.to_numpy()
+        names = means.index.to_numpy()
     elif ids.duplicated().any():
         notes.append(f"Each row is graded alone. To average the rows of each sample, use --id {ids.name}.")
     gaps = np.isnan(values[:, :indicators])
-    if (empty := gaps.all(axis=1)).any():
+    empty = gaps.all(axis=1)
+    if empty.any():
         notes.append(f"Not graded, having no values: {listed(names[empty].tolist())}.")
         values, names = values[~empty], names[~empty]
     if count := np.count_nonzero(gaps) - empty.sum() * indicators:

@@ -29,11 +29,13 @@ def slices(model: Model, training: np.ndarray, ranked: list[str]) -> list[Slice]
     from scipy.spatial import ConvexHull
 
     rows, names, numeric = filled(training), model.schema.names, ~model.schema.categorical
-    usual, hull = np.quantile(rows, 0.5, axis=0, method="lower"), Hull.of(rows[:, numeric])
+    usual = np.quantile(rows, 0.5, axis=0, method="lower")
+    hull = Hull.of(rows[:, numeric])
     factors = [at for at in map(names.index, ranked) if numeric[at] and np.ptp(rows[:, at])][:MAX_FACTORS]
 
     def in_plane(pair: list[int], points: np.ndarray) -> np.ndarray:
-        settings, weights = np.tile(usual, (len(points), 1)), np.ones(len(names))
+        settings = np.tile(usual, (len(points), 1))
+        weights = np.ones(len(names))
         settings[:, pair], weights[pair] = points, FIRM
         settings[:, numeric] = hull.nearest(settings[:, numeric], weights[numeric])
         return settings

@@ -120,7 +120,8 @@ def _of_samples(findings: Findings, title: str) -> Drawings:
         y = y[:, 0]
     else:
         shown = _commonest(findings)
-        classes, is_shown = model.classes_[shown].tolist(), np.isin(y, shown)
+        classes = model.classes_[shown].tolist()
+        is_shown = np.isin(y, shown)
         values, y = values[is_shown], np.searchsorted(shown, y[is_shown])
     values, y = (each[:: 1 + len(y) // MAX_SAMPLES] for each in (values, y))
 
@@ -157,11 +158,9 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
 def _of_spectrum(findings: Findings, spectrum: Spectrum, title: str) -> Drawings:
     from evoann import plots
 
-    names, classes, treatment = (
-        findings.run.record.data.names,
-        findings.model.classes_,
-        next(iter(findings.model.treatments)),
-    )
+    names = findings.run.record.data.names
+    classes = findings.model.classes_
+    treatment = next(iter(findings.model.treatments))
     axis, xlabel = spectrum.axis(names), f"Columns {names[spectrum.start]} to {names[spectrum.stop - 1]}"
     axis = np.arange(1, len(spectrum) + 1) if axis is None else axis
 
@@ -218,7 +217,8 @@ def _of_small(small: SmallNetwork, title: str) -> Drawings:
         return plots.ancestors(dict(zip(captions, map(small.links, shown["id"]), strict=True)), title=title)
 
     drawings: Drawings = {"small": lambda: plots.sparse_network(small.links(), title=title)}
-    if len(progress := small.progress()) > 1:
+    progress = small.progress()
+    if len(progress) > 1:
         drawings["evolution"] = lambda: plots.evolution(progress, small.lineage(), loss=small.loss_name, title=title)
     return drawings | ({"ancestors": ancestors} if len(small.lineage()) > 1 else {})
 
@@ -227,14 +227,10 @@ def _structures(genomes: Genomes, title: str) -> "Figure":
     """The best fitness of each number of layers and nodes that was tried."""
     from evoann import plots
 
-    space, scored = (
-        genomes.run.record.settings.space,
-        [
-            each
-            for each in genomes.history
-            if each.status == "ok" and each.genome.layers and each.genome.kind == "dense"
-        ],
-    )
+    space = genomes.run.record.settings.space
+    scored = [
+        each for each in genomes.history if each.status == "ok" and each.genome.layers and each.genome.kind == "dense"
+    ]
     tried = pd.DataFrame(
         [(len(each.genome.layers), each.genome.layers[0], each.fitness) for each in scored],
         columns=["layers", "nodes", "fitness"],
@@ -258,7 +254,9 @@ def _structures(genomes: Genomes, title: str) -> "Figure":
 def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
     from evoann import plots
 
-    found, fitness, title = genomes.genome(genome), genomes.fitness_name, _title(genomes.run)
+    found = genomes.genome(genome)
+    fitness = genomes.fitness_name
+    title = _title(genomes.run)
     space = genomes.run.record.settings.space
 
     def network() -> "Figure":
@@ -268,7 +266,8 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
         return plots.bars(scales.index, scales, xlabel="Input scale, beside the median", title=title)
 
     is_layers_by_nodes = space.same_width and space.depth[0] > 0 and np.ptp(space.depth) and np.ptp(space.width)
-    generations, operators = genomes.generations(), genomes.operators()
+    generations = genomes.generations()
+    operators = genomes.operators()
     drawings: dict[str, tuple[object, Callable[[], Figure]]] = {  # each with whether it has anything to show
         "structures": (is_layers_by_nodes, partial(_structures, genomes, title)),
         "network": (True, network),

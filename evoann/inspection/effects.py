@@ -50,8 +50,10 @@ class Parts:
         self, evaluate: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, donors: np.ndarray, tried: np.ndarray
     ) -> np.ndarray:
         """[rows, tried, outputs]: of each row, with each part that is `tried` on it taken from its donor."""
-        donors, step = np.broadcast_to(donors, rows.shape), max(1, BLOCK_CELLS // rows.shape[1])
-        owners, parts = np.repeat(np.arange(len(rows)), tried.shape[1]), tried.ravel()
+        donors = np.broadcast_to(donors, rows.shape)
+        step = max(1, BLOCK_CELLS // rows.shape[1])
+        owners = np.repeat(np.arange(len(rows)), tried.shape[1])
+        parts = tried.ravel()
         found = []
         for start in range(0, tried.size, step):
             block = slice(start, start + step)
@@ -125,7 +127,9 @@ def _of_inputs(timed: "ModelWithDeadline", used: np.ndarray) -> np.ndarray:
 
 def _worth_trying(used: np.ndarray, model: "ModelWithDeadline") -> tuple[np.ndarray, np.ndarray]:
     """Of very many inputs: those that go with the predictions most closely, and a few to stand for the rest."""
-    if (width := used.shape[1]) <= (most := max(MAX_SWAPPED_CELLS // width, MIN_TRIED)):
+    width = used.shape[1]
+    most = max(MAX_SWAPPED_CELLS // width, MIN_TRIED)
+    if width <= most:
         return np.arange(width), np.arange(0)
     order = most_alike(filled(used), model.predict(used))
     return order[:most], order[most :: max((width - most) // STAND_INS, 1)]

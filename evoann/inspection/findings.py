@@ -57,7 +57,8 @@ class Findings:
     def bands(self) -> pd.DataFrame:
         """As `inputs`; but where the model reads a whole spectrum, each band of it has one row for all its points."""
         table, names = self.inputs(), self.run.record.data.names
-        if not (spectrum := self.whole_spectrum):
+        spectrum = self.whole_spectrum
+        if not spectrum:
             return table
         band_of = spectrum.band_names(names)
         table["input"] = [band_of.get(name, name) for name in table["input"]]
@@ -162,7 +163,8 @@ class Findings:
 
     def response_curves(self, count: int = 6) -> pd.DataFrame:
         """Of the first `count` of `free_inputs`."""
-        if not (names := self.free_inputs[:count]):
+        names = self.free_inputs[:count]
+        if not names:
             raise EvoANNError("The inputs move together, so none has a response curve. Read their sensitivity instead.")
         targets = self.model.outputs.names if self.model.classes_ is None else None
         timed = ModelWithDeadline(self.model, self.deadline)
@@ -194,7 +196,8 @@ def _collinear(numbers: pd.DataFrame, names: list[str]) -> list[str]:
     values = numbers.to_numpy(float)[:: 1 + len(numbers) // 1000]
     known = np.isfinite(values)
     values = np.where(known, values - values.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1), 0)
-    values /= np.where((lengths := np.linalg.norm(values, axis=0)) > 0, lengths, 1)
+    lengths = np.linalg.norm(values, axis=0)
+    values /= np.where(lengths > 0, lengths, 1)
 
     def explained(at: int) -> float:
         closest = np.argsort(-np.abs(values[:, at] @ values))

@@ -41,7 +41,8 @@ COMMENTS = {
 
 def save_genome(run: RunOrFolder, genome: int | str, path: str | PathLike[str], overwrite: bool = False) -> Path:
     """`genome` is an id, "best", "small", or a row of the size objective's table."""
-    if (path := Path(path).expanduser()).suffix.lower() != ".toml":
+    path = Path(path).expanduser()
+    if path.suffix.lower() != ".toml":
         raise EvoANNError(f"A genome file's name ends in .toml. Try --save {path.stem or 'genome'}.toml")
     if path.exists() and not overwrite:
         raise EvoANNError(f"{path} exists already. Give --save another name, or add --overwrite.")
@@ -74,7 +75,8 @@ def _of_family(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
 
 def _sparse(run: Run, model: Model) -> dict[str, Any]:
     member = model.members[0]
-    network, labels = small_network(model), member.coding.labels(model.schema)
+    network = small_network(model)
+    labels = member.coding.labels(model.schema)
     units = network.unit_names
     nodes: list[dict[str, Any]] = []
     for name, activation, links in zip(

@@ -203,7 +203,8 @@ class Genomes:
 
 
 def _diversity(members: Sequence[Evaluation]) -> float:
-    genomes, pairs = [each.genome for each in members], len(members) * (len(members) - 1)
+    genomes = [each.genome for each in members]
+    pairs = len(members) * (len(members) - 1)
     genes = zip(
         *((g.mask, (g.coding, g.treatment), len(g.layers), g.layers, g.architecture) for g in genomes),
         strict=True,

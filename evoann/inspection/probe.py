@@ -55,7 +55,8 @@ class Probe:
             commonest = np.argsort(-np.bincount(values.astype(int)), kind="stable")
             return list(self.levels[column][commonest].dropna()[:MAX_LEVELS].sort_values(key=lambda x: x.astype(str)))
         values = np.sort(values[np.isfinite(values)])
-        if len(distinct := np.unique(values)) <= 2:
+        distinct = np.unique(values)
+        if len(distinct) <= 2:
             return distinct.tolist()
         tail = len(values) // 100 if values[len(values) // 100] < values[-1 - len(values) // 100] else 0
         steps = np.linspace(values[tail], values[-1 - tail], points)
@@ -66,7 +67,8 @@ class Probe:
     def encode(self, column: int, value: Any) -> float:
         """A user's value as `values` holds it."""
         if column in self.levels:
-            if value not in (levels := self.levels[column]):
+            levels = self.levels[column]
+            if value not in levels:
                 raise EvoANNError(f"{self.names[column]!r} is never {value!r} in these rows. {suggest(value, levels)}")
             return levels.get_loc(value)
         try:
@@ -91,7 +93,8 @@ class Probe:
         if not self.takes_frames and not self.levels:
             return batch
         table = pd.DataFrame(batch, copy=False)
-        whole = self.whole[(np.round(part := batch[:, self.whole]) == part).all(axis=0)]
+        part = batch[:, self.whole]
+        whole = self.whole[(np.round(part) == part).all(axis=0)]
         if len(whole) or self.levels:
             categories = {column: levels.take(batch[:, column].astype(int)) for column, levels in self.levels.items()}
             parts = [table.drop(columns=[*whole, *categories]), table[whole].astype(int), pd.DataFrame(categories)]

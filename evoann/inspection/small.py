@@ -77,10 +77,8 @@ class SmallNetwork:
         """The columns that it gained and lost."""
         if not child.parents:
             return ""
-        now, then = (
-            set(child.network.columns),
-            set(self.evolution.population.ancestry[child.parents[0]].network.columns),
-        )
+        now = set(child.network.columns)
+        then = set(self.evolution.population.ancestry[child.parents[0]].network.columns)
         names = self.evolution.columns
         return ", ".join(
             [*(f"+ {names[at]}" for at in sorted(now - then)), *(f"− {names[at]}" for at in sorted(then - now))]

@@ -73,5 +73,6 @@ def _principal(z: np.ndarray, count: int) -> np.ndarray:
 
 def most_alike(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The columns of `x`, in the order of how closely they go with any column of `y`."""
-    likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / np.where((spread := x.std(axis=0)) > 0, spread, np.inf)
+    spread = x.std(axis=0)
+    likeness = np.abs((y - y.mean(axis=0)).T @ x).max(axis=0) / np.where(spread > 0, spread, np.inf)
     return np.argsort(-likeness, kind="stable")

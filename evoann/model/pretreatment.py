@@ -116,8 +116,10 @@ class Pretreatment:
 
     @classmethod
     def fit(cls, spectrum: Spectrum, treatment: Treatment, spectra: np.ndarray) -> "Pretreatment":
-        if (known := np.isfinite(spectra)).all():
-            mean, lowest = spectra.mean(axis=0), spectra.min(axis=0)
+        known = np.isfinite(spectra)
+        if known.all():
+            mean = spectra.mean(axis=0)
+            lowest = spectra.min(axis=0)
         else:
             mean = spectra.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
             lowest = np.where(known.any(axis=0), spectra.min(axis=0, where=known, initial=np.inf), 0)

@@ -124,7 +124,8 @@ def mean_and_deviation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def middle_and_half_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = values.min(axis=0), values.max(axis=0)
+    low = values.min(axis=0)
+    high = values.max(axis=0)
     return (low + high) / 2, (high - low) / 2
 
 

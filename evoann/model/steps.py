@@ -5,6 +5,7 @@ alike: it may branch on its own fields, but neither on the values that it is giv
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -69,12 +70,15 @@ class Network(Step):
         return ()
 
     def tables(self, inputs: Sequence[str], outputs: Sequence[str]) -> list[pd.DataFrame]:
-        """Its weights for a reader: a row for each unit, a column for what feeds it, and the bias last."""
+        """For a reader, each layer's weights: a row for each unit, a column for what feeds it, and the bias last."""
+        layers = defaultdict(list)
+        for each in self.numbers(inputs, outputs):
+            sources = BIAS_LABEL if each.source is None else each.source
+            layers[each.layer].append(pd.DataFrame({"to": each.to, "from": sources, "value": each.values}))
+        tables = [pd.concat(parts).pivot_table("value", "to", "from", sort=False) for parts in layers.values()]
         return [
-            pd.DataFrame({"to": each.to, "from": each.source, "value": each.values})
-            .fillna(BIAS_LABEL)
-            .pivot_table("value", "to", "from", sort=False)
-            for each in self.numbers(inputs, outputs)
+            each.reindex(columns=[*each.columns.drop(BIAS_LABEL, "ignore"), BIAS_LABEL], fill_value=0.0)
+            for each in tables
         ]
 
     def input_scales(self) -> np.ndarray | None:

@@ -34,7 +34,8 @@ def quadratic_coding(values: np.ndarray, categorical: np.ndarray) -> Coding:
 
 def least_squares(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, int]:
     """Predictions of the `new` rows, and the number of terms that the rows tell apart. Aliased terms share equally."""
-    middle, mean = x.mean(axis=0), y.mean(axis=0)
+    middle = x.mean(axis=0)
+    mean = y.mean(axis=0)
     weights, _, rank, _ = np.linalg.lstsq(x - middle, y - mean, rcond=1e-8)
     return (new - middle) @ weights + mean, int(rank) + 1
 
@@ -68,9 +69,11 @@ def lack_of_fit(x: np.ndarray, y: np.ndarray) -> float | None:
     """
     from scipy.special import fdtrc
 
-    settings, (fitted, terms) = equal_rows(x), least_squares(x, y, x)
+    settings = equal_rows(x)
+    fitted, terms = least_squares(x, y, x)
     means = np.column_stack([np.bincount(settings, each) / np.bincount(settings) for each in y.T])[settings]
-    misfit_degrees, noise_degrees = count_of(settings) - terms, len(y) - count_of(settings)
+    misfit_degrees = count_of(settings) - terms
+    noise_degrees = len(y) - count_of(settings)
     misfit, noise = (np.square(each - means).sum(axis=0) for each in (fitted, y))
     if misfit_degrees < 1:
         return 1.0

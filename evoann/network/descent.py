@@ -14,7 +14,8 @@ def gdx(objective: Objective, weights: np.ndarray, rate: float = 0.01, momentum:
     step = -rate * gradient
     while True:
         step = momentum * step - (1 - momentum) * rate * gradient
-        trial_loss, trial_gradient = objective(trial := weights + step)
+        trial = weights + step
+        trial_loss, trial_gradient = objective(trial)
         if trial_loss <= 1.04 * loss:
             rate = min(rate * 1.05, 1e12) if trial_loss < loss else rate
             weights, loss, gradient = trial, trial_loss, trial_gradient
@@ -67,11 +68,14 @@ def _line_search(
 
 def mutate_and_select(loss_of: Callable[[np.ndarray], float], weights: np.ndarray, rng: np.random.Generator) -> Epochs:
     """No gradients: a (1+1) evolution strategy with mirrored mutations and Rechenberg's one-fifth rule."""
-    loss, strength, path = loss_of(weights), 0.3 / np.sqrt(len(weights)), np.zeros_like(weights)
+    loss = loss_of(weights)
+    strength = 0.3 / np.sqrt(len(weights))
+    path = np.zeros_like(weights)
     while True:
         for change in rng.standard_normal((8, len(weights)), np.float32):
             for step in (path + np.float32(strength) * change, path - np.float32(strength) * change):
-                trial_loss = loss_of(trial := weights + step)
+                trial = weights + step
+                trial_loss = loss_of(trial)
                 if improved := trial_loss < loss:
                     weights, loss, path = trial, trial_loss, 0.8 * path + 0.2 * step
                     break

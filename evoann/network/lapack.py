@@ -13,7 +13,8 @@ from numba.extending import get_cython_function_address
 
 def factorise(matrix: np.ndarray) -> bool:
     """Overwrites a symmetric matrix with its factor, and says whether it has one."""
-    size, failed = len(matrix), ctypes.c_int()
+    size = len(matrix)
+    failed = ctypes.c_int()
     _call("dpotrf", b"L", size, matrix, max(size, 1), failed)
     if size > 1:
         _call("dlaset", b"U", size - 1, size - 1, 0.0, 0.0, matrix[:, 1:], size)
@@ -27,7 +28,8 @@ def invert(factor: np.ndarray) -> np.ndarray:
 
 
 def solve_lower(factor: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-    size, solved = len(factor), np.array(right, np.float64, order="F")
+    size = len(factor)
+    solved = np.array(right, np.float64, order="F")
     if len(solved) != size:  # LAPACK checks no bounds
         raise RuntimeError(f"a factor of {size} rows cannot solve {solved.shape}")
     if solved.size:

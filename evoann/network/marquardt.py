@@ -19,13 +19,16 @@ def levenberg_marquardt(
     """Under softmax, the Gauss-Newton step for cross-entropy. `penalty` is the L2 weight beside the summed loss."""
     from scipy.linalg.lapack import dposv
 
-    if (cells := len(rows) * net.sizes[-1] * net.n_weights) > MAX_CELLS:
+    cells = len(rows) * net.sizes[-1] * net.n_weights
+    if cells > MAX_CELLS:
         raise EvoANNError(
             f"Levenberg-Marquardt is limited to {MAX_CELLS:,} rows × outputs × weights, and this network needs "
             f"{cells:,}. Use a smaller network, or the adam trainer."
         )
-    inputs, targets = np.ascontiguousarray(x[rows, : net.sizes[0]].T, np.float64), y[rows].T.astype(np.float64)
-    columns, (targets, row_weights) = np.arange(net.sizes[0]), np.split(targets, [net.sizes[-1]])
+    inputs = np.ascontiguousarray(x[rows, : net.sizes[0]].T, np.float64)
+    targets = y[rows].T.astype(np.float64)
+    columns = np.arange(net.sizes[0])
+    targets, row_weights = np.split(targets, [net.sizes[-1]])
     row_roots = np.sqrt(row_weights.prod(axis=0))
 
     def measure(flat: np.ndarray) -> tuple[float, tuple[np.ndarray, ...], list[np.ndarray], list[np.ndarray]]:
@@ -52,9 +55,11 @@ def levenberg_marquardt(
             _, solved, singular = dposv(system.T, wanted, overwrite_a=True)
             if not singular:
                 trial = weights - ((gradient - jacobian @ solved) / (damping + penalty) if dual else solved)
-                if (measured := measure(trial))[0] < loss:
+                measured = measure(trial)
+                if measured[0] < loss:
                     break
-            if (damping := damping * 10) > 1e10:
+            damping = damping * 10
+            if damping > 1e10:
                 return
         weights, (loss, layers, values, sums), damping = trial, measured, max(damping / 10, 1e-12)
         yield weights, loss / len(rows), gradient / len(rows)
@@ -79,7 +84,8 @@ def _square_root(
     identity = np.eye(len(outputs))[:, :, None]
     if loss != "softmax":
         return identity * row_roots, (row_roots * (outputs - targets)).ravel()
-    p, weight = softmax(outputs.T).T + 1e-12, targets.sum(axis=0)
+    p = softmax(outputs.T).T + 1e-12
+    weight = targets.sum(axis=0)
     if len(p) == 2:  # the curvature has rank one, which halves the work
         root = np.sqrt(weight * p[0] * p[1])
         return np.array([[-root], [root]]), (weight * p[1] - targets[1]) / root

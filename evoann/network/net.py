@@ -31,7 +31,8 @@ def coded_rows(
 ) -> np.ndarray:
     """These rows (in ascending order), coded and padded, made in blocks that stay in cache."""
     width = len(coding.columns)
-    x, step = padded(len(rows), width), max(64, 30_000 // max(width, values.shape[1]))
+    x = padded(len(rows), width)
+    step = max(64, 30_000 // max(width, values.shape[1]))
     for start in range(0, len(rows), step):
         check()
         block = values[start : start + step] if len(rows) == len(values) else values[rows[start : start + step]]
@@ -47,7 +48,9 @@ class Net:
     """
 
     def __init__(self, sizes: Sequence[int], activations: Sequence[str], loss: str) -> None:
-        self.sizes, self.activations, self.loss = tuple(sizes), tuple(activations), loss
+        self.sizes = tuple(sizes)
+        self.activations = tuple(activations)
+        self.loss = loss
         strides = [_whole_vectors(units) for units in sizes]
         kinds = [0, *(ACTIVATIONS[name] for name in activations), layers.LINEAR]
         plan, size, self.n_weights = [[sizes[0], strides[0], 0, 0, 0]], 0, 0
@@ -124,13 +127,16 @@ class Net:
         `genes` are rate, decay, sparsity, dropout, noise and momentum.
         """
         self._check(weights, x)
-        size, order, settings = self._size, rows.copy(), np.array(genes, np.float64)
+        size = self._size
+        order = rows.copy()
+        settings = np.array(genes, np.float64)
         seed = rng.bit_generator.random_raw(1 + LANES // 2) | np.uint64(0x100000001)  # xorshift dies at zero
         self._memory[size : 4 * size] = 0
         self._memory[4 * size : 4 * size + LANES] = seed[1:].view(np.float32)
         batch = min(batch, len(rows))
         batches = -(-len(rows) // batch)
-        steps, stride = batches * len(curve), max(1, int(SLICE_WORK / (size * batch)))
+        steps = batches * len(curve)
+        stride = max(1, int(SLICE_WORK / (size * batch)))
         mode, kind, done = kernel.ADAM if adam else kernel.SGD, LOSSES[self.loss], 0
         while done < steps:
             stop = min(done + stride, (done // batches + 1) * batches if each_epoch else steps)

@@ -83,7 +83,10 @@ def train(
     else:
         epochs = _full_batch(net, genome, weights, x, y, rows, momentum)
 
-    result, stopping, curve, lowest = Trained(weights, losses, reason="no progress"), stopping or Stopping(), [], 0
+    result = Trained(weights, losses, reason="no progress")
+    stopping = stopping or Stopping()
+    curve = []
+    lowest = 0
     for number, (reached, loss, gradient) in enumerate(islice(epochs, genome.epochs)):
         check()
         curve.append(loss * unit)
@@ -102,7 +105,8 @@ def train(
         else:
             continue
         break
-    result.weights, result.curve = result.weights.astype(np.float32), np.array(curve)
+    result.weights = result.weights.astype(np.float32)
+    result.curve = np.array(curve)
     return result
 
 

@@ -43,7 +43,8 @@ def propose(
     )
     opinions = [balance(landscape.losses(landscape.table(pool.settings, voice))) for voice in voices]
     measured = np.min([region.distances(pool.settings, row) for row in region.rows[:MAX_COMPARED_ROWS]], axis=0)
-    losses, doubt = balance(pool.losses), np.std(opinions, axis=0) * (1 - _nearness(measured))
+    losses = balance(pool.losses)
+    doubt = np.std(opinions, axis=0) * (1 - _nearness(measured))
     worth, penalty = OPTIMISM * doubt - losses, np.ptp(losses) + doubt.max() + 1e-12
     chosen, nearest = [0], region.distances(pool.settings, pool.settings[0])
     while len(chosen) < count and nearest.any():

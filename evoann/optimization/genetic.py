@@ -103,7 +103,8 @@ def _most_valid(candidates: Candidates) -> list[int]:
 
 
 def _front_survivors(candidates: Candidates) -> Candidates:
-    valid = _most_valid(candidates := _distinct(candidates))
+    candidates = _distinct(candidates)
+    valid = _most_valid(candidates)
     kept = spread_front((minimising(at, *candidates.losses[at].tolist()) for at in valid), FRONT_SURVIVORS)
     others = [at for at in np.lexsort((candidates.outside, candidates.excess)).tolist() if at not in valid]
     return candidates.take([*kept, *others][:FRONT_SURVIVORS])

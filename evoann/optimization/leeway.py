@@ -29,8 +29,10 @@ def leeway(landscape: Landscape, optimum: Candidates, input: int, tolerances: np
     is_good = is_within & (swept.outside <= optimum.outside) & (swept.losses <= optimum.losses + tolerances).all(axis=1)
     if levels:
         return Leeway([levels[int(level)] for level in values[is_good]], None)
-    at, poor = int(np.abs(values - own[input]).argmin()), np.flatnonzero(~is_good)
-    first, last = poor[poor < at].max(initial=-1) + 1, poor[poor > at].min(initial=len(values)) - 1
+    at = int(np.abs(values - own[input]).argmin())
+    poor = np.flatnonzero(~is_good)
+    first = poor[poor < at].max(initial=-1) + 1
+    last = poor[poor > at].min(initial=len(values)) - 1
     is_barred = is_within & (swept.outside > optimum.outside) & (balance(swept.losses) < balance(optimum.losses))
     edge = "domain" if is_barred[max(at - 1, 0) : at + 2].any() or _is_on_hull(landscape, own) else None
     edge = "low" if own[input] == region.low[input] else "high" if own[input] == region.high[input] else edge

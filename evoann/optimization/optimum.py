@@ -58,7 +58,8 @@ def optimize(
     seed: int = 0,
 ) -> Optimum:
     """What `evoann optimize` does. `aim` and `fix` map a name to a value, and `within` to (low, high)."""
-    run, rng = open_run(run), np.random.default_rng(whole_number("The seed", seed, 0))
+    run = open_run(run)
+    rng = np.random.default_rng(whole_number("The seed", seed, 0))
     model = _settable_model(run)
     request = Request.read(model, maximize, minimize, aim, within, fix, continuous, whole)
     if next is not None and whole_number("--next", next) > MAX_EXPERIMENTS:
@@ -78,7 +79,8 @@ def optimize(
     ]
     tolerances = little[[goal.column for goal in request.goals]]
     room = {names[at]: leeway(landscape, optimum, at, tolerances, balance) for at in region.free.tolist()}
-    best, table = model.schema.frame(optimum.settings), landscape.table(optimum.settings)
+    best = model.schema.frame(optimum.settings)
+    table = landscape.table(optimum.settings)
     checked = predict(run, best)
     is_blend = region.runs.holds(optimum.settings[:, ~region.categorical])[0]
     found = Optimum(
@@ -141,9 +143,11 @@ def _intervals(run: Run, model: Model, setting: np.ndarray, checked: pd.DataFram
         low, middle, high = (checked[outputs.column(each, name)].iloc[0] for each in ("lower", "prediction", "upper"))
         if run.record.data.has_surface and np.ptp(sample.y[:, at]):
             coding = quadratic_coding(sample.values, model.schema.categorical)
-            terms, new = coding.apply(sample.values), coding.apply(setting)[0]
+            terms = coding.apply(sample.values)
+            new = coding.apply(setting)[0]
             least, most = plausible_range(terms, sample.y[:, at], new, checked.attrs["confidence"])
-            low, high = low + min(least - middle, 0), high + max(most - middle, 0)
+            low = low + min(least - middle, 0)
+            high = high + max(most - middle, 0)
         found[name] = [float(max(low, outputs.floor[at])), float(high)]
     return found
 
@@ -198,7 +202,7 @@ def _notes(
     run: Run, landscape: Landscape, optimum: Candidates, found: Optimum, tolerances: np.ndarray, next: int | None
 ) -> list[str]:
     request, region, data = landscape.request, landscape.region, run.record.data
-    names, said = request.model.schema.names, ["The model was trained on simulated data."] * data.simulated
+    names, said = request.model.schema.names, ["The model was trained on simulated data."] if data.simulated else []
     if found.outside_domain:
         beyond = _beyond_the_data(landscape, optimum)
         where = (

@@ -35,7 +35,9 @@ class Region:
     @classmethod
     def of(cls, request: Request, training: np.ndarray, designed: bool) -> "Region":
         model, first = request.model, request.n_outputs
-        rows, categorical, is_used = filled(training), model.schema.categorical, model.support_.copy()
+        rows = filled(training)
+        categorical = model.schema.categorical
+        is_used = model.support_.copy()
         rows[:, categorical] = np.floor(rows[:, categorical])
         is_used[[goal.column - first for goal in request.goals if goal.column >= first]] = True
         is_used[[names_block(name) for name in model.schema.names]] = False
@@ -137,15 +139,16 @@ def _steps(request: Request, training: np.ndarray, designed: bool) -> np.ndarray
 
 def _limited(request: Request, rows: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The lowest and highest values, which lie on the steps; and the steps, of which what the user fixed has none."""
-    low, high, steps = rows.min(axis=0), rows.max(axis=0), steps.copy()
+    low = rows.min(axis=0)
+    high = rows.max(axis=0)
+    steps = steps.copy()
     origins = np.where(steps == 1, 0, low)
     for column, (least, most) in request.limits.items():
-        if (at := column - request.n_outputs) >= 0:
+        at = column - request.n_outputs
+        if at >= 0:
             steps[at] *= least != most
-            low[at], high[at] = (
-                least if least > -np.inf else min(low[at], most),
-                most if most < np.inf else max(high[at], least),
-            )
+            low[at] = least if least > -np.inf else min(low[at], most)
+            high[at] = most if most < np.inf else max(high[at], least)
     for at in np.flatnonzero(steps).tolist():
         first, last = (np.array([low[at], high[at]]) - origins[at]) / steps[at]
         counts = np.array([np.ceil(first - 1e-9), np.floor(last + 1e-9)])

@@ -78,7 +78,8 @@ class Request:
         return sorted(each for each in {*(goal.column for goal in self.goals), *self.limits} if each < self.n_outputs)
 
     def _column(self, name: Any, option: str) -> int:
-        if (found := Spellings(self.names).find(str(name))) is not None:
+        found = Spellings(self.names).find(str(name))
+        if found is not None:
             return found
         outputs = self.model.outputs
         if outputs.classes is not None and Spellings(outputs.names).find(str(name)) is not None:
@@ -91,7 +92,8 @@ class Request:
         return self.model.schema.levels[column - self.n_outputs] if column >= self.n_outputs else None
 
     def _number_column(self, name: Any, option: str) -> int:
-        if self._levels(column := self._column(name, option)) is not None:
+        column = self._column(name, option)
+        if self._levels(column) is not None:
             raise EvoANNError(f"{name!r} has categories, and {option} needs numbers. Choose one with --fix COL=VALUE.")
         return column
 
@@ -101,7 +103,8 @@ class Request:
             return list(given.items())
         pairs, known = [], Spellings(self.names)
         for text in map(str, _as_list(given)):
-            if not (splits := [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "="]):
+            splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "="]
+            if not splits:
                 raise EvoANNError(f"{option} takes COL={form}, not {text!r}.")
             pairs.append(next((each for each in splits if known.find(each[0]) is not None), splits[0]))
         return pairs
@@ -128,9 +131,11 @@ class Request:
     def _fix(self, column: int, value: Any) -> None:
         if column < self.n_outputs:
             raise EvoANNError(f"{self.names[column]!r} is predicted, so it cannot be fixed. Use --aim or --within.")
-        if (levels := self._levels(column)) is None:
+        levels = self._levels(column)
+        if levels is None:
             return self._limit(column, *[_number(value, "--fix")] * 2)
-        if (level := Spellings(levels).find(str(value))) is None:
+        level = Spellings(levels).find(str(value))
+        if level is None:
             raise EvoANNError(f"{self.names[column]!r} is never {value!r} in the table. {suggest(value, levels)}")
         self._limit(column, level, level)
 

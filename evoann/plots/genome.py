@@ -48,9 +48,11 @@ def network(layers: Sequence["pd.DataFrame"], activations: Sequence[str] = (), *
     into, out_of = ([np.linalg.norm(matrix, axis=axis) for matrix in matrices] for axis in (1, 0))
     strengths = [np.multiply(a, b) for a, b in zip([1, *into], [*out_of, 1], strict=True)]
     shown = [np.sort(np.argsort(-each, kind="stable")[:MAX_UNITS]) for each in strengths]
-    inputs, outputs = [label(n) for n in layers[0].columns[shown[0]]], [label(n) for n in layers[-1].index[shown[-1]]]
+    inputs = [label(n) for n in layers[0].columns[shown[0]]]
+    outputs = [label(n) for n in layers[-1].index[shown[-1]]]
     left, right = (max(0.7, style.text_width(names) + 0.25) for names in (inputs, outputs))
-    span, height = max(3.2, 1.1 * len(layers)), ROW * max(6, *map(len, shown))
+    span = max(3.2, 1.1 * len(layers))
+    height = ROW * max(6, *map(len, shown))
     canvas = Canvas(left + span + right, height + 0.65, title)
     xs = np.linspace(left, left + span, len(shown))
     ys = [0.1 + height / 2 + (np.arange(n) - (n - 1) / 2) * min(0.55, height / n) for n in map(len, shown)]
@@ -93,7 +95,8 @@ def family_tree(ancestry: "pd.DataFrame", *, fitness: str = "fitness", title: st
     }
     widths = [style.text_width([heading, *cells]) + 0.18 for heading, cells in columns.items()]
     edges = np.cumsum([0.42 + 0.16 * max(lane for *_, lane in [(0,), *links]), *widths])
-    earlier, bottom = len(ancestry) - len(family), 0.45 + ROW * len(family)
+    earlier = len(ancestry) - len(family)
+    bottom = 0.45 + ROW * len(family)
     canvas = Canvas(edges[-1], bottom + 0.2 if earlier else bottom, title)
     for x, (heading, cells) in zip(edges, columns.items(), strict=False):
         canvas.text(x, 0.18, heading, color=FAINT)

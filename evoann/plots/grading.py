@@ -26,9 +26,11 @@ def components(grading: "Grading", *, title: str = "") -> Figure:
     samples, names = grading.samples, _grade_names(grading)
     titles = [f"{name} ({share:.0%} of variance)" for name, share in grading.explained.items()]
     if len(titles) > 1:
-        x, y = samples["PC1"].to_numpy(), samples["PC2"].to_numpy()
+        x = samples["PC1"].to_numpy()
+        y = samples["PC2"].to_numpy()
     else:
-        x, y = samples["score"].rank(ascending=False, method="first").to_numpy(), samples["score"].to_numpy()
+        x = samples["score"].rank(ascending=False, method="first").to_numpy()
+        y = samples["score"].to_numpy()
         titles = ["Rank", label(grading.score_name)]
     figure, (axes,) = new_figure(size=(4.2, 3.4), margins=Margins(legend=style.legend_width(names)))
     many = len(samples) > MAX_POINTS
@@ -56,7 +58,8 @@ def _name_points(axes: Axes, names: list[str], points: np.ndarray) -> None:
         overlaps = np.maximum(halves + half - np.abs((spot + offsets)[:, None] - centres), 0)
         best = offsets[overlaps.prod(axis=2).sum(axis=1).argmin()]
         axes.annotate(name, point, best, textcoords="offset points", size=NAME_SIZE, ha="center", va="center_baseline")
-        centres, halves = np.vstack([centres, spot + best]), np.vstack([halves, half])
+        centres = np.vstack([centres, spot + best])
+        halves = np.vstack([halves, half])
 
 
 def loadings(grading: "Grading", *, top: int = 30, title: str = "") -> Figure:
@@ -71,9 +74,11 @@ def loadings(grading: "Grading", *, top: int = 30, title: str = "") -> Figure:
 @styled()
 def dendrogram(grading: "Grading", *, title: str = "") -> Figure:
     """The average-linkage tree, its branches coloured by grade, and the cut. A big tree shows its last merges."""
-    if (tree := grading.linkage) is None:
+    tree = grading.linkage
+    if tree is None:
         raise EvoANNError('K-means builds no tree. Grade with method="linkage" to draw a dendrogram.')
-    count, names = len(tree) + 1, _grade_names(grading)
+    count = len(tree) + 1
+    names = _grade_names(grading)
     children = tree[:, :2].astype(int)
     grades = grading.samples["grade"].tolist()  # of every node; 0 where it joins several
     for first, second in children:
@@ -111,13 +116,15 @@ def dendrogram(grading: "Grading", *, title: str = "") -> Figure:
 def _leaves(children: np.ndarray, scores: list[float], most: int) -> list[int]:
     """The nodes left by undoing the last merges, each branch with the higher mean score above its sibling."""
     count = len(scores)
-    sums, sizes = list(np.nan_to_num(scores)), list(np.isfinite(scores).astype(int))
+    sums = list(np.nan_to_num(scores))
+    sizes = list(np.isfinite(scores).astype(int))
     for first, second in children:
         sums.append(sums[first] + sums[second])
         sizes.append(sizes[first] + sizes[second])
     leaves = [2 * count - 2]
     while len(leaves) < min(count, most):
-        at = leaves.index(node := max(leaves))
+        node = max(leaves)
+        at = leaves.index(node)
         leaves[at : at + 1] = sorted(children[node - count], key=lambda child: -sums[child] / max(sizes[child], 1))
     return leaves
 

@@ -19,7 +19,8 @@ def markers(inputs: Mapping[str, np.ndarray], y: np.ndarray, classes: Sequence[A
 
     A non-detect is a cross, at the left edge.
     """
-    names, many = [label(each) for each in classes], len(y) > MAX_POINTS / len(inputs)
+    names = [label(each) for each in classes]
+    many = len(y) > MAX_POINTS / len(inputs)
     margins = Margins(left=0.12, right=0.12, top=0.32 if title else 0.12)
     size = (2.1, max(1.1, 0.3 * len(names)))
     figure, grid = new_figure(len(inputs), 3, size, margins._replace(lead=style.text_width(names) + 0.15))
@@ -45,7 +46,8 @@ def markers(inputs: Mapping[str, np.ndarray], y: np.ndarray, classes: Sequence[A
                 (np.nan, np.nan),
             ]
         axes.plot(*np.reshape(boxes, (-1, 2)).T, color=INK, linewidth=1.1)
-        if (low := values == -np.inf).any():
+        low = values == -np.inf
+        if low.any():
             edge: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "clip_on": False, "rasterized": many}
             axes.plot(np.zeros(low.sum()), heights[low], "x", color=GREY, ms=3.5, mew=0.7, **edge)
         axes.locator_params(axis="x", nbins=4)
@@ -77,7 +79,8 @@ def score_plot(
     names = [label(each) for each in classes or ()]
     legend = style.legend_width([*names, label(name)]) if names else 0.9
     figure, (axes,) = new_figure(size=(3.4, 2.9), margins=Margins(legend=legend))
-    size, many = 4.5 if len(y) < 300 else 2.5, len(y) > MAX_POINTS
+    size = 4.5 if len(y) < 300 else 2.5
+    many = len(y) > MAX_POINTS
     if names:
         look = {"ms": size, "mew": 0, "alpha": 0.8, "rasterized": many}
         handles = [

@@ -38,7 +38,8 @@ def heat_map(
     """A matrix with its numbers, shaded by them or by `shades` from 0 to 1; red and blue if they have both signs."""
     numbers = np.asarray(values)
     tones = np.asarray(numbers if shades is None else shades, dtype=float)
-    down, across = [label(row) for row in rows], [label(column) for column in columns]
+    down = [label(row) for row in rows]
+    across = [label(column) for column in columns]
     numbered = numbers.size <= MAX_NUMBERED_CELLS
     texts = {at: format(value, number_format) for at, value in np.ndenumerate(numbers) if numbered and value == value}
     cell = max(0.2, style.text_width(texts.values()) + 0.14)
@@ -225,7 +226,8 @@ def error_curves(curves: Mapping[Any, ArrayLike], *, goal: float | None = None, 
 
 
 def _paired(first: ArrayLike, second: ArrayLike, dtype: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    x, y = np.asarray(first, dtype), np.asarray(second, dtype)
+    x = np.asarray(first, dtype)
+    y = np.asarray(second, dtype)
     if not len(x) or not len(x) == x.size == len(y) == y.size:
         raise EvoANNError(f"Expected two columns with one value for each row, but got shapes {x.shape} and {y.shape}.")
     return x.ravel(), y.ravel()

@@ -20,7 +20,8 @@ def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: st
     """Each generation's median fitness, and the best so far. A triangle stands for a median among dropped genomes."""
     lines = {"median": {"color": GREY, "lw": 1, "ms": 3}, "best_so_far": {"color": COLOURS[0]}}
     figure, axes = _by_generation(generations, lines, _sentence(fitness), title)
-    if len(unknown := generations["generation"][generations["median"].isna()]):
+    unknown = generations["generation"][generations["median"].isna()]
+    if len(unknown):
         top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
         axes.plot(unknown, np.full(len(unknown), 0.97), "^", color=GREY, mfc="none", label="most dropped", **top)
         low, high = axes.get_ylim()
@@ -40,7 +41,8 @@ def diversity(generations: "pd.DataFrame", *, title: str = "") -> Figure:
 def _by_generation(table: "pd.DataFrame", lines: dict[str, Any], ylabel: str, title: str) -> tuple[Figure, Axes]:
     figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85))
     for column, look in lines.items():
-        x, y = table["generation"].to_numpy(), table[column].to_numpy()
+        x = table["generation"].to_numpy()
+        y = table[column].to_numpy()
         axes.plot(x, y, marker="o" if len(x) <= 30 else "", label=column.replace("_", " "), **look)
     style.name_axes(axes, "Generation", ylabel, title)
     axes.set_xlim(0.5, len(table) + 0.5)
@@ -58,12 +60,14 @@ def operator_gains(operators: "pd.DataFrame", *, fitness: str = "fitness", title
 @styled()
 def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fitness", title: str = "") -> Figure:
     """Fitness against the column `size`, with a line through the genomes that no smaller one beats."""
-    x, y = genomes[size].to_numpy(), genomes["fitness"].to_numpy()
+    x = genomes[size].to_numpy()
+    y = genomes["fitness"].to_numpy()
     order = np.lexsort((y, x))
     edge = order[np.diff(np.minimum.accumulate(y[order]), prepend=np.inf) < 0]
     # A few hopeless genomes would flatten all the rest.
     shown = y <= max(y[edge].max(), np.median(y) + 4 * (np.median(y) - y.min()))
-    chosen, many = genomes["share"].to_numpy() > 0, len(x) > MAX_POINTS
+    chosen = genomes["share"].to_numpy() > 0
+    many = len(x) > MAX_POINTS
     figure, (axes,) = new_figure(size=(3.9, 2.9), margins=Margins(left=0.85, top=0.5 if title else 0.32))
     cloud: dict[str, Any] = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
     axes.plot(x[shown], y[shown], "o", label="genome", **cloud)

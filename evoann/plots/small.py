@@ -42,10 +42,8 @@ class _Layout:
                 for at, (name, x) in enumerate(zip(names, xs, strict=False))
             }
 
-        inputs, outputs = (
-            spread(self.inputs, [left] * len(self.inputs)),
-            spread(self.outputs, [left + width] * len(self.outputs)),
-        )
+        inputs = spread(self.inputs, [left] * len(self.inputs))
+        outputs = spread(self.outputs, [left + width] * len(self.outputs))
         units = spread(self.units, [left + width * depth / self.steps for depth in self.depths.values()])
         largest, segments, colours, widths = self.links["weight"].abs().quantile(0.8) or 1, [], [], []
         for link in self.links.to_dict("records"):

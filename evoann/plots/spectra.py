@@ -39,7 +39,8 @@ def spectra(
         names.append("others")
     margins = Margins(left=0.85, legend=style.legend_width([*names, label(name)]) if names else 0.9)
     figure, grid = new_figure(len(panels), 1, SIZE, margins)
-    shades, palette = ScalarMappable(Normalize(y.min(), y.max()), colormaps["viridis"]), np.array([*COLOURS, GREY])
+    shades = ScalarMappable(Normalize(y.min(), y.max()), colormaps["viridis"])
+    palette = np.array([*COLOURS, GREY])
     colours: Any = shades.to_rgba(y) if classes is None else palette[np.minimum(y, len(COLOURS))]
     for axes, (heading, matrix) in zip(grid, panels.items(), strict=True):
         lines = [np.column_stack([axis[kept], row[kept]]) for row in matrix for kept in [_drawn_points(row)]]
@@ -64,7 +65,8 @@ def along_spectrum(
 ) -> Figure:
     """The sensitivity at each point, before the mean spectrum. Points that the model does not need are NaN."""
     figure, (axes,) = new_figure(size=(4.6, 2.6), margins=Margins())
-    top, is_used = np.nanmax(sensitivity, initial=0) or 1, ~np.isnan(sensitivity)
+    top = np.nanmax(sensitivity, initial=0) or 1
+    is_used = ~np.isnan(sensitivity)
     kept = _drawn_points(mean)
     axes.plot(axis[kept], top * (mean[kept] - mean.min()) / (np.ptp(mean) or 1), color=GREY, linewidth=0.9)
     if is_used.all():

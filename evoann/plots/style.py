@@ -79,8 +79,10 @@ class _Uncrowded(ticker.Locator):
 
     def __call__(self) -> Any:
         axis: Any = self.axis
-        ticks, (low, high) = np.asarray(self.locator()), sorted(axis.get_view_interval())
-        if len(shown := ticks[(low <= ticks) & (ticks <= high)]) < 2:
+        ticks = np.asarray(self.locator())
+        low, high = sorted(axis.get_view_interval())
+        shown = ticks[(low <= ticks) & (ticks <= high)]
+        if len(shown) < 2:
             return ticks
         longest = max(map(len, axis.get_major_formatter().format_ticks(shown)))
         places = axis.axes.get_xaxis_transform().transform(np.c_[shown, shown])[:, 0] / axis.figure.dpi
@@ -96,9 +98,8 @@ class Figure(figure.Figure):
 
     def draw(self, renderer: Any) -> None:
         for axis in (axes.xaxis for axes in self.axes):
-            if not isinstance(
-                locator := axis.get_major_locator(), _Uncrowded | ticker.FixedLocator | ticker.NullLocator
-            ):
+            locator = axis.get_major_locator()
+            if not isinstance(locator, _Uncrowded | ticker.FixedLocator | ticker.NullLocator):
                 axis.set_major_locator(_Uncrowded(locator))
         with styled():
             super().draw(renderer)
@@ -224,7 +225,8 @@ def save(drawing: figure.Figure, path: str | Path) -> Path:
     """Writes the format that the name ends in: .png at 300 dpi, .pdf, .svg and so on. Makes the folder if need be."""
     path = Path(path)
     formats = drawing.canvas.get_supported_filetypes()
-    if (ending := path.suffix[1:].lower()) not in formats:
+    ending = path.suffix[1:].lower()
+    if ending not in formats:
         raise EvoANNError(f"Cannot tell a figure format from {path.name!r}. {suggest(ending, ['png', 'pdf', 'svg'])}")
     path.parent.mkdir(parents=True, exist_ok=True)
     with styled():

@@ -7,7 +7,7 @@ import numpy as np
 from evoann.data.spectrum import Spectrum
 from evoann.model.ensemble import Model
 from evoann.prediction.domain import Domain
-from evoann.reading.conventions import Conventions
+from evoann.reading.source import Conventions
 from evoann.runs import Run
 from evoann.runs.records import TrainingSample
 

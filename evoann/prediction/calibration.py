@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.model.ensemble import Model
 from evoann.prediction import conformal
 from evoann.prediction.basis import RunBasis
-from evoann.prediction.gaps import guesses
 from evoann.runs import Run
 from evoann.runs.records import HeldOutPredictions
 from evoann.wording import counted, listed
@@ -34,10 +34,12 @@ class Calibration:
             ]
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
-        if not (confidence := self.confidence):
+        confidence = self.confidence
+        if not confidence:
             return {}
         model, outputs = self.basis.model, self.basis.model.outputs
-        rows, guessed = np.zeros(0, int), np.zeros((0, 1, outputs.count))
+        rows = np.zeros(0, int)
+        guessed = np.zeros((0, 1, outputs.count))
         if np.isnan(values).any(axis=0)[model.support_].any():
             rows, guessed = guesses(model, values, self.basis.sample.values)
         if outputs.classes is None:
@@ -55,7 +57,8 @@ class Calibration:
 
 def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float) -> list[str]:
     highest = [conformal.highest_confidence(held.groups[held.y == at]) for at in range(len(labels))]
-    if not (rare := [label for label, each in zip(labels, highest, strict=True) if each < confidence]):
+    rare = [label for label, each in zip(labels, highest, strict=True) if each < confidence]
+    if not rare:
         return []
     fix = f" Give --confidence {conformal.rounded_down(min(highest))} for smaller sets." if min(highest) else ""
     return [f"Every set holds {listed(rare)}: too few samples to rule that out at {confidence}.{fix}"]
@@ -76,7 +79,8 @@ def _calibration_rows(
     held = run.held_out(run.small_name(genome))
     if not run.record.held_out:
         notes.append("The rows that calibrate the genome may have chosen it, so sets and intervals may be too narrow.")
-    if confidence <= (highest := conformal.highest_confidence(held.groups)):
+    highest = conformal.highest_confidence(held.groups)
+    if confidence <= highest:
         return held
     groups = counted(len(np.unique(held.groups)), f"held-out {run.record.data.group_noun}")
     highest = conformal.rounded_down(highest)
@@ -85,3 +89,25 @@ def _calibration_rows(
         raise EvoANNError(f"{reason} Give --confidence {highest} or less.")
     notes.append(f"{reason} Give --confidence {highest} to get them.")
     return None
+
+
+GUESSES = 48  # their spread is then known to about a tenth
+USUAL_GAP_SHARE = 0.1  # gaps as common as this are among the held-out errors already
+BLOCK_CELLS = 2**22
+
+
+def guesses(model: Model, values: np.ndarray, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with a blank where training nearly always had a value; and their [rows, guesses, outputs].
+
+    Each guess fills the blanks from one training row.
+    """
+    blank = np.isnan(values) & model.support_ & (np.isnan(training).mean(axis=0) < USUAL_GAP_SHARE)
+    rows = np.flatnonzero(blank.any(axis=1))
+    donors = training[np.random.default_rng(0).permutation(len(training))[:GUESSES]]
+    found = np.empty((len(rows), len(donors), model.outputs.count))
+    step = 1 + BLOCK_CELLS // donors.size
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        filled = np.where(blank[block, None], donors, values[block, None]).reshape(-1, values.shape[1])
+        found[start : start + step] = model.evaluate(filled).reshape(len(block), len(donors), -1)
+    return rows, found

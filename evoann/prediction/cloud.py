@@ -35,7 +35,8 @@ class Cloud:
         z = np.clip((values - self.center) * self.gain, -HUGE, HUGE)
         gaps = np.isnan(z)
         z[gaps] = 0
-        if len(rows := np.flatnonzero(gaps.any(axis=1))):
+        rows = np.flatnonzero(gaps.any(axis=1))
+        if len(rows):
             for _ in range(10):  # a gap moves to what the other inputs suggest, so it is no evidence either way
                 z[rows] = np.where(gaps[rows], z[rows] @ self.axes @ self.axes.T, z[rows])
         residuals = z - z @ self.axes @ self.axes.T

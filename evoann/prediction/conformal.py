@@ -50,7 +50,8 @@ def class_thresholds(held: HeldOutPredictions, confidence: float) -> np.ndarray:
     """The least probability for each class's place in a set. Each has its own, so that a rare one is not lost."""
     least = np.zeros(held.predictions.shape[1])  # a class with too few rows to calibrate is never ruled out
     for label in range(len(least)):
-        if confidence <= highest_confidence(groups := held.groups[held.y == label]):
+        groups = held.groups[held.y == label]
+        if confidence <= highest_confidence(groups):
             least[label] = -bound(-held.predictions[held.y == label, label], groups, confidence)
     return least
 
@@ -114,7 +115,8 @@ class Intervals:
     def around(self, predicted: np.ndarray, rows: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds. For these `rows`, the spread of [rows, guesses] adds to the usual error."""
         scale, knee = self.scale, self.scale.knee
-        middle, half = scale.bent(predicted), self.half_width * scale.width(predicted)
+        middle = scale.bent(predicted)
+        half = self.half_width * scale.width(predicted)
         spread = np.sqrt(np.mean((scale.bent(guesses) - middle[rows, None]) ** 2, axis=1))
         half[rows] = np.hypot(half[rows], NormalDist().inv_cdf((1 + self.confidence) / 2) * spread)
         lower, upper = (knee * np.sinh(end) if knee else end for end in (middle - half, middle + half))

@@ -33,7 +33,8 @@ class Domain:
 
     @classmethod
     def fit(cls, training: np.ndarray, groups: np.ndarray, categorical: np.ndarray) -> "Domain":
-        numeric, gaps = np.flatnonzero(~categorical & np.isfinite(training).any(axis=0)), np.isnan(training)
+        numeric = np.flatnonzero(~categorical & np.isfinite(training).any(axis=0))
+        gaps = np.isnan(training)
         numbers = _Limits.fit(training[:, numeric], groups) if len(numeric) else None
         return cls(numeric, numbers, gaps.mean(axis=0), float(max(training.shape[1] / 2, gaps.sum(axis=1).max())))
 
@@ -47,7 +48,8 @@ class Domain:
             found = self.numbers.blame(values, self.numeric)
             blamed = np.where(found == INSIDE, INSIDE, self.numeric[found])
         gaps = np.isnan(values)
-        if (mostly_gaps := gaps.sum(axis=1) > self.max_gaps).any():
+        mostly_gaps = gaps.sum(axis=1) > self.max_gaps
+        if mostly_gaps.any():
             blamed[mostly_gaps] = (gaps[mostly_gaps] * (2 - self.gap_shares)).argmax(axis=1)
         novel = unseen.any(axis=1)
         blamed[novel] = unseen[novel].argmax(axis=1)
@@ -61,7 +63,8 @@ class _Scales:
 
     @classmethod
     def fit(cls, training: np.ndarray) -> "_Scales":
-        finite, sizes = np.isfinite(training), np.abs(training)
+        finite = np.isfinite(training)
+        sizes = np.abs(training)
         low = training.min(axis=0, where=finite, initial=np.inf)
         high = training.max(axis=0, where=finite, initial=-np.inf)
         smallest = sizes.min(axis=0, where=finite & (sizes > 1 / HUGE), initial=HUGE)
@@ -125,7 +128,8 @@ class _Limits:
     def fit(cls, training: np.ndarray, groups: np.ndarray) -> "_Limits":
         """The limits come from rows left out of the fit: its own rows lie closer than new ones, far closer if p > n."""
         scales = _Scales.fit(training)
-        (plain, logs), (excesses, distances) = scales.apply(training), np.zeros((2, len(training)))
+        plain, logs = scales.apply(training)
+        excesses, distances = np.zeros((2, len(training)))
         groups = groups if np.ptp(groups) else np.arange(len(groups))
         folds = assign_folds(groups, np.zeros(len(groups), int), FOLDS, np.random.default_rng(0))
         for fold in range(folds.max() + 1):
@@ -138,14 +142,16 @@ class _Limits:
         return cls(scales, _Shape.fit(plain, logs), max_excess, max_distance, residuals)
 
     def blame(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        blamed, step = np.full(len(values), INSIDE), max(16, BLOCK_CELLS // len(columns))
+        blamed = np.full(len(values), INSIDE)
+        step = max(16, BLOCK_CELLS // len(columns))
         for start in range(0, len(values), step):
             block = slice(start, start + step)
             plain, logs = self.scales.apply(np.ascontiguousarray(values[block]).take(columns, axis=1))
             excess, distances, parts = self.shape.measure(plain, logs)
             blamed[block] = self.residuals.blame(plain) if self.residuals else INSIDE
             far, beyond = distances > self.max_distance, (excess > self.max_excess).any(axis=1)
-            blamed[block][far], blamed[block][beyond] = parts[far].argmax(axis=1), excess[beyond].argmax(axis=1)
+            blamed[block][far] = parts[far].argmax(axis=1)
+            blamed[block][beyond] = excess[beyond].argmax(axis=1)
         return blamed
 
 

@@ -55,7 +55,8 @@ def predict(
     model, conventions = basis.model, basis.conventions
     if not isinstance(run, Run | str | PathLike):
         samples = _named_like(model, samples)
-    if isinstance(samples := as_pandas(samples), pd.DataFrame):
+    samples = as_pandas(samples)
+    if isinstance(samples, pd.DataFrame):
         if only:
             raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
         inputs, ids = samples, _frame_ids(samples, id, conventions.id)
@@ -91,12 +92,14 @@ def _model_of(
     if isinstance(source, Run | str | PathLike):
         folder = source.folder if isinstance(source, Run) else Path(source)
         basis, calibration = _opened(folder, _version(folder), genome, confidence)
-        notes += ["The model was trained on simulated data."] * basis.run.record.data.simulated
+        if basis.run.record.data.simulated:
+            notes.append("The model was trained on simulated data.")
         if basis.run.finished and basis.run.summary.found_nothing:
             notes.append("The model scored no better than chance. Do not rely on it, however sure it looks.")
         notes += calibration.notes if calibration else []
         return basis, calibration
-    if not isinstance(own := getattr(source, "_basis", None), Basis):
+    own = getattr(source, "_basis", None)
+    if not isinstance(own, Basis):
         raise EvoANNError(
             f"This {type(source).__name__} knows no training rows to check samples against. Give a run, its folder, or "
             "a fitted EvoANNClassifier or EvoANNRegressor; or call its own predict."
@@ -128,7 +131,8 @@ def _version(folder: Path) -> object:
 
 def _named_like(model: Model, samples: Any) -> Any:
     """An estimator takes an array, or a frame with numbered columns, by position."""
-    if isinstance(samples := as_pandas(samples), str | PathLike):
+    samples = as_pandas(samples)
+    if isinstance(samples, str | PathLike):
         return samples
     is_frame = isinstance(samples, pd.DataFrame)
     if is_frame and any(isinstance(name, str) for name in samples.columns):
@@ -139,7 +143,8 @@ def _named_like(model: Model, samples: Any) -> Any:
 
 
 def _frame_ids(samples: pd.DataFrame, asked: str | None, trained: str | None) -> pd.Series | None:
-    if not (name := asked or trained):
+    name = asked or trained
+    if not name:
         return None
     places = [at for at, each in enumerate(samples.columns.tolist()) if str(each) == name]
     if len(places) > 1:
@@ -161,11 +166,13 @@ def _domain(basis: Basis, inputs: pd.DataFrame, values: np.ndarray, notes: list[
     used, schema = np.flatnonzero(model.support_), model.schema
     unseen = np.zeros((len(values), len(used)), bool, order="F")
     for i in np.flatnonzero(schema.categorical[used]):
-        if (unknown := np.isnan(values[:, used[i]])).any():
+        unknown = np.isnan(values[:, used[i]])
+        if unknown.any():
             cells = inputs.iloc[:, schema.places(inputs, used[[i]])[0]]
             unseen[:, i] = unknown & (cells.notna() & (cells != "")).to_numpy(bool, na_value=False)
     blamed = basis.domain.blame(values if model.support_.all() else values[:, model.support_], unseen)
-    if (outside := blamed != domain.INSIDE).any():
+    outside = blamed != domain.INSIDE
+    if outside.any():
         counts = np.bincount(blamed[outside])
         notes.append(
             f"Outside the training data: {outside.sum():,} of {counted(len(values), 'sample')}, whose predictions may "

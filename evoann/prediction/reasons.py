@@ -26,10 +26,13 @@ def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> d
     outputs, parts, sample = basis.model.outputs, _Reasons(basis), basis.sample
     classify, count = outputs.classes is not None, min(REASONS, len(parts.names))
     verdicts = predicted.argmax(axis=1) if classify else np.zeros(len(values), int)
-    chosen, effects = np.zeros((len(values), count), int), np.zeros((len(values), count))
-    usual, training = np.empty(chosen.shape, object), parts.values(sample.values)
+    chosen = np.zeros((len(values), count), int)
+    effects = np.zeros((len(values), count))
+    usual = np.empty(chosen.shape, object)
+    training = parts.values(sample.values)
     for verdict in np.unique(verdicts).tolist():
-        rows, is_own = np.flatnonzero(verdicts == verdict), sample.y == verdict if classify else slice(None)
+        rows = np.flatnonzero(verdicts == verdict)
+        is_own = sample.y == verdict if classify else slice(None)
         swaps = [_Swap(parts, parts.typical(each), verdict) for each in _rivals(basis, verdict)]
         tried = _shortlist(swaps, values[rows], sample.values)
         found = np.mean([swap.effects(values[rows], tried) for swap in swaps], axis=0)
@@ -39,7 +42,8 @@ def reason_columns(basis: Basis, values: np.ndarray, predicted: np.ndarray) -> d
         for part in np.unique(chosen[rows]):
             words[part] = parts.usual(part, training[is_own, part])
         usual[rows] = words[chosen[rows]]
-    own, columns = np.take_along_axis(parts.values(values), chosen, axis=1), dict[str, Any]()
+    own = np.take_along_axis(parts.values(values), chosen, axis=1)
+    columns = dict[str, Any]()
     for place in range(count):
         part, effect = chosen[:, place], effects[:, place]
         cells = {"reason": parts.names[part], "value": parts.shown(part, own[:, place]), "usual": usual[:, place]}
@@ -81,12 +85,14 @@ class _Reasons:
             middles = [(band + 0.5) * len(spectrum) / spectrum.n_bands - 0.5 for band in range(spectrum.n_bands)]
         self.swappable = Parts.of(model, spectrum, middles)
         self.inputs = self.swappable.inputs
-        self.n_bands, self.names = len(bands), np.array([*bands, *(names[i] for i in self.inputs)], object)
+        self.n_bands = len(bands)
+        self.names = np.array([*bands, *(names[i] for i in self.inputs)], object)
         self.levels = [*[None] * len(bands), *(model.schema.levels[i] for i in self.inputs)]
 
     def values(self, rows: np.ndarray) -> np.ndarray:
         """[rows, parts]. A band has the mean of its points."""
-        if not (spectrum := self.spectrum):
+        spectrum = self.spectrum
+        if not spectrum:
             return rows[:, self.inputs]
         members = spectrum.band_of_point[:, None] == np.arange(self.n_bands)
         return np.c_[treated_spectra(rows, spectrum, UNTREATED) @ (members / members.sum(axis=0)), rows[:, self.inputs]]
@@ -99,7 +105,8 @@ class _Reasons:
         return row
 
     def usual(self, part: int, values: np.ndarray) -> str | None:
-        if not len(values := values[~np.isnan(values)]):
+        values = values[~np.isnan(values)]
+        if not len(values):
             return None
         if levels := self.levels[part]:
             counts = np.bincount(values.astype(int))

@@ -59,7 +59,8 @@ def _count_unlike(sheet: Sheet) -> int:
 
     def is_unlike(row: int, first_sample: int) -> bool:
         samples, own = np.maximum(values[first_sample:, numeric], -1e300), values[row, numeric]
-        low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
+        low = np.fmin.reduce(samples)
+        high = np.fmax.reduce(samples)
         unlike = (np.abs(own - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & np.isfinite(own)
         has_label = any(each[row] and each[row] in each[first_sample:] for each in texts)
         return not has_label and 2 * int(np.sum(unlike | np.isnan(own))) > len(own) > 1

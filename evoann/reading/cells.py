@@ -52,7 +52,8 @@ def scan(columns: Sequence[pa.ChunkedArray], marks: bool = False) -> tuple[np.nd
     Decimal marks matter only where commas are about, so they are flagged only then, or when `marks` asks.
     """
     rows = len(columns[0])
-    values, flags = np.empty((len(columns), rows)), np.empty((len(columns), rows), np.uint8)
+    values = np.empty((len(columns), rows))
+    flags = np.empty((len(columns), rows), np.uint8)
     # Columns that begin alike go together, so that one column of labels does not slow down its neighbours.
     kinds: dict[tuple[pa.DataType, bool], list[int]] = defaultdict(list)
     for at, column in enumerate(columns):
@@ -100,11 +101,13 @@ def _read(cells: pa.ChunkedArray, values: np.ndarray, flags: np.ndarray, marks: 
 
 def _spelt(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Everyday numbers directly, and each other spelling once, however often it comes."""
-    values, flags = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
+    values = np.full(len(cells), np.nan)
+    flags = np.zeros(len(cells), np.uint8)
     cells = pc.ascii_trim_whitespace(cells)
     everyday = matches(cells, r"^-?\d+([.,]\d+)?" + _EXPONENT)
     values[everyday], flags[everyday] = _numbers(cells.filter(everyday))
-    if (rest := ~everyday & array(cells.is_valid())).any():
+    rest = ~everyday & array(cells.is_valid())
+    if rest.any():
         encoded = cells.filter(rest).dictionary_encode()
         values[rest], flags[rest] = (each[array(encoded.indices)] for each in _unusual(encoded.dictionary))
     return values, flags
@@ -121,7 +124,8 @@ def _numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    values, flags = np.full(len(cells), np.nan), np.full(len(cells), WORD, np.uint8)
+    values = np.full(len(cells), np.nan)
+    flags = np.full(len(cells), WORD, np.uint8)
     # Codes such as S-01 are passed over quickly. So are superscripts, or 10³ would be normalised to 103.
     open_ = np.flatnonzero(~matches(cells, r"^[a-z][\w -]*\d$") & ~matches(cells, "[²³¹⁰-⁹]"))
     text = cells.take(open_)
@@ -133,7 +137,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     if not matches(text, r"\d|inf").any():
         return values, flags
 
-    percent, with_error = array(pc.ends_with(text, "%")), matches(text, _ERROR)
+    percent = array(pc.ends_with(text, "%"))
+    with_error = matches(text, _ERROR)
     for pattern, plainly in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, plainly)
     for pattern, thousands, mark in (
@@ -142,7 +147,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         (r"^-?[1-9]\d{0,2}(,\d{3})+(,\d{3}|\.\d+)$", ",", POINT),
         (r"^-?[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)$", r"\.", COMMA),
     ):
-        if (found := matches(text, pattern)).any():
+        found = matches(text, pattern)
+        if found.any():
             digits = pc.replace_substring_regex(text.filter(found), thousands, "") if thousands else text.filter(found)
             values[open_[found]], flags[open_[found]] = _numbers(digits)
             flags[open_[found]] |= mark

@@ -16,13 +16,12 @@ from evoann.data.table import Table, encode_target
 from evoann.errors import EvoANNError
 from evoann.reading import counters, policy, roles, targets
 from evoann.reading.cells import COMMA, NON_DETECT, PERCENT, WITH_ERROR, WORD
-from evoann.reading.conventions import Conventions
 from evoann.reading.designs import coded_copies
 from evoann.reading.header import row_label
 from evoann.reading.labels import open_labelled
 from evoann.reading.questions import ask
 from evoann.reading.sheet import MAX_LISTED_PLACES, Sheet
-from evoann.reading.source import Source
+from evoann.reading.source import Conventions, Source
 from evoann.wording import counted, listed
 
 Data = str | os.PathLike[str] | Source
@@ -200,7 +199,8 @@ def given_id(sheet: Sheet, source: Source) -> int | None:
 
 def read_groups(sheet: Sheet, column: int) -> np.ndarray:
     labels = sheet.labels(column)
-    if (blank := labels.codes < 0).any():
+    blank = labels.codes < 0
+    if blank.any():
         raise EvoANNError(f"{sheet.cell(column, int(blank.argmax()))} names no group. Give every sample one.")
     return np.asarray(labels, object)
 
@@ -215,7 +215,8 @@ def _set_aside(sheet: Sheet, source: Source, target_columns: list[int], kept: se
         reasons[sheet.column(source.cut.column, "[cut]")] = "another target"
     reasons |= {sheet.column(name, "outcomes"): "another target" for name in source.outcomes}
     reasons |= {sheet.column(source.group, "--group"): "the group"} if source.group else {}
-    if (id_column := given_id(sheet, source)) is not None:
+    id_column = given_id(sheet, source)
+    if id_column is not None:
         reasons[id_column] = "the id"
     reasons = {column: reason for column, reason in reasons.items() if column not in kept}
     dropped = {sheet.column(name, "--drop") for name in source.drop}
@@ -235,7 +236,8 @@ def _spectrum(sheet: Sheet, text: str | None, chosen: list[int]) -> list[int] | 
     if text.strip().lower() == "none":
         return []
     within = column_range(text, sheet.names, "--spectrum", sheet.column)
-    if not (positions := [at for at, column in enumerate(chosen) if column in within]):
+    positions = [at for at, column in enumerate(chosen) if column in within]
+    if not positions:
         raise EvoANNError(f"--spectrum {text!r} holds no input. Name the first and the last column of the spectrum.")
     return positions
 
@@ -243,7 +245,8 @@ def _spectrum(sheet: Sheet, text: str | None, chosen: list[int]) -> list[int] | 
 def _in_axis_order(inputs: pd.DataFrame, spectrum: list[int] | None, notes: list[str]) -> pd.DataFrame:
     """A filter needs a spectrum's points in order. Sorted as text, 800 comes after 1685."""
     candidates = inputs if spectrum is None else inputs.iloc[:, spectrum]
-    if not (moved := axis_order(candidates.select_dtypes(float))):
+    moved = axis_order(candidates.select_dtypes(float))
+    if not moved:
         return inputs
     notes.append(f"The columns {moved[0]!r} to {moved[-1]!r} were put in the order of their axis.")
     order = inputs.columns.to_numpy(object, copy=True)
@@ -290,7 +293,8 @@ def _id_columns(
     ids = [column for column, why in found if why == roles.ID]
     ids += [column for column in unused if column not in ids and _numbers_samples(sheet, column)]
     ids.sort(key=lambda column: not roles.names_samples(sheet.names[column]))
-    if (given := given_id(sheet, source)) is not None:
+    given = given_id(sheet, source)
+    if given is not None:
         ids = list(dict.fromkeys([given, *ids]))
     return ids, [column for column, why in found if why == roles.COUNTER]
 

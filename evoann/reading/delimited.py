@@ -32,7 +32,8 @@ def read_delimited(source: Source, usual_encoding: str | None) -> Grid:
     path = source.path
     _refuse_too_long(path)
     data, encoding = _utf8(path, source.encoding, usual_encoding)
-    head, has_quotes = _first_lines(data), data.find(b'"') >= 0
+    head = _first_lines(data)
+    has_quotes = data.find(b'"') >= 0
     if re.match(r"\s*(\{|\[\s*[\[{]|<[?!]|<html|<table|%PDF)", head, re.IGNORECASE) or _is_binary(head[:4096]):
         raise _not_a_table(path)
     try:
@@ -61,7 +62,8 @@ def read_delimited(source: Source, usual_encoding: str | None) -> Grid:
 
 def _refuse_too_long(path: Path) -> None:
     """Counts lines in a stream, so that a table past the limits is never held in memory."""
-    if (size := path.stat().st_size) < MAX_ROWS:
+    size = path.stat().st_size
+    if size < MAX_ROWS:
         return
     with path.open("rb") as file:
         first = file.read(_SAMPLE).splitlines()[:HEAD]
@@ -82,7 +84,8 @@ def _utf8(path: Path, given: str | None, usual: str | None) -> tuple[bytes, str]
     likely = [*_UNICODE, *([usual] if usual else _CODE_PAGES)]
     # Lines of plain ASCII fit every encoding, and would outvote the few words that do not.
     telling = data if given or data.isascii() else _PLAIN_LINE.sub(b"", data)
-    if not (encoding := given or chardet.detect(telling, max_bytes=len(data), include_encodings=likely)["encoding"]):
+    encoding = given or chardet.detect(telling, max_bytes=len(data), include_encodings=likely)["encoding"]
+    if not encoding:
         raise _not_a_table(path)
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode(), encoding

@@ -37,5 +37,6 @@ def measured_beside_factors(inputs: dict[str, np.ndarray | pd.Categorical]) -> l
 
 
 def _is_design(columns: list[np.ndarray]) -> bool:
-    settings = equal_rows(values := np.column_stack(columns))
+    values = np.column_stack(columns)
+    settings = equal_rows(values)
     return count_of(settings) >= MIN_UNREPEATED_RUNS and is_designed(values, settings, np.zeros(len(columns), bool))

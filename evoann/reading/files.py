@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from evoann.data.spelling import Spellings, key, tidy
 from evoann.errors import EvoANNError, suggest
 from evoann.reading.cells import NUMBER, STORED, TEXT, scan
-from evoann.reading.conventions import Conventions
 from evoann.reading.delimited import read_delimited
 from evoann.reading.formatting import Cell, read_formatting
 from evoann.reading.grid import HEAD, MAX_BYTES, Grid, check_size
-from evoann.reading.source import Source
+from evoann.reading.source import Conventions, Source
 from evoann.wording import listed
 
 MAX_WORKBOOK_CELLS = 60_000_000
@@ -124,7 +123,8 @@ def _sheet_name(book: Any, source: Source, wanted: Collection[str], usual: str |
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
     if source.sheet:
-        if (found := Spellings(names).find(source.sheet)) is not None:
+        found = Spellings(names).find(source.sheet)
+        if found is not None:
             return names[found]
         raise EvoANNError(f"{source.path.name} has no sheet {source.sheet!r}. {suggest(source.sheet, names)}")
     names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible] or names

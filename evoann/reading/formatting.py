@@ -40,7 +40,8 @@ def _shows_percent(number_format: str) -> bool:
 
 def _xlsx_percentages(archive: zipfile.ZipFile, worksheet: str) -> Iterator[Cell]:
     """From the XML itself: openpyxl refuses a whole workbook for one font or fill that is not to the standard."""
-    if not (styles := _percent_styles(archive)):
+    styles = _percent_styles(archive)
+    if not styles:
         return
     from xlsxwriter.utility import xl_cell_to_rowcol
 
@@ -95,7 +96,8 @@ def _opendocument(content: bytes, worksheet: str) -> Formatting:
         for columns, cell in _numbered(iter(row), "columns"):
             if cell.get(_VALUE_TYPE) == "percentage":
                 found.percentages.extend(product(rows, columns))
-            height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+            height = _count(cell, "rows-spanned")
+            width = _count(cell, "columns-spanned")
             if height > 1 or width > 1:
                 found.merged.append(((rows[0], columns[0]), (rows[0] + height - 1, columns[0] + width - 1)))
     return found

@@ -18,11 +18,13 @@ FRAME_FILES = {"path": "table.parquet", "test": "test.parquet"}  # by their role
 @contextmanager
 def as_file(data: Any, role: str = "path") -> Iterator[Any]:
     """For a frame, the path of a temporary file. Anything else is given back as it is."""
-    if not isinstance(frame := as_pandas(data), pd.DataFrame):
+    frame = as_pandas(data)
+    if not isinstance(frame, pd.DataFrame):
         yield data
         return
     with TemporaryDirectory() as folder:
-        _flat(frame).to_parquet(path := Path(folder, FRAME_FILES[role]), index=False)
+        path = Path(folder, FRAME_FILES[role])
+        _flat(frame).to_parquet(path, index=False)
         yield path
 
 

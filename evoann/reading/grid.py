@@ -58,7 +58,8 @@ class Grid:
         pattern = rf"^\s*({'|'.join(re.escape(text.strip()) for text in texts)})([.,]0+)?\s*$"
         blanked = {}
         for at, column in enumerate(self.columns):
-            if (is_gap := matches(column.cast(TEXT), pattern)).any():
+            is_gap = matches(column.cast(TEXT), pattern)
+            if is_gap.any():
                 self.columns[at] = pc.if_else(is_gap, None, column)
                 blanked[at] = np.flatnonzero(is_gap)
         return blanked

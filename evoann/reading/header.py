@@ -34,7 +34,8 @@ def with_neighbours(rows: range, grid: Grid, known: Collection[str]) -> range:
     names = list(dropwhile(not_, (name for name, cell in zip(own, below, strict=True) if name or cell)))
     is_whole = len(_names_among(names)) == len(names)  # It has no gaps and no repeats.
     for above in reversed(range(start)):
-        if row_label(cells := grid.row(above)) in known or (not is_whole and _fit_as_names(cells) > _fit_as_names(own)):
+        cells = grid.row(above)
+        if row_label(cells) in known or (not is_whole and _fit_as_names(cells) > _fit_as_names(own)):
             start = above
     while known and stop < len(grid.columns[0]) and row_label(grid.row(stop)) in known:
         stop += 1

@@ -12,12 +12,11 @@ import pandas as pd
 from evoann.data.spelling import Spellings, key
 from evoann.errors import EvoANNError
 from evoann.reading.cells import WORD
-from evoann.reading.conventions import Conventions
 from evoann.reading.layout import open_sheet
 from evoann.reading.questions import Answer, Question
 from evoann.reading.roles import names_samples
 from evoann.reading.sheet import Sheet
-from evoann.reading.source import Source
+from evoann.reading.source import Conventions, Source
 from evoann.wording import counted, listed
 
 ID_COLUMNS = 3  # Unless its name says what it is, an id is among the first few columns.

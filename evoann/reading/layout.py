@@ -11,13 +11,12 @@ from evoann.data.spelling import key, tidy
 from evoann.errors import EvoANNError
 from evoann.reading.annotations import count_annotations
 from evoann.reading.cells import COMMA, NUMBER, POINT, TEXT, UNSURE, WORD, array, scan
-from evoann.reading.conventions import Conventions
 from evoann.reading.files import read_grid
 from evoann.reading.grid import HEAD, MAX_COLUMNS, Grid
 from evoann.reading.header import column_names, given_rows, guessed_rows, with_neighbours
 from evoann.reading.remarks import without_remarks
 from evoann.reading.sheet import Sheet, decimal_mark
-from evoann.reading.source import Source
+from evoann.reading.source import Conventions, Source
 from evoann.wording import listed
 
 NEARLY_ALL = 0.9  # A row with this share of the training table's names is the header: look no further.
@@ -67,7 +66,8 @@ def _names_run_down(grid: Grid, wanted: set[str]) -> bool:
 
     across = found(grid.names or [])
     for row in range(0 if grid.names else min(HEAD, len(grid.columns[0]))):
-        if (across := max(across, found(grid.row(row)))) > NEARLY_ALL * len(wanted):
+        across = max(across, found(grid.row(row)))
+        if across > NEARLY_ALL * len(wanted):
             return False
     texts = [column.slice(0, MAX_COLUMNS) for column in grid.columns[:3] if column.type == TEXT]
     return any(found(column.unique().to_pylist()) > across for column in texts)
@@ -110,14 +110,16 @@ def _below_header(
     is_parquet = bool(grid.names and not grid.separator)
     first_row = 2 if grid.names and not is_parquet else start + 1
     sheet = Sheet(file, names, cells, np.arange(values.shape[1]), first_row, values, flags, grid.notes)
-    sheet.has_header, sheet.heading = bool(heading), [[row[at] for at in used] for row in heading]
+    sheet.has_header = bool(heading)
+    sheet.heading = [[row[at] for at in used] for row in heading]
     sheet.categorical = grid.categorical
     sheet.declared_gaps = {
         name: blanked[at] - start + first_row for at, name in zip(used, names, strict=True) if at in blanked
     }
     filled = flags.max(axis=0) > 0
+    empty = np.flatnonzero(~filled)
     # A row of NA is a sample that was not measured; a row of nothing is no sample.
-    if (empty := np.flatnonzero(~filled)).size:
+    if empty.size:
         for column in cells:
             if column.type == TEXT and (part := column.take(empty)).null_count < len(empty):
                 filled[empty] |= [bool(tidy(text)) for text in part.to_pylist()]
@@ -141,7 +143,9 @@ def _distinct(names: list[str], notes: list[str], wanted: set[str], file: str) -
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if not repeated:
         return names
-    taken, times, distinct = set(names), Counter[str](), []
+    taken = set(names)
+    times = Counter[str]()
+    distinct = []
     for name in names:
         times[name] += 1
         while times[name] > 1 and f"{name} ({times[name]})" in taken:
@@ -161,13 +165,15 @@ def _refuse_long_rows(sheet: Sheet, grid: Grid) -> None:
     fields = grid.fields[sheet.rows - 1]
     width = grid.fields[sheet.first_row - 2] if sheet.has_header else int(np.median(fields))
     for column in grid.columns[width:]:
-        if (beyond := array(column.is_valid())[sheet.rows - 1]).any():
+        beyond = array(column.is_valid())[sheet.rows - 1]
+        if beyond.any():
             at = int(beyond.argmax())
             raise EvoANNError(
                 f"{sheet.file}, row {sheet.rows[at]}: {fields[at]} cells, where there are {width} columns. Put quotes "
                 f"around a cell that holds {grid.separator!r}, or name the extra column."
             )
-    if (short := sheet.rows[fields < min(width, fields.max())]).size:
+    short = sheet.rows[fields < min(width, fields.max())]
+    if short.size:
         sheet.notes.append(f"Rows that end early lack their last values: row {listed(short.tolist())}.")
 
 

@@ -36,7 +36,8 @@ def find_leaks(
     for goal in target:
         if classes is None:
             values = target[goal].to_numpy()
-            outcomes, suspects = pd.factorize(values)[0], _moving_with(values, inputs)
+            outcomes = pd.factorize(values)[0]
+            suspects = _moving_with(values, inputs)
             converted = {name for name in suspects if _is_converted(np.asarray(inputs[name]), values)}
         else:
             outcomes, converted = classes, set()
@@ -92,7 +93,8 @@ def _decides_but_for_one_class(codes: np.ndarray, classes: np.ndarray) -> bool:
 
 def _decides(codes: np.ndarray, outcomes: np.ndarray) -> bool:
     """Each code has one outcome, but for a few slips, and so many rows agree that chance is no explanation."""
-    rows, kinds = len(codes), int(outcomes.max(initial=0)) + 1
+    rows = len(codes)
+    kinds = int(outcomes.max(initial=0)) + 1
     if not rows:
         return False
     shares = np.bincount(outcomes) / rows
@@ -101,7 +103,8 @@ def _decides(codes: np.ndarray, outcomes: np.ndarray) -> bool:
     pairs, counts = np.unique(codes * kinds + outcomes, return_counts=True)
     commonest_first = np.argsort(-counts, kind="stable")
     usual = commonest_first[np.unique(pairs[commonest_first] // kinds, return_index=True)[1]]  # For each code.
-    if (slips := rows - counts[usual].sum()) > allowed:
+    slips = rows - counts[usual].sum()
+    if slips > allowed:
         return False
     log_chance = (counts[usual] - 1) @ np.log(shares[pairs[usual] % kinds]) + slips * np.log(rows)
     return bool(log_chance < np.log(CHANCE))
@@ -125,7 +128,8 @@ def _is_converted(column: np.ndarray, target: np.ndarray) -> bool:
     x, y = column[rows], target[rows]
     if len(rows) < MIN_COMPARED_ROWS or len(np.unique(y)) < 3:
         return len(rows) == len(column) and np.array_equal(x, y)
-    x_blur, y_blur = _rounding(x), _rounding(y) if len(np.unique(y)) >= MIN_ROUNDED_VALUES else 0
+    x_blur = _rounding(x)
+    y_blur = _rounding(y) if len(np.unique(y)) >= MIN_ROUNDED_VALUES else 0
     with np.errstate(all="ignore"):
         return any(
             _is_on_line(f(x), np.abs(f(x + x_blur) - f(x)), g(y), np.abs(g(y + y_blur) - g(y))) for f, g in _CONVERSIONS
@@ -160,6 +164,7 @@ def _some_line_fits(x: np.ndarray, y: np.ndarray, tolerance: np.ndarray) -> bool
 def _rounding(values: np.ndarray) -> np.ndarray:
     """Half of each value's last digit, whether the column keeps to a number of decimals or of significant digits."""
     mantissas, exponents = zip(*(f"{abs(value):.11e}".split("e") for value in values), strict=True)
-    digits, first = np.array([len(each.rstrip("0")) - 1 for each in mantissas]), np.array(exponents, int)
+    digits = np.array([len(each.rstrip("0")) - 1 for each in mantissas])
+    first = np.array(exponents, int)
     last = (first - digits + 1)[values != 0].min(initial=0)
     return 0.5 * 10.0 ** np.maximum(last, first - digits.max() + 1)

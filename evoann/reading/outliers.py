@@ -53,6 +53,7 @@ def far_rows(values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             log_gap = np.log(np.abs(outer / inner))
             is_tail = (log_gap > 0) & (log_gap < TAIL_FACTOR * np.log(np.abs(inner) / usual_size))
-        if len(gaps := np.flatnonzero(is_wide & ~is_tail)):
+        gaps = np.flatnonzero(is_wide & ~is_tail)
+        if len(gaps):
             is_far |= np.isin(values, outer[gaps[0] :])
     return np.flatnonzero(is_far)

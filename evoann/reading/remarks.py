@@ -30,7 +30,8 @@ def without_remarks(sheet: Sheet, inputs: set[str], annotations: int, unlike: in
     remarks = _remark_rows(sheet, inputs, annotations)
     sheet.unlike_rows = tuple(sheet.rows[annotations : annotations + unlike].tolist())
     listed = np.flatnonzero(remarks)[:MAX_READ_ROWS]
-    rows, samples_above = [sheet.row(row) for row in listed], (listed - np.arange(len(listed))).tolist()
+    rows = [sheet.row(row) for row in listed]
+    samples_above = (listed - np.arange(len(listed))).tolist()
     on_top = samples_above.count(0)
     if remarks.any():
         sheet.note_omission(remarks, "units, notes or totals")
@@ -44,7 +45,8 @@ def without_remarks(sheet: Sheet, inputs: set[str], annotations: int, unlike: in
         if above < len(sheet) and not blocks.get(above):
             blocks[above] = _units(sheet, row)
     for name, unit in (pair for units in blocks.values() for pair in units.items()):
-        if not same_unit(earlier := sheet.measured_in.setdefault(name, unit), unit):
+        earlier = sheet.measured_in.setdefault(name, unit)
+        if not same_unit(earlier, unit):
             raise EvoANNError(f"{sheet.file} gives {name!r} in both {earlier} and {unit}. Convert it to one unit.")
     return sheet
 
@@ -63,7 +65,8 @@ def same_unit(first: str, second: str) -> bool:
 
 def _remark_rows(sheet: Sheet, inputs: set[str], annotations: int) -> np.ndarray:
     remarks = np.arange(len(sheet)) < annotations
-    if (wordy := np.flatnonzero(np.array(sheet.seen) & WORD)).size:
+    wordy = np.flatnonzero(np.array(sheet.seen) & WORD)
+    if wordy.size:
         words = sheet.flags[wordy] == WORD
         numeric = np.array([_mostly_numbers(sheet.flags[column]) for column in wordy])
         if key(sheet.names[wordy[0]]) not in inputs or numeric[0]:
@@ -123,14 +126,16 @@ def _is_remark(
 
 def _summaries(sheet: Sheet, column: int, words: np.ndarray, numeric: np.ndarray) -> np.ndarray:
     """Rows that begin with a word, such as Total or LOD, that says what they are."""
-    if not (leading := words[0] & (sheet.flags[:column].max(axis=0, initial=0) == 0)).any():
+    leading = words[0] & (sheet.flags[:column].max(axis=0, initial=0) == 0)
+    if not leading.any():
         return leading
     text = sheet.text(column)
 
     def saying(pattern: str) -> np.ndarray:
         return leading & matches(text, rf"^\s*({pattern})\s*:?\s*$")
 
-    if not (sure := saying(_SUMMARY)).any():
+    sure = saying(_SUMMARY)
+    if not sure.any():
         return sure
     samples = ~(sure | saying(_MAYBE_SUMMARY))
     runs = np.cumsum(samples)

@@ -12,14 +12,13 @@ from evoann.data.spelling import Spellings, match_columns, missing_columns_advic
 from evoann.errors import EvoANNError
 from evoann.reading import targets
 from evoann.reading.cells import PERCENT
-from evoann.reading.conventions import Conventions
 from evoann.reading.dataset import Data, Dataset, given_id, labelled_rows, note_cells, read_groups
 from evoann.reading.labels import open_labelled
 from evoann.reading.questions import ask
 from evoann.reading.remarks import same_unit
 from evoann.reading.roles import names_samples
 from evoann.reading.sheet import Sheet
-from evoann.reading.source import Source
+from evoann.reading.source import Conventions, Source
 from evoann.wording import counted, listed
 
 _INHERITED = ("missing", "as_typed", "percent_as_fraction", "format2_rules")  # By every file that a run reads.
@@ -173,7 +172,8 @@ def _input_like(name: str, conventions: Conventions, sheet: Sheet, column: int) 
 def _refuse_other_units(sheet: Sheet, columns: dict[str, int], conventions: Conventions) -> None:
     """A file with no row of units is taken on trust. But beside 9.5%, a plain number may be 9.5 or 0.095."""
     for name, column in columns.items():
-        then, now = conventions.measured_in.get(name, "%" if "%" in name else ""), sheet.unit(column)
+        then = conventions.measured_in.get(name, "%" if "%" in name else "")
+        now = sheet.unit(column)
         differs = (then and now and not same_unit(then, now)) or (sheet.seen[column] & PERCENT and not then)
         if (differs or (name in conventions.percent and not now)) and np.nan_to_num(
             sheet.values[column], neginf=0
@@ -204,7 +204,8 @@ def _categories_like(levels: list[str], sheet: Sheet, column: int) -> pd.Categor
 def _labels_like(trained: pd.Series, sheet: Sheet, column: int) -> pd.Series:
     classes = trained.drop_duplicates()
     labels = _categories_like([str(label) for label in classes.tolist()], sheet, column)
-    if (unseen := labels.codes >= len(classes)).any():
+    unseen = labels.codes >= len(classes)
+    if unseen.any():
         raise EvoANNError(
             f"{sheet.cell(column, int(unseen.argmax()))} is not a training class: {listed(classes.tolist())}. "
             "Correct it, or clear it to leave the row out."

@@ -126,7 +126,8 @@ class Sheet:
 
     def column(self, name: str, option: str) -> int:
         """The column that an option names."""
-        if (found := self.spellings.find(name)) is not None:
+        found = self.spellings.find(name)
+        if found is not None:
             return found
         hint = suggest(name, self.names)
         if not self.has_header:
@@ -170,7 +171,8 @@ class Sheet:
                 f"{self.cell(column, words[0])} is not a number{more}. Correct or clear it{other_fix}."
                 " --missing TEXT declares a gap, and --header FIRST:LAST a header of several rows."
             )
-        if (infinite := np.isinf(values)).any() and (infinite := infinite & (flags & NUMBER > 0)).any():
+        infinite = np.isinf(values)
+        if infinite.any() and (infinite := infinite & (flags & NUMBER > 0)).any():
             raise EvoANNError(f"{self.cell(column, int(infinite.argmax()))} is infinite. Correct or clear it.")
         if seen & PERCENT and ((flags & (NUMBER | PERCENT) == NUMBER) & (values != 0)).any():
             first = int((flags & PERCENT).argmax())
@@ -195,7 +197,8 @@ class Sheet:
         if column not in self._encoded:
             self._encoded[column] = self.text(column).dictionary_encode(null_encoding="encode")
         encoded = self._encoded[column]
-        codes, texts = array(encoded.indices), [tidy(text) for text in encoded.dictionary.to_pylist()]
+        codes = array(encoded.indices)
+        texts = [tidy(text) for text in encoded.dictionary.to_pylist()]
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
             counts[text] += count

@@ -165,7 +165,8 @@ class Source(Options):
     def from_dict(cls, values: dict[str, Any], folder: Path | None = None) -> "Source":
         """The reverse of `to_dict`. A relative path starts at `folder`."""
         _refuse_unknown(values, tuple(cls.model_fields))
-        if not isinstance(path := values.get("path"), str):
+        path = values.get("path")
+        if not isinstance(path, str):
             raise EvoANNError('It names no table. Add a line such as: path = "samples.csv"')
         keys = {name: value for name, value in values.items() if name != "path"}
         if keys.get("labels") and folder:
@@ -202,14 +203,16 @@ def command_line(source: Source) -> list[str]:
     """DATA and the options that give this source, as a command's arguments."""
     implied = Source(path=source.path)
     if source.origin in BUILT_IN:
-        data, implied = str(source.origin), _built_in(str(source.origin))
+        data = str(source.origin)
+        implied = _built_in(str(source.origin))
     else:
         needs_its_file = source.origin and (source.outcomes or source.cut or source.credit or source.simulated)
         path = Path(str(source.origin)) if needs_its_file else source.path
         data = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     arguments = [f"./{data}" if data.startswith("-") else data]
     for name in OPTIONS:
-        value, option = getattr(source, name), f"--{name.replace('_', '-')}"
+        value = getattr(source, name)
+        option = f"--{name.replace('_', '-')}"
         if value is True:
             arguments.append(option)
         elif value and value != getattr(implied, name):
@@ -233,3 +236,25 @@ def _refuse_unknown(values: dict[str, Any], known: tuple[str, ...]) -> None:
     for name in values:
         if name not in known:
             raise EvoANNError(f"There is no option {name!r}. {suggest(name, known)}")
+
+
+class Conventions(BaseModel):
+    """How a training table was written, so that another file can be read like it."""
+
+    source: dict[str, Any]  # As `Source.to_dict` gives it.
+    sheet: str | None
+    comma: bool  # Whether that is the decimal mark.
+    id: str | None
+    target: list[str]
+    names: list[str]  # Of every column, input or not.
+    has_header: bool
+    levels: dict[str, list[str]]  # Of each category.
+    dates: dict[str, str] = {}  # The format of each input that is a date.
+    percent: list[str]  # The columns whose cells have a % sign.
+    measured_in: dict[str, str] = {}  # Each column's unit, where the file gives one.
+    header_rows: list[str] = []  # What each row above the samples begins with.
+
+    def with_unit(self, name: str) -> str:
+        """A column's name, as an axis shows it."""
+        unit = self.measured_in.get(name, "")
+        return f"{name} ({unit})" if unit and not name.endswith((f"({unit})", f"[{unit}]", f" {unit}")) else name

@@ -51,7 +51,8 @@ def column_and_value(sheet: Sheet, rule: str, option: str) -> tuple[str, str]:
 def without_excluded(sheet: Sheet, exclude: tuple[str, ...], strict: bool = True) -> Sheet:
     excluded = np.zeros(len(sheet), bool)
     for rule in exclude:
-        if (found := rows_named(sheet, rule, "--exclude", strict)).any():
+        found = rows_named(sheet, rule, "--exclude", strict)
+        if found.any():
             sheet.note_omission(found, f"{counted(found.sum(), 'row')} {_rule_words(sheet, rule)}")
         excluded |= found
     if excluded.all():

@@ -49,10 +49,8 @@ def _data(findings: Findings) -> list[str]:
         groups = np.unique(findings.held.group_names).tolist() if findings.summary.scored_on.rows == data.rows else []
         named = f": {in_prose(groups)}" if 0 < len(groups) <= MAX_LISTED_GROUPS else ""
         samples += f", grouped by {data.source.get('group')} ({len(groups) or data.units:,} groups{named})"
-    categorical, names = (
-        findings.model.schema.categorical,
-        findings.summary.inputs if record.settings.genome else data.names,
-    )
+    categorical = findings.model.schema.categorical
+    names = findings.summary.inputs if record.settings.genome else data.names
     steps = ["Their scaling was learnt from training samples only"]
     if categorical.any():
         steps.append("categories were one-hot coded")
@@ -143,7 +141,8 @@ def _given(findings: Findings) -> list[str]:
 def _search(findings: Findings) -> list[str]:
     record, summary, history = findings.run.record, findings.summary, findings.genomes.history
     settings, space, spent = record.settings, record.settings.space, summary.work[FINAL]
-    presets = sum(is_preset := [each.operator in ("start", "fallback") for each in history])
+    is_preset = [each.operator in ("start", "fallback") for each in history]
+    presets = sum(is_preset)
     how = "by " + _STRATEGIES[settings.strategy].format(population=space.population)
     candidates = counted(len(history), "candidate")
     if presets == len(history):
@@ -193,7 +192,8 @@ def _search(findings: Findings) -> list[str]:
 
 
 def _validation(findings: Findings) -> str:
-    scored, folds = len(findings.summary.best.evaluation.fold_losses), np.unique(findings.run.inner_folds())
+    scored = len(findings.summary.best.evaluation.fold_losses)
+    folds = np.unique(findings.run.inner_folds())
     if folds[0] < 0:  # some rows were only ever trained on
         return counted(scored, "validation split")
     repeats = f", done {scored // len(folds)} times" if scored > len(folds) else ""
@@ -238,7 +238,8 @@ def _teacher(findings: Findings) -> list[str]:
 
 
 def _small(findings: Findings) -> list[str]:
-    if not (small := findings.summary.small) or not findings.small:
+    small = findings.summary.small
+    if not small or not findings.small:
         return []
     evolution = findings.small.evolution
     settings, metric = findings.run.record.settings, findings.metric
@@ -264,7 +265,8 @@ def _small(findings: Findings) -> list[str]:
 
 def _testing(findings: Findings) -> list[str]:
     data, scored = findings.run.record.data, findings.summary.scored_on
-    rows, folds = counted(scored.rows, "measurement" if data.replicates else "sample"), len(findings.summary.work) - 1
+    rows = counted(scored.rows, "measurement" if data.replicates else "sample")
+    folds = len(findings.summary.work) - 1
     if findings.run.record.settings.genome:
         how = f"{folds}-fold cross-validation" if folds > 1 else f"prediction of {rows} that were left out of training"
         said = [f"Performance was estimated by {how}."]

@@ -70,7 +70,8 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "optimize": wording.shell_words("evoann", "optimize", run.folder, "--maximize", run.record.data.targets[0]),
         "redraw": wording.shell_words("evoann", "report", run.folder),
     }
-    if (ranked := _in_time(findings.bands)) is not None:
+    ranked = _in_time(findings.bands)
+    if ranked is not None:
         facts["inputs"] = ranked
     facts["selected"] = findings.inputs_were_selected
     facts["lead"] = findings.against_linear

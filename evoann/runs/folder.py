@@ -74,7 +74,8 @@ class Run:
     def _open(self) -> None:
         """A finished extension is the run, even if a kill came before all its files had taken their places."""
         self._read_from(self.folder)
-        if (extension := self.extension()) and extension.finished:
+        extension = self.extension()
+        if extension and extension.finished:
             self._read_from(extension._files)
 
     def _read_from(self, files: Path) -> None:
@@ -171,7 +172,8 @@ class Run:
 
     def fold_networks(self, genome: int | str) -> Model:
         """A genome as it was validated. Where the model has it, that has networks trained on all rows instead."""
-        if (id := self._kept_id(genome)) not in self._validated_genomes():
+        id = self._kept_id(genome)
+        if id not in self._validated_genomes():
             raise EvoANNError(f"Of genome {id}, only the networks in the model were kept. Leave out --fold.")
         return self._model(f"genomes/{id}")
 
@@ -311,7 +313,8 @@ class Run:
     def take_up_extension(self) -> None:
         """If it has finished, its files replace the run's own."""
         self._open()
-        if (extension := self._files) != self.folder:
+        extension = self._files
+        if extension != self.folder:
             _mirror(extension, self.folder)
             write_record(self.folder, self.record)
             (extension / "run.json").unlink()
@@ -358,7 +361,8 @@ class Run:
             if id not in unwanted:
                 save_archive(self._archive(f"genomes/{id}"), networks())
             unwanted.discard(id)
-            if (size := size + self._archive(f"genomes/{id}").stat().st_size) > MAX_GENOME_BYTES:
+            size = size + self._archive(f"genomes/{id}").stat().st_size
+            if size > MAX_GENOME_BYTES:
                 break
         for id in unwanted:
             self._archive(f"genomes/{id}").unlink()
@@ -398,7 +402,8 @@ class Run:
             write_bytes(path, svg.encode("utf-8", "backslashreplace"))
 
     def write_page(self, html: str) -> Path:
-        write_bytes(path := self.folder / "report.html", html.encode("utf-8", "backslashreplace"))
+        path = self.folder / "report.html"
+        write_bytes(path, html.encode("utf-8", "backslashreplace"))
         return path
 
     def _adopt(self, record: RunRecord) -> None:
@@ -459,7 +464,8 @@ def _new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:40] or "run"
     for serial in count(1):
         try:
-            (path := Path("runs", f"{stem}-{serial}")).mkdir(parents=True)
+            path = Path("runs", f"{stem}-{serial}")
+            path.mkdir(parents=True)
             return path
         except FileExistsError:
             continue

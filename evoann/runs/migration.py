@@ -122,7 +122,9 @@ def snapshot(journal: Path | None, facts: Plain, arrays: Arrays) -> Plain:
 
 
 def _member(line: Plain, arrays: Arrays, outputs: int) -> Plain:
-    id, folds, genes = line["id"], len(line["fold_losses"]), _genome(line["genome"])
+    id = line["id"]
+    folds = len(line["fold_losses"])
+    genes = _genome(line["genome"])
     is_dense = genes["kind"] == "dense"
     units = (*genes["hidden"], outputs) if is_dense else (1, 1)
     keys = arrays[f"{id}.columns"]
@@ -326,7 +328,8 @@ def _find_slips(columns: list[np.ndarray], classes: np.ndarray | None) -> dict[i
         rows = rows[in_row[rows] == 1]
         if classes is not None:
             rows = rows[2 * np.bincount(classes[rows])[classes[rows]] < np.bincount(classes)[classes[rows]]]
-        if len(rows := np.union1d(rows, codes[at])):
+        rows = np.union1d(rows, codes[at])
+        if len(rows):
             slips[at] = rows
     return slips
 
@@ -360,15 +363,18 @@ def _far_values(values: np.ndarray) -> np.ndarray:
     usual = ordered[most:-most]
     if np.count_nonzero(np.diff(usual)) + 2 * most < MIN_OTHER_VALUES or usual[0] == usual[-1]:
         return np.zeros(0, int)
-    middle, is_far = np.median(abs(usual[usual != 0])), np.zeros(len(values), bool)
+    middle = np.median(abs(usual[usual != 0]))
+    is_far = np.zeros(len(values), bool)
     for outwards, other_end in ((ordered[-most - 1 :], usual[0]), (ordered[most::-1], usual[-1])):
         inner, outer = outwards[:-1], outwards[1:]
         with np.errstate(all="ignore"):
-            widths, log_jump = abs((outer - inner) / (inner - other_end)), np.log(abs(outer / inner))
+            widths = abs((outer - inner) / (inner - other_end))
+            log_jump = np.log(abs(outer / inner))
             too_large = (widths > FAR) & (log_jump > TAIL_FACTOR * np.log(abs(inner) / middle))
             too_small = (outer * inner > 0) & (
                 -log_jump > np.maximum(FAR * abs(np.log(inner / other_end)), np.log(MIN_RATIO))
             )
-        if len(jumps := np.flatnonzero(too_large | too_small)):
+        jumps = np.flatnonzero(too_large | too_small)
+        if len(jumps):
             is_far |= np.isin(values, outer[jumps[0] :])
     return np.flatnonzero(is_far)

@@ -12,8 +12,7 @@ from evoann.data.spectrum import Spectrum
 from evoann.data.table import Outputs, Table
 from evoann.model.surface import SURFACE
 from evoann.plain import from_plain, to_plain
-from evoann.reading.conventions import Conventions
-from evoann.reading.source import BUILT_IN
+from evoann.reading.source import BUILT_IN, Conventions
 from evoann.scoring.chance import better_than_chance
 from evoann.scoring.metrics import fitness_name, metric_words
 from evoann.search.budget import SpentBudget
@@ -148,7 +147,8 @@ class RunRecord(BaseModel):
     @property
     def space_words(self) -> str:
         """The name of its search space, and any limits on the model."""
-        if (settings := self.settings).genome:
+        settings = self.settings
+        if settings.genome:
             return ""
         usual = "design" if settings.space == load_space("design") else "default"
         name = self.space_name or (usual if self.format == 1 or settings.space == load_space(usual) else "own")

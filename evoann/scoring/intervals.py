@@ -177,7 +177,8 @@ def score_interval(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray], gr
     """Of the mean score of some `repeats`, each a prediction of every row."""
     if y.ndim == 2 and has_unmeasured_tail(y, len(np.unique(groups))):
         return None
-    statistic, samples = mean_score(metric, y, repeats), _samples(metric, y, groups)
+    statistic = mean_score(metric, y, repeats)
+    samples = _samples(metric, y, groups)
     return interval(statistic, groups, SCALES[metric], samples, _unseen_loss(metric, y, repeats[0]))
 
 

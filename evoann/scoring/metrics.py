@@ -19,7 +19,8 @@ def accuracy(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = Non
 
 
 def balanced_accuracy(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
-    counts, hits = np.bincount(y, weights), (probabilities.argmax(axis=1) == y) * (1 if weights is None else weights)
+    counts = np.bincount(y, weights)
+    hits = (probabilities.argmax(axis=1) == y) * (1 if weights is None else weights)
     return float(np.mean(np.bincount(y, hits)[counts > 0] / counts[counts > 0]))
 
 
@@ -38,7 +39,8 @@ def auc(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) ->
     areas, weights = [], np.ones(len(y)) if weights is None else weights
     for label in _positive_classes(y, probabilities):
         level, inside = np.unique(probabilities[:, label], return_inverse=True)[1], y == label
-        hits, alarms = np.bincount(level, weights * inside), np.bincount(level, weights * ~inside)
+        hits = np.bincount(level, weights * inside)
+        alarms = np.bincount(level, weights * ~inside)
         areas.append(hits @ (alarms.cumsum() - alarms / 2) / (hits.sum() * alarms.sum()))
     return float(np.mean(areas)) if areas else 0.5
 
@@ -46,7 +48,8 @@ def auc(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) ->
 def f1(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
     from sklearn.metrics import f1_score
 
-    labels, called = _positive_classes(y, probabilities), probabilities.argmax(axis=1)
+    labels = _positive_classes(y, probabilities)
+    called = probabilities.argmax(axis=1)
     return float(f1_score(y, called, labels=labels, average="macro", sample_weight=weights, zero_division=0))
 
 

@@ -49,7 +49,8 @@ def require_enough_groups(table: Table) -> None:
 def assign_outer_folds(table: Table, seed: int, count: int | None = None) -> np.ndarray:
     """Each row's fold, from 0. A large table has only fold 0, a hold-out; its other rows are NEVER_TESTED."""
     require_enough_groups(table)
-    rows, rng = len(table.y), np.random.default_rng((seed, 0, RANDOM_STREAM))
+    rows = len(table.y)
+    rng = np.random.default_rng((seed, 0, RANDOM_STREAM))
     if table.drifts:  # blocks that follow each other, so that few test rows have a training row beside them
         return table.groups * (count or FOLDS) // table.n_groups
     if rows >= HOLD_OUT_ROWS and table.n_groups >= HOLD_OUT_GROUPS:

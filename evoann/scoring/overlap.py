@@ -34,7 +34,9 @@ def find_overlap(
     independent: bool = False,
 ) -> Overlap:
     """Of test rows with these `values` and `y`. `group_names` and `ids` have the training rows' first."""
-    rows, both, both_y = len(table.y), np.vstack([table.values, values]), np.concatenate([table.y, y])
+    rows = len(table.y)
+    both = np.vstack([table.values, values])
+    both_y = np.concatenate([table.y, y])
     groups = find_groups(both, both_y, table.schema.categorical, group_names, ids, independent, table.spectrum).numbers
     is_old = _shares_a_number(groups, rows)
     if not independent:

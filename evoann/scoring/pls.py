@@ -42,7 +42,8 @@ def pls(data: FoldData) -> Fitted:
     def tuned(coding: str, treatment: Treatment) -> _Trial:
         x = data.coding(coding, treatment).apply(data.table.values)
         validated = data.cross_validate(lambda train, held: _path(data, x, train, x[held]))
-        best = int((errors := data.errors(validated)).argmin())
+        errors = data.errors(validated)
+        best = int(errors.argmin())
         return _Trial(errors[best], best, validated[best], coding, treatment)
 
     if spectrum := data.table.spectrum:
@@ -71,7 +72,8 @@ def _steps(spectrum: Spectrum) -> Iterator[list[dict]]:
 
 def _path(data: FoldData, x: np.ndarray, rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     """The predictions with 0, 1, 2, … components, all from one fit."""
-    if (weights := data.weights_of(rows)) is not None:  # PLSRegression takes no weights, so rare rows are repeated
+    weights = data.weights_of(rows)
+    if weights is not None:  # PLSRegression takes no weights, so rare rows are repeated
         rows = np.repeat(rows, np.round(weights / weights.min()).astype(int))
     x, y = x[rows], data.targets[rows]
     rotations, loadings = pls_components(x, y, MAX_COMPONENTS)

@@ -23,9 +23,12 @@ def dominant_input(table: Table, held_out_y: np.ndarray, predictions: np.ndarray
     rng = np.random.default_rng(0)
     chosen = rng.permutation(rows)[: np.clip(MAX_CELLS // inputs, MIN_ROWS, MAX_ROWS)]
     values, y = filled(table.values[chosen]), table.y[chosen]
-    targets, folds = _as_columns(y, classes), assign_folds(table.groups[chosen], y, FOLDS, rng)
+    targets = _as_columns(y, classes)
+    folds = assign_folds(table.groups[chosen], y, FOLDS, rng)
     best = _most_telling(values, targets)
-    x, line, steps = values[:, [best]], np.zeros_like(targets), np.zeros_like(targets)
+    x = values[:, [best]]
+    line = np.zeros_like(targets)
+    steps = np.zeros_like(targets)
     with_bias = np.column_stack([(x - x.mean()) / (x.std() or 1), np.ones(len(x))])
     for test in (folds == fold for fold in range(folds.max() + 1) if folds.any()):
         line[test] = with_bias[test] @ np.linalg.lstsq(with_bias[~test], targets[~test])[0]
@@ -41,7 +44,8 @@ def _as_columns(y: np.ndarray, classes: int) -> np.ndarray:
 
 def _explained(targets: np.ndarray, predicted: np.ndarray, pooled: bool) -> float:
     """The share of the variance: of all classes `pooled`, or the mean of the targets' own."""
-    errors, variances = np.square(targets - predicted).mean(axis=0), targets.var(axis=0) + 1e-300
+    errors = np.square(targets - predicted).mean(axis=0)
+    variances = targets.var(axis=0) + 1e-300
     return float(1 - (errors.sum() / variances.sum() if pooled else np.mean(errors / variances)))
 
 

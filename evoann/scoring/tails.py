@@ -38,7 +38,8 @@ def error_on_rare_value(y: np.ndarray, predicted: np.ndarray) -> float:
 
     if _skewness(y) < 0:  # the tail may be the lower one, as for a purity
         y, predicted = -y, -predicted
-    if (spread := np.median(y) - y.min() or y.mean() - y.min()) <= 0:
+    spread = np.median(y) - y.min() or y.mean() - y.min()
+    if spread <= 0:
         return 0.0
     heights = (y - y.min()) / spread + ORIGIN_MARGIN
     sample = heights[:: 1 + len(y) // MAX_ROWS]

@@ -22,7 +22,8 @@ OFFSPRING_HANDICAP = 2  # on the squared error of an evolved genome: a design's 
 
 def towards_surface(population: Population, shares: np.ndarray, problem: Problem) -> np.ndarray:
     """Shares that leave the plain quadratic only as far as the evidence goes; or, where it is absent, those given."""
-    if not (found := [at for at, each in enumerate(population) if is_surface(each)]):
+    found = [at for at, each in enumerate(population) if is_surface(each)]
+    if not found:
         return shares
     surface = population[found[0]]
     p = lack_of_fit(problem.coding(surface.genome, None).apply(problem.values[problem.rows]), problem.y)

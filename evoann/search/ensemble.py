@@ -40,7 +40,8 @@ def within_cap(population: Population, max_inputs: int, n_inputs: int) -> Popula
     needed: set[int] = set()
     chosen = []
     for each in population:
-        if len(joined := needed.union(each.genome.inputs(n_inputs))) <= max_inputs:
+        joined = needed.union(each.genome.inputs(n_inputs))
+        if len(joined) <= max_inputs:
             needed = joined
             chosen.append(each)
     return tuple(chosen)
@@ -64,7 +65,8 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
     grams = np.tensordot(block_weights, np.array([block @ block.T for block in blocks]), 1)
     left_out = np.where(rng.random((BAGS, count)) < LEFT_OUT_SHARE, np.inf, 0)
     left_out[np.isinf(left_out).all(axis=1)] = 0
-    picks, own_errors = np.zeros((BAGS, count)), np.einsum("bii->bi", grams) + left_out
+    picks = np.zeros((BAGS, count))
+    own_errors = np.einsum("bii->bi", grams) + left_out
     for _ in range(PICKS_PER_BAG):
         added_errors = own_errors + 2 * np.einsum("bij,bj->bi", grams, picks)
         picks[np.arange(BAGS), added_errors.argmin(axis=1)] += 1
@@ -74,7 +76,8 @@ def choose_shares(population: Population, problem: Problem, rng: np.random.Gener
 def choose_sharpness(probabilities: np.ndarray, problem: Problem) -> float:
     """Temperature scaling: the power of the validation probabilities that gives the lowest Brier score."""
     y, probabilities = problem.validation_y[:MAX_CALIBRATION_ROWS], probabilities[:MAX_CALIBRATION_ROWS]
-    truth, weights = np.eye(problem.outputs.count)[y], problem.row_weights[problem.validation_rows[: len(y)]]
+    truth = np.eye(problem.outputs.count)[y]
+    weights = problem.row_weights[problem.validation_rows[: len(y)]]
     losses = [weights @ ((sharpen(probabilities, power) - truth) ** 2).sum(axis=1) for power in SHARPNESSES]
     return float(SHARPNESSES[np.argmin(np.array(losses) + SHARPNESS_PRIOR * np.log(SHARPNESSES) ** 2)])
 
@@ -182,7 +185,8 @@ def plan_members(population: Sequence[Evaluation], shares: np.ndarray, size: int
 
     Those that have no network yet come first, since they must be trained in any case; and then the largest shares.
     """
-    most, folds = np.array([most_places(each) for each in population]), len(population[0].fold_losses)
+    most = np.array([most_places(each) for each in population])
+    folds = len(population[0].fold_losses)
     places = np.zeros(len(shares), int)
     order: list[int] = []
     for _ in range(size):

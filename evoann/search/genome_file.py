@@ -72,10 +72,8 @@ class _File(_Part):
         names, spectrum, treatment = table.schema.names, table.spectrum, UNTREATED
         mask = set(range(len(names))) if inputs is None else {position(name, names) for name in inputs}
         if self.spectrum:
-            ends, treatment = (
-                [position(end, names) for end in (self.spectrum.first, self.spectrum.last)],
-                self.spectrum.treatment,
-            )
+            ends = [position(end, names) for end in (self.spectrum.first, self.spectrum.last)]
+            treatment = self.spectrum.treatment
             if not spectrum or sorted(ends) != [spectrum.start, spectrum.stop - 1]:
                 raise EvoANNError("The genome's [spectrum] is not the table's. Leave out --spectrum.")
             if treatment.window > len(spectrum) or max(self.spectrum.bands, default=0) > spectrum.n_bands:
@@ -170,7 +168,8 @@ GenomeFile = FamilyFile | SparseFile
 
 
 def position(name: str, names: Iterable[str]) -> int:
-    if (found := Spellings(names).find(name)) is None:
+    found = Spellings(names).find(name)
+    if found is None:
         raise EvoANNError(
             f"The genome reads {name!r}, which is no input of this table. {suggest(name, names)} "
             "A column that was left out comes back with --keep."
@@ -194,7 +193,8 @@ def from_keys(keys: dict[str, Any], origin: str = "genome") -> GenomeFile:
     if str(kind) not in FAMILIES:
         kinds = ", ".join(f'"{each}"' for each in FAMILIES)
         raise EvoANNError(f'{origin} is no genome file: it needs a line kind = {kinds} or "sparse".')
-    family, own = FAMILIES[str(kind)], FamilyFile.model_fields.keys() - {"genes"}
+    family = FAMILIES[str(kind)]
+    own = FamilyFile.model_fields.keys() - {"genes"}
     genes = {key: value for key, value in keys.items() if key not in {"kind", *own}}
     genome = read_genes(family, genes, origin, others=own)
     with naming_mistakes(origin):

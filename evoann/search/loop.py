@@ -80,7 +80,8 @@ class Loop:
         """The task that evaluates candidate `number`, or None when the space is used up."""
         population = self.eras.contemporaries(self._catch_up(known=number - self.window + 1), number)
         rng = np.random.default_rng((*self.seed, Stream.ASK, number))
-        if (proposal := self._propose(number, population, rng)) is None:
+        proposal = self._propose(number, population, rng)
+        if proposal is None:
             return None
         genome, operator, parents = proposal
         if operator not in ("grid", "given"):

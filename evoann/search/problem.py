@@ -82,7 +82,8 @@ class Problem:
             )
         if outputs.classes is None:
             outputs, y = outputs.standardise(y)
-        folds = inner_folds(groups, y, table.values.shape[1], count, rng, is_design := has_surface(table))
+        is_design = has_surface(table)
+        folds = inner_folds(groups, y, table.values.shape[1], count, rng, is_design)
         weights = None if table.weights is None else table.weights[rows] / table.weights[rows].mean()
         return cls(
             table.schema, outputs, table.values, rows, y, groups, folds, metric, table.spectrum, is_design, weights
@@ -172,7 +173,8 @@ class Problem:
         """Lower is better. One target is scored in its own units; several are standardised, to count equally."""
         y = self.validation_y
         if not self.classify and (callable(self.metric) or self.outputs.count == 1):
-            y, predictions = self.outputs.restore(y), self.outputs.restore(predictions)
+            y = self.outputs.restore(y)
+            predictions = self.outputs.restore(predictions)
         if not callable(self.metric):
             return metrics.as_loss(self.metric, y, predictions, self.weights_of(self.validation_rows))
         return float(self.metric(y[:, 0], predictions[:, 0]) if y.shape[1:] == (1,) else self.metric(y, predictions))
@@ -204,7 +206,8 @@ class Problem:
 
         def fit() -> Coding:
             rows = slice(None) if fold is None else self.folds[fold].train
-            inputs, targets = np.array(genome.inputs(self.n_inputs)), self.targets(self.target_coding(genome))[rows]
+            inputs = np.array(genome.inputs(self.n_inputs))
+            targets = self.targets(self.target_coding(genome))[rows]
             return fit_coding(
                 genome.coding,
                 self.values,

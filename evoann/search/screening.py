@@ -74,7 +74,8 @@ def _kept_in_each_round(kept: int) -> Iterator[int]:
 def _by_correlation(problem: Problem) -> np.ndarray:
     coding, x = problem.coded(DenseGenome(coding="robust"), 0)
     step = 1 + len(x) // CORRELATION_ROWS
-    x, y = x[::step, : len(coding.columns)], problem.targets()[::step]
+    x = x[::step, : len(coding.columns)]
+    y = problem.targets()[::step]
     effects = (y - y.mean(axis=0)).T @ x / (x.std(axis=0) + 1e-6)
     linear = Weights(coding.columns, (np.pad(effects, ((0, 0), (0, 1))),))
     return np.argsort(-input_strengths([linear], problem.n_inputs), kind="stable")

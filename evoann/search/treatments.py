@@ -85,7 +85,8 @@ class Treatments:
 
     def cross(self, first: Treatment, second: Treatment, rng: np.random.Generator) -> Treatment:
         """The first's steps, with the second's bands between two random points."""
-        on, stretch = self._on(first), slice(*sorted(rng.integers(self.spectrum.n_bands + 1, size=2)))
+        on = self._on(first)
+        stretch = slice(*sorted(rng.integers(self.spectrum.n_bands + 1, size=2)))
         on[stretch] = self._on(second)[stretch]
         return self.with_bands(first, np.flatnonzero(on))
 

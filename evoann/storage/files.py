@@ -113,7 +113,8 @@ def save_archive(path: Path, record: Any) -> None:
 def load_archive(path: Path, kind: type[T], migrate: Migration | None = None, without: Iterable[str] = ()) -> T:
     """`migrate` reads an archive of an earlier format. Fields named in `without` are not read, and keep defaults."""
     with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-        facts, entry = json.loads(archive["facts"].tobytes()), cache(archive.__getitem__)
+        facts = json.loads(archive["facts"].tobytes())
+        entry = cache(archive.__getitem__)
 
         @cache
         def array_at(name: str, start: int, *shape: int) -> np.ndarray:

@@ -72,10 +72,12 @@ def _numbers(values: pa.Array) -> pa.Array:
 
 
 def _safe(text: pa.Array, separator: str) -> pa.Array:
-    if (risky := matches(text, _FORMULA)).any():
+    risky = matches(text, _FORMULA)
+    if risky.any():
         text = pc.if_else(risky & ~matches(text, _HARMLESS), _join("'", text), text)
+    special = matches(text, f'["\r\n\t;{separator}]')
     # Semicolons and tabs too: a spreadsheet that splits on them would find a new cell, and perhaps a formula.
-    if (special := matches(text, f'["\r\n\t;{separator}]')).any():
+    if special.any():
         text = pc.if_else(special, _join('"', pc.replace_substring(text, '"', '""'), '"'), text)
     return text
 

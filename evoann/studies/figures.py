@@ -17,7 +17,8 @@ SMALL = (1.9, 1.45)
 @styled()
 def accuracies(table: pd.DataFrame, name: str, title: str = "") -> Figure:
     """For each row, called by its column `name`: `published`, `training rows`, and `held out` from `low` to `high`."""
-    names, places = [label(each) for each in table[name]], np.arange(len(table))
+    names = [label(each) for each in table[name]]
+    places = np.arange(len(table))
     series = ["held out, 95% interval", "training rows", "published"]
     margins = Margins(left=style.text_width(names) + 0.25, legend=style.legend_width(series))
     figure, (axes,) = new_figure(size=(3.6, max(0.9, 0.3 * len(table))), margins=margins)
@@ -35,7 +36,8 @@ def accuracies(table: pd.DataFrame, name: str, title: str = "") -> Figure:
 @styled()
 def histograms(counts: pd.DataFrame) -> Figure:
     """A panel for each `input`, with bins `from` and `to`; every later column holds a class's counts."""
-    classes, panels = list(counts.columns[3:]), counts.groupby("input", sort=False)
+    classes = list(counts.columns[3:])
+    panels = counts.groupby("input", sort=False)
     names = [label(name) for name in classes]
     figure, grid = new_figure(len(panels), 4, SMALL, Margins(top=0.15, legend=style.legend_width(names)))
     for axes, (name, bins) in zip(grid, panels, strict=True):

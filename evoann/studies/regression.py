@@ -54,7 +54,8 @@ def compare_regressors(
     fitted = {name: splits.fit(model) for name, model in models.items()}
     rows: list[tuple[Any, ...]] = []
     for name, model in fitted.items():
-        theirs, trained = {} if rows else published, model.predict(splits.X)
+        theirs = {} if rows else published
+        trained = model.predict(splits.X)
         for measure, metric in measures.items():
             rows.append(
                 (
@@ -104,7 +105,8 @@ def least_input(curve: pd.DataFrame, wanted: float) -> float:
     if curve["value"].duplicated().any():
         raise EvoANNError("These are several curves. Take one at a time, as from curves.groupby(held_input).")
     values, responses = curve.sort_values("value")[["value", "response"]].to_numpy(float).T
-    if not (reached := responses >= wanted).any():
+    reached = responses >= wanted
+    if not reached.any():
         return np.nan
     first = int(reached.argmax())
     crossing = slice(max(first - 1, 0), first + 1)

@@ -48,7 +48,8 @@ class Study:
         elif isinstance(default, str):
             source = Source.of(default, **options)
         else:
-            write_table(default, path := self._path(f"simulated-{self.name}.csv"))
+            path = self._path(f"simulated-{self.name}.csv")
+            write_table(default, path)
             source = Source(path=path, simulated=True).with_options(**options)
         name = source.name
         self._data_name = f"{name} (simulated)" if source.simulated and "simulated" not in name else name

@@ -10,7 +10,8 @@ VOWELS, CONSONANTS = "aeiou", "bcdfghklmnprstvwyz"
 
 def badges(seed: int = 0) -> pd.DataFrame:
     """294 made-up names, with "+" where the second letter is a vowel. A few begin with an initial."""
-    rng, names = np.random.default_rng(seed), dict[str, None]()
+    rng = np.random.default_rng(seed)
+    names = dict[str, None]()
 
     def word() -> str:
         letters, vowel = [], rng.random() < 0.25
@@ -32,7 +33,8 @@ def ozone_removal(dose: Any, inlet: Any) -> Any:
 def ozone(seed: int = 0) -> pd.DataFrame:
     """120 trials of dose (mg/L) and inlet UV254, with removal measured to within 2 points."""
     rng = np.random.default_rng(seed)
-    dose, inlet = rng.uniform(0.5, 6, 120).round(2), rng.uniform(0.07, 0.13, 120).round(3)
+    dose = rng.uniform(0.5, 6, 120).round(2)
+    inlet = rng.uniform(0.07, 0.13, 120).round(3)
     removal = np.minimum(ozone_removal(dose, inlet) + rng.normal(0, 2, 120), 100)
     return pd.DataFrame({"dose": dose, "inlet UV254": inlet, "removal": removal.round(1)})
 
@@ -40,7 +42,8 @@ def ozone(seed: int = 0) -> pd.DataFrame:
 def cigarette(seed: int = 0) -> pd.DataFrame:
     """255 leaf samples. The impact score rises with total and free nicotine, levels off, and has a panel's noise."""
     rng = np.random.default_rng(seed)
-    total, ph = rng.lognormal(np.log(25), 0.3, 255), rng.normal(5.5, 0.3, 255)
+    total = rng.lognormal(np.log(25), 0.3, 255)
+    ph = rng.normal(5.5, 0.3, 255)
     share = rng.lognormal(np.log(0.1) + 0.8 * (ph - 5.5), 0.15)
     drive = np.log(total / 25) + np.log(total * share / 2.5)
     table = {

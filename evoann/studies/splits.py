@@ -41,10 +41,12 @@ class Splits:
     """
 
     def __init__(self, X: Any, y: Any, test_size: int, repeats: int = 1, groups: Any = None, seed: int = 0) -> None:
-        self.X, self.y = pd.DataFrame(X), np.asarray(y)
+        self.X = pd.DataFrame(X)
+        self.y = np.asarray(y)
         if self.y.shape != (len(self.X),):
             raise EvoANNError(f"y must hold one value for each of {len(self.X)} rows; its shape is {self.y.shape}.")
-        self.test_size, self.repeats = whole_number("test_size", test_size), whole_number("repeats", repeats)
+        self.test_size = whole_number("test_size", test_size)
+        self.repeats = whole_number("repeats", repeats)
         self.group_names = None if groups is None else np.asarray(groups)
         schema = Schema.infer(self.X)
         targets = self.y[:, None] if self.y.dtype.kind == "f" else pd.factorize(self.y)[0]

@@ -36,7 +36,8 @@ def by_clusters(values: np.ndarray, y: np.ndarray, known: np.ndarray, scaler: Sc
     rng, rows = np.random.default_rng(0), distinct
     while len(rows) >= 2 * MIN_CLUSTERS:
         near = Neighbourhood.of(values, rows, scaler)
-        if (reach := _reach(near, y, is_thinned=len(rows) < len(distinct))) is not None:
+        reach = _reach(near, y, is_thinned=len(rows) < len(distinct))
+        if reach is not None:
             return _clusters(values, y, distinct, scaler, near, reach)[known]
         if len(rows) <= MIN_CLUSTERS * MAX_NEIGHBOURS:
             break
@@ -96,7 +97,8 @@ def _common_size(near: Neighbourhood) -> int:
     """The size of cluster that most rows are in, or 1."""
     if near.points.shape[1] == 1:  # points on a line fall into such clusters by chance
         return 1
-    keys, rows = _cluster_keys(near), len(near.judged)
+    keys = _cluster_keys(near)
+    rows = len(near.judged)
     best, best_excess = 1, MIN_EXCESS
     for size in range(2, min(keys.shape[1], len(near.rows) // MIN_CLUSTERS) + 1):
         chance = CHANCE_SHARES.get(size, CHANCE_SHARE_OF_LARGER)
@@ -111,7 +113,8 @@ def _reach_by_gaps(near: Neighbourhood) -> np.ndarray:
     """For each row, how many neighbours come before its widest gap; 0 where gaps are narrow, or too rare to count."""
     distances = near.distances[:, : max(2, len(near.rows) // MIN_CLUSTERS)]
     ratios = distances[:, 1:] / distances[:, :-1]
-    reach, widest = ratios.argmax(axis=1) + 1, ratios.max(axis=1)
+    reach = ratios.argmax(axis=1) + 1
+    widest = ratios.max(axis=1)
     anew = measured_anew(near.points, near.points[near.neighbours[:, 0]])
     for chance, min_ratio, min_share in (COMMON_GAPS, RARE_GAPS):
         ratio = max(min_ratio, near.gap_of_chance(chance))

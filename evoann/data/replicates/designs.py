@@ -40,7 +40,8 @@ def runs_of(settings: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     Where the usual setting has several rows, they may be assays of one run, and stay together. Only a setting with
     more rows than that, such as the centre, was surely run again.
     """
-    sizes, rows = np.bincount(settings), np.arange(len(settings))
+    sizes = np.bincount(settings)
+    rows = np.arange(len(settings))
     assays = int(np.quantile(sizes, 0.5, method="higher"))
     # Nothing could predict a level of a lone category that it has never seen.
     if assays == 1 or len(sizes) <= TOO_FEW_SETTINGS or categorical.tolist() == [True]:
@@ -56,7 +57,8 @@ def _level_counts(settings: np.ndarray) -> np.ndarray:
 
 def _is_plan(distinct: np.ndarray) -> bool:
     """Of several factors: a grid, or few levels that are balanced or make a mixture."""
-    count, levels = len(distinct), _level_counts(distinct)
+    count = len(distinct)
+    levels = _level_counts(distinct)
     if count > 2 and np.log(levels).sum() <= np.log(count / MIN_GRID_SHARE) + 1e-9:
         return True
     if levels.max() > min(MAX_LEVELS, count / MIN_SETTINGS_PER_LEVEL) or count <= len(levels):

@@ -52,7 +52,8 @@ def _wanders(values: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _are_sorted(columns: np.ndarray) -> np.ndarray:
-    rises, falls = (columns[1:] > columns[:-1]).sum(axis=0), (columns[1:] < columns[:-1]).sum(axis=0)
+    rises = (columns[1:] > columns[:-1]).sum(axis=0)
+    falls = (columns[1:] < columns[:-1]).sum(axis=0)
     return np.minimum(rises, falls) <= MIN_RETURNS * (rises + falls)
 
 

@@ -26,7 +26,8 @@ def by_whole_id(ids: pd.Series) -> np.ndarray:
 def by_ids(ids: pd.Series, values: np.ndarray, y: np.ndarray, scaler: Scaler) -> list[np.ndarray]:
     """Numberings of the rows, by the whole id and by its stem, where the data bear them out."""
     texts, codes = _encoded(ids)
-    whole, stems = _numbered(codes, texts), _stems(texts)
+    whole = _numbered(codes, texts)
+    stems = _stems(texts)
     found = []
     if len(whole) - count_of(whole) < MIN_REPEATS_TO_DOUBT or _are_related(whole, values, y, scaler):
         found.append(whole)

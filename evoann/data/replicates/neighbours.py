@@ -34,7 +34,8 @@ class Neighbourhood:
         size = int(np.clip(NEIGHBOURHOOD_CELLS // values.shape[1], MIN_NEIGHBOURHOOD_ROWS, NEIGHBOURHOOD_ROWS))
         judged = np.arange(len(rows))
         if len(rows) > size:
-            rows, judged = _nearest_the_middle(values, rows, scaler, size), np.arange(round(INNER_SHARE * size))
+            rows = _nearest_the_middle(values, rows, scaler, size)
+            judged = np.arange(round(INNER_SHARE * size))
         points = scaler.points(values[rows])
         squares = _squared_distances(points, points)
         np.fill_diagonal(squares, np.inf)

@@ -48,6 +48,8 @@ class DenseNetwork(Network):
     def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
         tables = self.tables(inputs, outputs, "unit {layer}.{unit}")
         for layer, (table, activation) in enumerate(zip(tables, (*self.activations, "linear"), strict=True), 1):
-            weights, units, sources = table.to_numpy(), list(table.index), list(table.columns[:-1])
+            weights = table.to_numpy()
+            units = list(table.index)
+            sources = list(table.columns[:-1])
             yield Numbers.matrix("weight", weights[:, :-1], sources, units, layer=layer, activation=activation)
             yield Numbers("bias", weights[:, -1], None, units, layer, activation)

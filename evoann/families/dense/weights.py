@@ -23,7 +23,8 @@ def resize(weights: Weights, hidden: tuple[int, ...], rng: np.random.Generator) 
     layers = list(weights.layers)
     for number, width in enumerate(hidden):
         incoming, outgoing = layers[number : number + 2]
-        if (extra := width - len(incoming)) < 0:
+        extra = width - len(incoming)
+        if extra < 0:
             kept = _strongest(tuple(layers), number, width)
             layers[number : number + 2] = incoming[kept], outgoing[:, np.append(kept, -1)]
         elif extra:
@@ -40,7 +41,8 @@ def add_layer(weights: Weights, width: int, rng: np.random.Generator) -> Weights
         width = len(below[-1])
         new = NEW_WEIGHT_SCALE * random_layer(width, width, rng) + np.eye(width, width + 1, dtype=np.float32)
         return Weights(weights.columns, (*below, new, last))
-    new, shared = random_layer(width, last.shape[1] - 1, rng), min(width, len(last))
+    new = random_layer(width, last.shape[1] - 1, rng)
+    shared = min(width, len(last))
     new[:shared] = last[:shared]
     return Weights(
         weights.columns,
@@ -81,6 +83,7 @@ def cross(first: Weights, second: Weights, shares: tuple[tuple[int, int], ...]) 
             kept = _strongest(parent.layers, number, share[side])
             rows = np.arange(len(kept)) + side * share[0]
             layers[number][rows[:, None], place] = parent.layers[number][kept[:, None], source]
-            source, place = np.append(kept, -1), np.append(rows, -1)
+            source = np.append(kept, -1)
+            place = np.append(rows, -1)
         layers[-1][:, place] += parent.layers[-1][:, source] / 2
     return Weights(first.columns, tuple(layers))

@@ -93,13 +93,15 @@ class Evidence:
 
     def loss(self, logs: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log of the likelihood times the prior, and its gradient. The outputs' size is solved for."""
-        scales, (sharpness, linear, noise) = np.exp(logs[:-3]), np.exp(logs[-3:]).tolist()
+        scales = np.exp(logs[:-3])
+        sharpness, linear, noise = np.exp(logs[-3:]).tolist()
         z, (rows, outputs) = self.x * scales[self.groups], self.y.shape
         products = z @ z.T
         covariance = linear * products
         if self.shape:
             squares = products * (-2 * sharpness**2)
-            squares += (lengths := np.diagonal(products) * sharpness**2)
+            lengths = np.diagonal(products) * sharpness**2
+            squares += lengths
             squares += lengths[:, None]
             answers = UNIT_SHAPES[self.shape](np.maximum(squares, 0, out=squares).copy())
             covariance += answers

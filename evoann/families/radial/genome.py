@@ -130,7 +130,8 @@ class RadialGenome(Genome):
         shape = pick((self, mate), rng).shape
 
         def blend(mine: Weights, theirs: Weights) -> Weights:
-            logs, other = np.log(mine.flat()), theirs.aligned(mine.columns).flat()
+            logs = np.log(mine.flat())
+            other = theirs.aligned(mine.columns).flat()
             return _from_logs(mine.columns, logs + share * (np.log(np.where(other > 0, other, np.exp(logs))) - logs))
 
         weights = tuple(map(blend, self.weights, mate.weights))
@@ -143,7 +144,8 @@ class RadialGenome(Genome):
         return replace(self, weights=(), steps=STEPS, rows=ROWS)
 
     def cost(self, problem: "Problem", space: "SearchSpace") -> float:
-        rows, columns = min(self.rows, problem.training_rows), problem.coded_width(self)
+        rows = min(self.rows, problem.training_rows)
+        columns = problem.coded_width(self)
         per_cell = 1.5 * columns + rows + EVIDENCE_CELL_PRODUCTS + 2 * ANSWER_PRODUCTS * len(self.layers)
         one_step = (rows**2 * per_cell + EVIDENCE_CALL_PRODUCTS) * SECONDS_PER_PRODUCT
         return self.steps * one_step + self._solve_cost(problem)

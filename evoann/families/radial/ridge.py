@@ -18,7 +18,8 @@ def cholesky_factor(make: Callable[[], np.ndarray], ridge: float) -> np.ndarray:
     for raises in range(RIDGE_RAISES):
         matrix = make()
         matrix.flat[:: len(matrix) + 1] += ridge * RIDGE_RAISE**raises
-        if factorise(factor := np.asfortranarray(matrix.T, np.float64)):
+        factor = np.asfortranarray(matrix.T, np.float64)
+        if factorise(factor):
             return factor
     raise EvoANNError("the units' answers overflowed. Scale the inputs")
 

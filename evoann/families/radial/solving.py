@@ -31,11 +31,13 @@ def solve_radial(
 ) -> RadialNetwork:
     """`scales` has one for each column of `x`. For classes `y` has a column of 0 and 1 for each, and gives logits."""
     rows = rng.permutation(len(x))[: MAX_SOLVED_CELLS // (units + min(x.shape))]
-    middle, mean = x.mean(axis=0, dtype=np.float64), np.average(y.astype(np.float64), 0, row_weights)
+    middle = x.mean(axis=0, dtype=np.float64)
+    mean = np.average(y.astype(np.float64), 0, row_weights)
     y, z, noise = y[rows], (x[rows] - middle) * scales, found.noise
     features = [found.linear**0.5 * z, np.ones((len(z), 1))]
     reach = scales * found.sharpness
-    centres = _centres(points := x[rows] * reach, units if shape else 0, rng)
+    points = x[rows] * reach
+    centres = _centres(points, units if shape else 0, rng)
     if shape and len(centres):
         # As in Nyström's method, the penalty on the units' weights is their answers to each other.
         exact, answer = centres.astype(np.float64), UNIT_SHAPES[shape]

@@ -50,7 +50,8 @@ def train_radial(genome: "RadialGenome", training: Training) -> Trained:
 
 def _groups(columns: np.ndarray, spectrum: Spectrum | None, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns that share a scale: an input's, or a band's. And the scales at which a band counts as one input."""
-    owners, scales = np.where((columns < 0) | is_product(columns), columns, columns // SLOTS), np.ones(len(columns))
+    owners = np.where((columns < 0) | is_product(columns), columns, columns // SLOTS)
+    scales = np.ones(len(columns))
     if spectrum:
         is_point = spectrum.holds(owners)
         owners[is_point] = spectrum.start + spectrum.band_of_point[owners[is_point] - spectrum.start]

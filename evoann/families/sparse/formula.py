@@ -222,10 +222,8 @@ def _results(member: Member, notation: Notation, sums: list[str]) -> list[Equati
             logs = _sum([(float(logarithm.center[i]), ""), (float(logarithm.scale[i]), value)])
             value = notation.call("sinh", notation.call("hold", logs, written(logarithm.ceiling[i])))
             base = center + scale * float(logarithm.offset[i])
-            center, scale = (
-                0 if np.isclose(base, 0, atol=1e-12 * abs(center)) else base,
-                scale * float(logarithm.gain[i]),
-            )
+            center = 0 if np.isclose(base, 0, atol=1e-12 * abs(center)) else base
+            scale = scale * float(logarithm.gain[i])
         value = _sum([(center, ""), (scale, value)])
         results.append(Equation(f"[{name}]", notation.call("max", "0", value) if outputs.floor[i] == 0 else value, i))
     return results

@@ -95,7 +95,8 @@ def add_link(parent: Parent, random: Random) -> SparseNetwork | None:
 
 def replace_link(parent: Parent, random: Random) -> SparseNetwork | None:
     """Another source takes a link's place."""
-    if not (smaller := remove_link(parent, random)):
+    smaller = remove_link(parent, random)
+    if not smaller:
         return None
     return add_link(Parent(smaller, parent.examples), random)
 
@@ -130,17 +131,20 @@ def add_unit(parent: Parent, random: Random) -> SparseNetwork:
 
 def add_product(parent: Parent, random: Random) -> SparseNetwork | None:
     """Of any source, and a column whose product with it follows the residuals."""
-    first, output = _new_source(parent, random), random.randrange(parent.examples.outputs)
+    first = _new_source(parent, random)
+    output = random.randrange(parent.examples.outputs)
     values = parent.examples.x[first] if first >= 0 else parent.derivatives.unit_values[unit_source(first)]
     ranked = np.argsort(-parent.derivatives.interactions(output, values), kind="stable")[:MAX_RANKED].tolist()
-    if (second := _among_first(ranked, random, 2 * FIRST_CHOICE)) == first:
+    second = _among_first(ranked, random, 2 * FIRST_CHOICE)
+    if second == first:
         return _with_unit(parent, "square", {first: 1.0, BIAS: 0.0}, output, random)
     return _with_unit(parent, PRODUCT, {first: -float(values.mean()), second: 0.0}, output, random)
 
 
 def change_activation(parent: Parent, random: Random) -> SparseNetwork | None:
     nodes = draft(parent.network)
-    if not (units := [node for node in nodes if node.activation in ACTIVATIONS]):
+    units = [node for node in nodes if node.activation in ACTIVATIONS]
+    if not units:
         return None
     unit = random.choice(units)
     unit.activation = random.choice([each for each in ACTIVATIONS if each != unit.activation])
@@ -150,8 +154,10 @@ def change_activation(parent: Parent, random: Random) -> SparseNetwork | None:
 def bend(parent: Parent, random: Random) -> SparseNetwork | None:
     """An output's links move into a new unit, which at first passes their sum on almost as it is."""
     nodes, units = draft(parent.network), parent.network.n_units
-    output, share = random.choice(nodes[units:]), random.choice((0.5, 1))
-    if not (moved := [source for source in output.links if source != BIAS and random.random() < share]):
+    output = random.choice(nodes[units:])
+    share = random.choice((0.5, 1))
+    moved = [source for source in output.links if source != BIAS and random.random() < share]
+    if not moved:
         return None
     activation, gain = random.choice((("tanh", 1.0), ("softplus", 0.5)))
     slope = random.choice((-0.6, 0.6))
@@ -168,17 +174,19 @@ def keep_training(parent: Parent, random: Random) -> SparseNetwork:
 
 def crossover(parent: Parent, mate: SparseNetwork, random: Random) -> SparseNetwork | None:
     """A whole unit of the mate, with the units that feed it, joins the parent's or takes the place of one."""
-    mine, theirs, units = draft(parent.network), draft(mate), parent.network.n_units
+    mine = draft(parent.network)
+    theirs = draft(mate)
+    units = parent.network.n_units
     output = random.randrange(parent.examples.outputs)
     offered = [source for source in theirs[mate.n_units + output].links if isinstance(source, Node)]
     own_kinds = [(node.activation, set(node.links)) for node in mine]
-    if not (offered := [unit for unit in offered if (unit.activation, set(unit.links)) not in own_kinds]):
+    offered = [unit for unit in offered if (unit.activation, set(unit.links)) not in own_kinds]
+    if not offered:
         return None
     unit, links = random.choice(offered), mine[units + output].links
     links[unit] = FAINT
-    if (
-        own := [source for source in links if isinstance(source, Node) and source is not unit]
-    ) and random.random() < 0.5:
+    own = [source for source in links if isinstance(source, Node) and source is not unit]
+    if (own) and random.random() < 0.5:
         del links[random.choice(own)]
         links[unit] = theirs[mate.n_units + output].links[unit]
     return finish([*theirs[: mate.n_units], *mine])

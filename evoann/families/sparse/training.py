@@ -39,7 +39,8 @@ class Examples:
         inputs: list[int] | None = None,
     ) -> "Examples":
         """From [rows, columns], and [rows, targets or classes]. Two classes need one output."""
-        order, padding = np.argsort(groups, kind="stable"), ((0, 0), (0, -len(x) % LANES))
+        order = np.argsort(groups, kind="stable")
+        padding = ((0, 0), (0, -len(x) % LANES))
         entropy = -float(weights @ (y * np.log(np.maximum(y, 1e-30))).sum(axis=1)) if classify else 0.0
         loss = sparse_kernel.SQUARED
         if classify:
@@ -60,7 +61,8 @@ class Examples:
 
     def train(self, network: SparseNetwork, steps: int, goal: float = np.inf) -> tuple[SparseNetwork, float]:
         """The network after up to so many steps, and its loss. It gives up early if it cannot reach the `goal`."""
-        weights, work = network.weights.copy(), self._work(network)
+        weights = network.weights.copy()
+        work = self._work(network)
         loss = sparse_kernel.train(
             _genes(network),
             weights,
@@ -80,7 +82,8 @@ class Examples:
         return self._assess(network, self.groups)[0] * self.scale
 
     def _assess(self, network: SparseNetwork, groups: np.ndarray) -> tuple[float, np.ndarray]:
-        whitening, work = np.zeros((network.size, network.size)), self._work(network)
+        whitening = np.zeros((network.size, network.size))
+        work = self._work(network)
         genes, weights = _genes(network), network.weights
         return sparse_kernel.assess(
             genes, weights, self.x, self.y, self.loss, self.ridge, groups, work, whitening
@@ -88,7 +91,10 @@ class Examples:
 
     def _linearised(self, network: SparseNetwork) -> tuple[np.ndarray, list["_Output"]]:
         """The values of its units, [units, rows], and each output's derivatives."""
-        genes, work, nodes, found = _genes(network), self._work(network), len(network.activations), []
+        genes = _genes(network)
+        work = self._work(network)
+        nodes = len(network.activations)
+        found = []
         residuals, jacobian = 3 * nodes + 1 + self.outputs, 3 * nodes + 1 + 2 * self.outputs
         for output in range(self.outputs):
             linked = np.empty(network.size, np.int64)

@@ -44,7 +44,8 @@ def blended(
         blends = np.where(
             np.isfinite(blends) & ~categorical, blends, np.where(rng.random((len(rows), 1)) < share, other, own)
         )
-        swapped, (row, column) = blends.copy(), np.nonzero(rng.random(own.shape, np.float32) < chance)
+        swapped = blends.copy()
+        row, column = np.nonzero(rng.random(own.shape, np.float32) < chance)
         swapped[row, column] = values[neighbours[rows[row], rng.integers(neighbours.shape[1], size=len(row))], column]
         return blends, swapped
 

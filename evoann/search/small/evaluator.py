@@ -46,7 +46,8 @@ class Evaluator:
             if self.fits(network):
                 return network, loss
             grown = Parent(network, examples)
-            if not (links := grown.dispensable()):
+            links = grown.dispensable()
+            if not links:
                 return None
             if loss + MIN_PRUNING_COST * grown.derivatives.saliencies[links[0]] * examples.scale / 2 > wanted:
                 return None
@@ -94,7 +95,8 @@ class Evaluator:
     def _pruned_category(self, first: Individual, id: int) -> Iterator[Individual]:
         """All levels of the most promising category, and then ever fewer. One level at a time would hardly show it."""
         examples, inputs = self.objective.examples, np.array(self.objective.examples.inputs)
-        levels, gains = np.bincount(inputs), Derivatives(first.network, examples).gains(0, -1)
+        levels = np.bincount(inputs)
+        gains = Derivatives(first.network, examples).gains(0, -1)
         fitting = (levels > 2) & ((levels + 1) * examples.outputs <= self.max_weights)
         if not fitting.any():
             return

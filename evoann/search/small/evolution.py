@@ -123,7 +123,9 @@ class Evolution:
 
     def _try_the_labels(self, taught: Objective, end: float) -> None:
         """Leaves the founders of the main search in the population."""
-        began, evaluator, trial = time.monotonic(), self._evaluator(self.teacher.labelled()), Population()
+        began = time.monotonic()
+        evaluator = self._evaluator(self.teacher.labelled())
+        trial = Population()
         for founder in islice(evaluator.founders(), self.goal.founders):
             trial.admit([founder])
             trial.ancestry[founder.id] = founder  # the next is its child, even if it did not survive
@@ -139,7 +141,8 @@ class Evolution:
         settled = self._retrained([trial.best], evaluator.objective, SETTLING_STEPS)[0]
         self.taught = not self._beats_the_teacher(settled, evaluator.objective)
         if self.taught:
-            founders, trial = self._retrained(trial.best_of_each_size, taught, 2), Population()
+            founders = self._retrained(trial.best_of_each_size, taught, 2)
+            trial = Population()
             trial.admit(replace(each, parents=(), operator="start") for each in founders)
             trial.log(self.evaluations)
         self.population = trial

@@ -46,16 +46,15 @@ class GivenNetwork(Evolution):
         teacher, schema = self.teacher, self.teacher.problem.schema
         start = _network(self.file, teacher.coding.labels(schema), teacher.problem.outputs)
         jitter = np.random.default_rng(teacher.seed).normal(0, ZERO_JITTER, start.size)
-        start, objective = (
-            start.with_weights(np.where(start.weights, start.weights, jitter)),
-            teacher.labelled(MAX_ROWS),
-        )
+        start = start.with_weights(np.where(start.weights, start.weights, jitter))
+        objective = teacher.labelled(MAX_ROWS)
         noise, trained = 1 if objective.classify else min(teacher.loss, 1) + 1e-3, []
         for ridge in RIDGES:
             examples = replace(objective.examples, ridge=ridge * noise)
             evaluator = self._evaluator(replace(objective, examples=examples))
             trained.append(evaluator.validated(0, (), "given", *examples.train(start, STEPS)))
-        self.finalists, self.work = [min(trained, key=lambda each: each.loss)], SmallWork(founders=1)
+        self.finalists = [min(trained, key=lambda each: each.loss)]
+        self.work = SmallWork(founders=1)
         self.population.admit(self.finalists)
         self.population.log(self.evaluations)
 
@@ -76,7 +75,8 @@ def check_links(file: SparseFile, table: Table) -> None:
 
 def _network(file: SparseFile, labels: list[str], outputs: Outputs) -> SparseNetwork:
     """Without the links from columns that these rows lack."""
-    known, units = Spellings(labels), dict[str, draft.Node]()
+    known = Spellings(labels)
+    units = dict[str, draft.Node]()
 
     def node(given: Links) -> draft.Node:
         links: dict[draft.Source, float] = {} if given.bias is None else {BIAS: given.bias}

@@ -26,8 +26,10 @@ def as_model(id: int, network: SparseNetwork, teacher: Teacher) -> Model:
     if teacher.logarithm:
         steps.append(teacher.logarithm)
     member = Member(id, 1.0, teacher.coding.only(np.array(network.columns, int)), tuple(steps))
-    exact, values = Model(problem.schema, problem.outputs, (member,)), teacher.values(CHECKED_ROWS)
-    wanted, allowed = exact.evaluate(values), TOLERANCE * np.array(problem.outputs.scale or 1)
+    exact = Model(problem.schema, problem.outputs, (member,))
+    values = teacher.values(CHECKED_ROWS)
+    wanted = exact.evaluate(values)
+    allowed = TOLERANCE * np.array(problem.outputs.scale or 1)
     for digits in range(MIN_DIGITS, MAX_DIGITS):
         model = _rounded_model(exact, member, digits)
         if (np.sqrt(np.mean((model.evaluate(values) - wanted) ** 2, axis=0)) <= allowed).all():
@@ -49,10 +51,12 @@ def _rounded_model(model: Model, member: Member, digits: int) -> Model:
     coding = replace(coding, asinh=Asinh(rounded(coding.asinh.knee)), scale=scaling)
     if outputs.classes is None:
         old_scale = np.array(outputs.scale)
-        center, scale = rounded(np.array(outputs.center), old_scale), rounded(old_scale)
+        center = rounded(np.array(outputs.center), old_scale)
+        scale = rounded(old_scale)
         outputs = replace(outputs, center=tuple(center.tolist()), scale=tuple(scale.tolist()))
         if logarithm:  # its gain and offset are chosen to be round in the target's own units
-            divisor, base = np.where(scale > 0, scale, 1), np.where(logarithm.offset != 0, 0, center)
+            divisor = np.where(scale > 0, scale, 1)
+            base = np.where(logarithm.offset != 0, 0, center)
             steps = rounded(logarithm.scale), rounded(logarithm.center, logarithm.scale), rounded(logarithm.ceiling)
             logarithm = Logarithm(*steps, rounded(logarithm.gain * old_scale) / divisor, (base - center) / divisor)
     network = small_network(model)

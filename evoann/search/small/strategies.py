@@ -31,11 +31,13 @@ class SparseGenetic:
         self.parents = {each.id: self.parents[each.id] for each in population.members if each.id in self.parents}
         for id in range(first_id, first_id + self.generation_size):
             chosen = population.tournament(random)
-            if not (parent := self.parents.get(chosen.id)):
+            parent = self.parents.get(chosen.id)
+            if not parent:
                 parent = self.parents[chosen.id] = Parent(chosen.network, self.evaluator.objective.examples)
             network, ids = None, [chosen.id]
             while not network:  # an operator may find nothing to work on
-                if (operator := random.choices(self.operators, cum_weights=self.odds)[0]) != "crossover":
+                operator = random.choices(self.operators, cum_weights=self.odds)[0]
+                if operator != "crossover":
                     network = operators.MUTATIONS[operator][0](parent, random)
                 elif network := operators.crossover(parent, (mate := population.tournament(random)).network, random):
                     ids.append(mate.id)
@@ -78,7 +80,8 @@ class SparseRandom:
     def network(self, point: dict[str, Any], random: Random) -> SparseNetwork:
         """Its units, while there is room; then direct links from the most promising columns."""
         outputs = constant(self.evaluator.objective.examples.outputs)
-        room, units = self.evaluator.max_weights - len(outputs), list[Node]()
+        room = self.evaluator.max_weights - len(outputs)
+        units = list[Node]()
         for unit in range(int(point["units"] * (min(MAX_UNITS, room // 3) + 0.999))):
             kind = point[f"kind{unit}"]
             names = "abcd"[: 2 if kind == PRODUCT else 1 + int(point[f"fan{unit}"] * 0.999 * MAX_FAN_IN)]

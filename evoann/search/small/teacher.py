@@ -77,9 +77,11 @@ class Teacher:
 
     @cached_property
     def coding(self) -> Coding:
-        if len((coding := self.full_coding).columns) <= MAX_COLUMNS:
+        coding = self.full_coding
+        if len(coding.columns) <= MAX_COLUMNS:
             return coding
-        x, y = coding.apply(self.values()), self._predict(self.values())
+        x = coding.apply(self.values())
+        y = self._predict(self.values())
         return coding.only(np.sort(most_alike(x, y)[:MAX_COLUMNS]))
 
     @cached_property
@@ -110,8 +112,11 @@ class Teacher:
 
     def taught(self) -> Objective:
         """A blend belongs to the group of the row that it starts from."""
-        rows, values, classify = self._rows(MAX_REAL_ROWS), self.values(), self.problem.classify
-        real_rows, targets = len(rows), self._predict(values)
+        rows = self._rows(MAX_REAL_ROWS)
+        values = self.values()
+        classify = self.problem.classify
+        real_rows = len(rows)
+        targets = self._predict(values)
         blend_count = min(TAUGHT_ROWS - real_rows, MAX_BLENDED_CELLS // values.shape[1])
         if blend_count > 0:
             rng = np.random.default_rng((*self.seed, 1))

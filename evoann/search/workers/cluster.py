@@ -70,7 +70,8 @@ class Cluster:
 
     def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
         with self._installed(SearchPlugin(shared)) as plugin:
-            submit, waits = Dispatcher(self.connection, plugin, self.check).submit, deque[Callable[[], Any]]()
+            submit = Dispatcher(self.connection, plugin, self.check).submit
+            waits = deque[Callable[[], Any]]()
             for item in items:
                 waits.append(submit(partial(_whole_search, job, item), math.inf, math.inf))
                 if len(waits) > QUEUED_SEARCHES * self.count:
@@ -80,7 +81,8 @@ class Cluster:
     def _table_plugin(self, values: np.ndarray) -> str:
         """The searches of a run share one table."""
         with self._lock:
-            if not (found := next((name for table, name in self._tables if table is values), None)):
+            found = next((name for table, name in self._tables if table is values), None)
+            if not found:
                 found = self._table_lifetime.enter_context(self._installed(TablePlugin(values)))
                 self._tables.append((values, found))
             return found

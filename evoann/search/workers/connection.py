@@ -46,7 +46,9 @@ class Connection:
 
     def await_workers(self, patience: float, deadline: float = float("inf")) -> None:
         """Count the workers' threads, waiting up to `patience` seconds until there is one."""
-        check, start, demand = until(deadline), time.monotonic(), None
+        check = until(deadline)
+        start = time.monotonic()
+        demand = None
         with self.explaining_errors():
             while not (threads := sum(self.client.nthreads().values())):
                 check()
@@ -63,7 +65,8 @@ def _require_our_python(versions: Any) -> None:
     ours = ".".join(platform.python_version_tuple()[:2])
     workers = {f"worker {address}": facts for address, facts in versions["workers"].items()}
     for name, facts in ({"scheduler": versions["scheduler"]} | workers).items():
-        if not (theirs := facts["host"]["python"]).startswith(f"{ours}."):
+        theirs = facts["host"]["python"]
+        if not theirs.startswith(f"{ours}."):
             version = ".".join(theirs.split(".")[:2])
             raise EvoANNError(f"The Dask {name} runs Python {version}. Start it with Python {ours}, as used here.")
 

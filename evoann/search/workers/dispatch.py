@@ -48,7 +48,8 @@ class Dispatcher:
 
     def _result(self, pending: _PendingTask) -> Any:
         for _ in range(MAX_TRIES):
-            if (result := self._wait(pending)) is not None:
+            result = self._wait(pending)
+            if result is not None:
                 return cloudpickle.loads(result)
             if time.monotonic() > pending.deadline - CLOCK_TOLERANCE_SECONDS:
                 raise Stopped
@@ -57,11 +58,13 @@ class Dispatcher:
         raise EvoANNError("The Dask workers keep giving up their tasks. Look in their logs, and restart them.")
 
     def _wait(self, pending: _PendingTask) -> bytes | None:
-        check, counted_at = until(pending.deadline, also=self.check), time.monotonic()
+        check = until(pending.deadline, also=self.check)
+        counted_at = time.monotonic()
         while not (pending.batch and pending.batch.done()):
             check()
             self.running = {batch for batch in self.running if not batch.done()}
-            if (idle := self.connection.threads - len(self.running)) > 0 and self.unsent:
+            idle = self.connection.threads - len(self.running)
+            if idle > 0 and self.unsent:
                 self._send(idle)
             futures.wait(self.running, min(POLL_SECONDS, pending.deadline - time.monotonic()), futures.FIRST_COMPLETED)
             if time.monotonic() > counted_at + RECOUNT_SECONDS:

@@ -47,7 +47,8 @@ class SearchPlugin(distributed.WorkerPlugin):
         """Each task's result, or None where it was stopped."""
         require_version(worker.address, __version__, self.version)
         if self.table:
-            if not (table := worker.plugins.get(self.table)):
+            table = worker.plugins.get(self.table)
+            if not table:
                 return []
             self.problem.values = table.values
         offset = time.time() + worker.scheduler_delay - time.monotonic()

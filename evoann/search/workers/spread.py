@@ -69,7 +69,8 @@ class Spread:
 
     def _in_threads(self, do: Callable[[str, Workers], None], names: list[str]) -> None:
         """Ctrl-C, or an error in one search, reaches the others as Ctrl-C, so that each saves its work."""
-        stop, errors = threading.Event(), list[BaseException]()
+        stop = threading.Event()
+        errors = list[BaseException]()
 
         def check() -> None:
             if stop.is_set():

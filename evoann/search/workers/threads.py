@@ -39,7 +39,8 @@ class Threads:
         if self.count == 1:
             yield run_when_awaited
             return
-        abandoned, pool = threading.Event(), single_blas_pool(self.count, "evoann")
+        abandoned = threading.Event()
+        pool = single_blas_pool(self.count, "evoann")
 
         def submit(task: Task, _: float, deadline: float) -> Callable[[], Any]:
             future = pool.submit(task, problem, until(deadline, abandoned, self.check))
