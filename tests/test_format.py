@@ -30,12 +30,13 @@ def test_a_saved_run_predicts_as_it_did(saved):
 
 def test_a_saved_run_opens_whole_and_extends(saved, cli):
     run = saved / "run"
-    before = evoann.open_run(run).state().history
+    before, settings = evoann.open_run(run).state().history, evoann.open_run(run).record.settings
     for command in (["inspect", run, "--genome", "best"], ["report", run], ["resume", run, "--evaluations", 16]):
         outcome = cli(*command)
         assert outcome.code == 0, outcome.err
     after = evoann.open_run(run).state().history
     assert len(after) == 16 and after[: len(before)] == before
+    assert evoann.open_run(run).record.settings == settings
 
 
 def test_a_format_1_run_carries_on_with_its_own_inputs_and_folds(cli, tmp_path, monkeypatch):
@@ -90,3 +91,11 @@ def test_a_saved_training_on_spectra_predicts_and_gives_its_genome_back(name, tm
     for number, file in enumerate([genome, saved / f"{name}.toml"]):
         options = {"target": "fat", "test": saved / "test.csv", "out": tmp_path / str(number), "n_jobs": 1}
         assert evoann.train(saved / "spectra.csv", file, **options).result["test"]["r2"] > 0.5
+
+
+def test_a_record_that_is_written_again_keeps_its_old_settings(tmp_path):
+    run = evoann.open_run(shutil.copytree(FIXTURES / "format-2-guesses", tmp_path / "saved") / "run")
+    settings = run.record.settings
+    run.update(status="finished")
+    assert "radial" in {each.genome.kind for each in settings.space.start}
+    assert evoann.open_run(run.folder).record.settings == settings

@@ -1,4 +1,7 @@
-"""Opening runs of formats 1 and 2. Each function turns what a file held then into what it would hold today."""
+"""Opening runs of formats 1 and 2. Each function turns what a file held then into what it would hold today.
+
+A run that is carried on has files of both forms, so each function leaves today's form as it is.
+"""
 
 import json
 import re
@@ -64,6 +67,8 @@ def _spell_out_format2_reading(data: dict[str, Any]) -> None:
 
 def _start(keys: Plain) -> Plain:
     """It had the genes of both families."""
+    if "kind" in keys:
+        return keys
     shared = ("coding", "target_coding", "scatter", "derivative", "window", "scaled", "small_table")
     if keys.get("radial"):
         names = [*shared, "radial", "scale_spread"]
@@ -74,6 +79,8 @@ def _start(keys: Plain) -> Plain:
 
 def _genome(genes: Plain) -> Plain:
     """A radial genome was a dense one with the trainer "exact"."""
+    if "kind" in genes:
+        return genes
     if genes["trainer"] != "exact":
         return genes | {"kind": "dense"}
     return genes | {
