@@ -19,6 +19,8 @@ from evoann.search.settings import Settings
 from evoann.search.small.population import EvolutionRecord
 from evoann.search.workers import Workers
 
+SIZES = (2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100, 200)  # round numbers of weights, for the size objective's table
+
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
@@ -50,9 +52,6 @@ def search_fold(
     seconds = time.monotonic() - search.began
     with single_blas_thread():
         return FoldResult(search, model, spent, seconds, model.evaluate(fold.test_values))
-
-
-SIZES = (2, 3, 4, 6, 8, 10, 15, 20, 30, 50, 100, 200)  # round numbers of weights, for the size objective's table
 
 
 def outcome_of(table: Table, fold: OuterFold, found: FoldResult, small: dict[str, Model]) -> SearchOutcome:

@@ -1,1 +1,1 @@
-"""A table as numbers, its folds and codings, the genome, and the finished model. It needs no compiler."""
+"""The steps of a model, the codings of its inputs, and the finished ensemble. It needs no compiler."""

@@ -16,6 +16,10 @@ from evoann.wording import counted, listed
 CONFIDENCE = 0.9
 SET_SEPARATOR = " | "
 
+GUESSES = 48  # their spread is then known to about a tenth
+USUAL_GAP_SHARE = 0.1  # gaps as common as this are among the held-out errors already
+BLOCK_CELLS = 2**22
+
 
 class Calibration:
     """Where the run cannot vouch for the model, it has no `confidence` and no columns, and its `notes` say why."""
@@ -89,11 +93,6 @@ def _calibration_rows(
         raise EvoANNError(f"{reason} Give --confidence {highest} or less.")
     notes.append(f"{reason} Give --confidence {highest} to get them.")
     return None
-
-
-GUESSES = 48  # their spread is then known to about a tenth
-USUAL_GAP_SHARE = 0.1  # gaps as common as this are among the held-out errors already
-BLOCK_CELLS = 2**22
 
 
 def guesses(model: Model, values: np.ndarray, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from evoann.search.small.teacher import Objective
 STEPS = 4  # of training, for a network that starts from trained weights
 PRUNED_STEPS = 2  # after a link has gone, since the other weights have made up for it already
 MIN_PRUNING_COST = 0.7  # a link is taken to cost at least this share of its saliency
-OVERFLOWED_LOSS = 1e30  # in place of a loss that overflowed: DEAP cannot rank NaN
+OVERFLOWED_LOSS = 1e30  # in place of a loss that overflowed: NaN cannot be ranked
 Goal = Callable[[int], float]  # from a size to the loss that is worth reaching
 
 

@@ -14,6 +14,12 @@ from evoann.search.libraries import quiet_optuna
 from evoann.search.small.evaluator import OVERFLOWED_LOSS, Evaluator
 from evoann.search.small.population import Individual, Population
 
+FRESH_STEPS = 25  # of training, for a network that starts from random weights
+MAX_UNITS, MAX_FAN_IN = 8, 4
+KINDS = (*ACTIVATIONS, PRODUCT)
+# A structure is a point in the unit cube, but for each unit's kind.
+NUMBERS = ("units", "direct", *(f"{name}{unit}" for unit in range(MAX_UNITS) for name in ("fan", "nest", *"abcd")))
+
 
 class SparseGenetic:
     generation_size = 16  # small generations learn most from each other
@@ -45,13 +51,6 @@ class SparseGenetic:
             if trained := self.evaluator.trained(network, goal=partial(population.to_beat, handicap=handicap)):
                 children.append(self.evaluator.validated(id, tuple(ids), operator, *trained))
         return children
-
-
-FRESH_STEPS = 25  # of training, for a network that starts from random weights
-MAX_UNITS, MAX_FAN_IN = 8, 4
-KINDS = (*ACTIVATIONS, PRODUCT)
-# A structure is a point in the unit cube, but for each unit's kind.
-NUMBERS = ("units", "direct", *(f"{name}{unit}" for unit in range(MAX_UNITS) for name in ("fan", "nest", *"abcd")))
 
 
 class SparseRandom:
