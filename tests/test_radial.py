@@ -63,7 +63,9 @@ def test_a_network_with_a_centre_for_each_row_predicts_as_a_gaussian_process_doe
     rng = np.random.default_rng(0)
     x, new = rng.uniform(-1, 1, (2, 150, 2))
     y = np.sin(3 * x[:, :1]) * x[:, 1:] + rng.normal(0, 0.1, (150, 1))
-    network = solve_radial(x, y, np.ones(2), Hyperparameters(np.ones(2), 1, 1e-9, 0.01), "gauss", 150, None, rng)
+    network = solve_radial(
+        x, y, np.arange(len(x)), np.ones(2), Hyperparameters(np.ones(2), 1, 1e-9, 0.01), "gauss", 150, None, rng
+    )
     process = GaussianProcessRegressor(kernels.RBF(0.5**0.5) + 1, alpha=0.01, optimizer=None).fit(x, y - y.mean())
     np.testing.assert_allclose(network.apply(new)[:, 0], process.predict(new) + y.mean(), atol=0.01)
 
@@ -72,7 +74,9 @@ def test_a_network_with_a_centre_for_each_row_predicts_as_a_gaussian_process_doe
 def test_no_centre_is_a_row_even_among_copies_and_on_a_grid(seed, rows, columns, levels):
     rng = np.random.default_rng(seed)
     x, usual = rng.integers(levels, size=(rows, columns)).astype(float), Hyperparameters.usual(columns)
-    network = solve_radial(x, rng.normal(size=(rows, 1)), np.ones(columns), usual, "matern", 30, None, rng)
+    network = solve_radial(
+        x, rng.normal(size=(rows, 1)), np.arange(rows), np.ones(columns), usual, "matern", 30, None, rng
+    )
     assert len(network.centres) <= 30 and np.isfinite(network.apply(x)).all()
     assert cdist(network.centres / network.scales, x).min(initial=1) > 1e-4
 

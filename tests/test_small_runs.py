@@ -2,8 +2,6 @@
 
 import re
 import runpy
-import shutil
-import subprocess
 import zipfile
 from dataclasses import replace
 from unittest import mock
@@ -12,10 +10,11 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from spreadsheet import calculated
 
 import evoann
-from evoann.families.sparse.formula import formula
 from evoann.families.sparse.network import BIAS, FirstClass, SparseNetwork, is_small, small_network
+from evoann.inspection.formula import formula
 from evoann.model.ensemble import Member, Model
 
 pytestmark = pytest.mark.usefixtures("no_reports")
@@ -101,22 +100,11 @@ def test_the_formula_is_the_model(every_kind_of_unit):
     np.testing.assert_allclose(found, model.evaluate(model.matrix(samples))[:, -found.shape[1] :], atol=1e-9)
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_the_workbook_predicts_pasted_rows(every_kind_of_unit, tmp_path):
-    import openpyxl
-
     model = every_kind_of_unit
-    book = openpyxl.load_workbook(evoann.export(model, "excel", tmp_path / "model.xlsx"))
-    for row, cells in enumerate(NEW.astype(object).where(NEW.notna(), None).replace(-np.inf, "<LOD").to_numpy(), 2):
-        for column, value in enumerate(cells, 1):
-            book["Predict"].cell(row, column, value).data_type = "s" if isinstance(value, str) else "n"
-    book.save(tmp_path / "pasted.xlsx")
-    profile = f"-env:UserInstallation={(tmp_path.parent / 'office').as_uri()}"
-    subprocess.run(["soffice", profile, "--headless", "--convert-to", "csv", "pasted.xlsx"], cwd=tmp_path, check=True)
-    found, first = pd.read_csv(tmp_path / "pasted.csv")[: len(NEW)], 3 + (model.classes_ is not None)
-    np.testing.assert_allclose(
-        found.iloc[:, first : first + model.outputs.count], model.evaluate(model.matrix(NEW)), atol=1e-8
-    )
+    found = calculated(model, NEW.replace(-np.inf, "<LOD"), tmp_path / "model.xlsx")
+    results = found.filter(regex="^prediction_|^probability_")
+    np.testing.assert_allclose(results, model.evaluate(model.matrix(NEW)), atol=1e-8)
     assert model.classes_ is None or found["prediction"].tolist() == model.predict(NEW).tolist()
 
 

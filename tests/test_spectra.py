@@ -1,6 +1,4 @@
 import runpy
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import savgol_filter
+from spreadsheet import calculated
 from test_export import assert_same, run_onnx
 
 import evoann
@@ -16,7 +15,7 @@ from evoann import EvoANNError, inspection
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Table
 from evoann.families.genes import RandomSampler
-from evoann.families.sparse.formula import formula
+from evoann.inspection.formula import formula
 from evoann.model.coding import fit_coding
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.scoring.baselines import linear_predictions
@@ -254,19 +253,9 @@ def test_the_formula_of_a_pretreated_network_is_the_model(small):
     np.testing.assert_allclose(found, small.evaluate(small.matrix(table)), rtol=1e-7)
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
-def test_the_workbook_pretreats_pasted_spectra(searched, tmp_path):
-    import openpyxl
-
-    model = searched[0].model("small")
-    table = beside_others(simulated(2, 2)[0])[model.inputs]
-    assert model.members[0].coding.pretreatment
-    book = openpyxl.load_workbook(evoann.export(model, "excel", tmp_path / "model.xlsx"))
-    book["Predict"].delete_rows(4, 500)
-    for row, cells in enumerate(table.to_numpy(), 2):
-        for column, value in enumerate(cells, 1):
-            book["Predict"].cell(row, column, value)
-    book.save(tmp_path / "pasted.xlsx")
-    profile = f"-env:UserInstallation={(tmp_path.parent / 'office').as_uri()}"
-    subprocess.run(["soffice", profile, "--headless", "--convert-to", "csv", "pasted.xlsx"], cwd=tmp_path, check=True)
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "pasted.csv")["prediction"], model.predict(table), atol=1e-8)
+def test_the_workbook_pretreats_pasted_spectra(small, tmp_path):
+    table = beside_others(simulated(3, 2)[0])[small.inputs]
+    table.iloc[2, 20] = np.nan
+    found = calculated(small, table, tmp_path / "model.xlsx")
+    np.testing.assert_allclose(found["prediction"][:2], small.predict(table[:2]), rtol=1e-7)
+    assert found["warning"].tolist() == ["", "", "Check the spectrum: it cannot be read"]

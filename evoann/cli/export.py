@@ -26,7 +26,7 @@ def export(
 ) -> None:
     """Write a run's model as ONNX, Python, a table of weights, equations or a workbook; or its search for Optuna."""
     import evoann
-    from evoann.exporting.formats import format_of, genome_for
+    from evoann.exporting.formats import exported_genome, format_of, score_words
     from evoann.families.sparse.network import is_small
 
     run = evoann.open_run(folder)
@@ -37,11 +37,16 @@ def export(
         evaluations = len(run.state().history)
         summary = f"Added a study of {counted(evaluations, 'evaluation')} to {out}"
         return print_json(facts | {"evaluations": evaluations}) if json else print(summary)
-    model = run.model(genome_for(format, genome))
+    exported = exported_genome(run, format, genome)
+    model = run.model(exported)
+    score = score_words(run, exported)
     if json:
-        return print_json(facts | {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights})
+        facts |= {"inputs": model.inputs, "networks": len(model.members), "weights": model.n_weights}
+        return print_json(facts | {"score": score or None})
     trained = ", trained on simulated data" if run.record.data.simulated else ""
     print(f"Wrote {out}: {counted(len(model.members), 'network')}, {counted(model.n_weights, 'weight')}{trained}.")
     if genome is not None and not is_small(model) and not run.model().part(model.members[0].genome):
         print("The run's model does not hold this genome, so these are its networks from validation.")
+    if score:
+        print(score)
     print(f"It needs {counted(len(model.inputs), 'input')}: {listed(model.inputs, 15)}.")

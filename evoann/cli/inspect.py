@@ -1,4 +1,5 @@
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -46,6 +47,7 @@ def inspect(
     if genome is None:
         tables = {"top": genomes.top(top), "front": genomes.front(), "ensemble": genomes.ensemble()}
         tables["networks"] = genomes.networks()
+        facts["formula"] = genomes.formula
     else:
         found = genomes.genome(genome)
         tables = {"ancestry": genomes.ancestry(genome)}
@@ -104,7 +106,10 @@ def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFram
     if top.empty:
         return print("No genome has been scored yet.")
     networks = genomes.networks()
-    if len(networks):
+    equation = genomes.formula
+    if equation:
+        print(f"\nThe model: a quadratic, in the table's own units\n\n{indent(equation, '  ')}")
+    elif len(networks):
         print(f"\nThe model: the weighted mean of {counted(len(networks), 'network')}")
         rows = [
             [each.network, f"{each.share:.0%}", each.genome, _coding(each), each.layers, f"{each.weights:,}"]
@@ -116,7 +121,7 @@ def _print_overview(genomes: "Genomes", top: "pd.DataFrame", front: "pd.DataFram
     print("\nFront: each is the best of its size")
     _print_genomes(front, full)
     print(f"\nOne in full: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', top['id'][0])}")
-    if genomes.run.has_small:
+    if genomes.run.has_small and not equation:
         print(f"The small network: {shell_words('evoann', 'inspect', genomes.run.folder, '--genome', 'small')}")
 
 

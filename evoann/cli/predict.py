@@ -1,14 +1,16 @@
 """`evoann predict`: a run's predictions for new samples."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from evoann.cli.output import Json, note, print_json
+from evoann.cli.output import Json, note, print_json, print_table
 from evoann.cli.search_options import RunFolder
 from evoann.cli.table_options import FOR_SAMPLES, reads_table
-from evoann.wording import counted
+from evoann.wording import counted, number
 
 PRINTED_DECIMALS = 4  # of a probability; a file and JSON keep every digit
 
@@ -57,7 +59,26 @@ def predict(
         samples = frame.astype(object).where(frame.notna(), None).to_dict("records")
         print_json({"run": folder, "rows": len(frame), **facts, "out": out, "predictions": samples})
         return
+    if facts["test"]:
+        with redirect_stdout(sys.stdout if out else sys.stderr):  # a pipe gets the predictions alone
+            _print_test(facts["test"], facts["confidence"], run.record.score_kind)
     for message in facts["notes"]:
         note(message)
     if out:
         note(f"Wrote {counted(len(frame), 'prediction')} to {out}")
+
+
+def _print_test(test: dict[str, Any], confidence: float | None, score_kind: str) -> None:
+    held_out = test["held_out"] or {}
+    columns = {"these rows": test, f"the run, {score_kind}": held_out, **test.get("by_target", {})}
+    print(f"\nScores on {counted(test['rows'], 'measured row')}")
+    metrics = dict.fromkeys(name for each in columns.values() for name in each if isinstance(each[name], float))
+    rows = [
+        [metric, *("" if each.get(metric) is None else number(each[metric]) for each in columns.values())]
+        for metric in metrics
+    ]
+    print_table(["", *columns], rows)
+    if confidence:
+        print(f"  Coverage is the share whose interval or set holds the measured value. It should be {confidence:g}.")
+    if test["worse_than_held_out"] is False:
+        print(f"The errors are within what the run's {score_kind} errors allow.")

@@ -9,8 +9,9 @@ import typer
 from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED
 from evoann.experiment.launch import Interrupted
-from evoann.families.sparse.formula import formula
 from evoann.inspection import Findings
+from evoann.inspection.formula import formula
+from evoann.model.surface import is_quadratic
 from evoann.progress import progress_bar
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
@@ -49,6 +50,9 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         origin = "as given" if run.record.settings.genome else f"the best of {small.evaluations:,}"
         print(f"\nModel: one network of {counted(small.weights, 'weight')}, {origin}\n")
         print(indent(formula(run.model(), notes=False), "  "))
+    elif is_quadratic(findings.model):
+        print("\nModel: a quadratic, in the table's own units\n")
+        print(indent(formula(findings.model, notes=False), "  "))
     else:
         _print_model(run.summary, bool(run.record.settings.genome))
     print(f"\nReport:  {run.folder / 'report.html'}\nInspect: {shell_words('evoann', 'inspect', run.folder)}")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.cell_text import Spellings, is_gap_code, level_text, numbers_among, read_number, tidy
 from evoann.data.dates import ISO, date_formats, holds_dates, read_dates
-from evoann.data.spelling import Spellings, match_columns, missing_columns_advice, tidy, usual_spellings
+from evoann.data.spelling import match_columns, missing_columns_advice, usual_spellings
 from evoann.errors import EvoANNError
 from evoann.wording import listed
 
@@ -27,6 +28,9 @@ class Schema:
     levels: tuple[tuple[str, ...] | None, ...]  # None for a numeric input
     # The usual format of each input that is a date. A table's fingerprint holds the repr, and the day numbers.
     dates: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+    gap_codes: tuple[str, ...] = field(default=(), repr=False)  # as --missing declared them
+    # What 1% stands for, in each input that may be written with the sign.
+    one_percent: dict[str, float] = field(default_factory=dict, repr=False, hash=False)
 
     @classmethod
     def infer(cls, table: pd.DataFrame | np.ndarray) -> "Schema":
@@ -64,20 +68,24 @@ class Schema:
             if table.ndim != 2 or table.shape[1] != len(self.names):
                 raise EvoANNError(f"Expected rows of {len(self.names)} inputs, got an array of shape {table.shape}.")
             if table.dtype.kind in "biuf":
-                return self._finite(np.asarray(table, np.float64), needed)
+                return self._checked(np.asarray(table, np.float64), needed)
             table = pd.DataFrame(table, columns=self.names)
         places = self.places(table, needed)
         is_plain = np.array([kind.kind in "biuf" for kind in table.dtypes.tolist()])[places] & self._is_number[needed]
         is_whole = np.array_equal(places[is_plain], np.arange(table.shape[1]))
         numbers = (table if is_whole else table.take(places[is_plain], axis=1)).to_numpy(np.float64, na_value=np.nan)
         if is_plain.sum() == len(self.names):
-            return self._finite(numbers, needed)
+            return self._checked(numbers, needed)
         values = np.full((len(table), len(self.names)), np.nan, order="F")
         values[:, needed[is_plain]] = numbers
         for i, place in zip(needed[~is_plain], places[~is_plain], strict=True):
-            column, form = table.iloc[:, place], self.dates.get(self.names[i])
-            values[:, i] = read_dates(column, form) if form else _column(column, self.levels[i])
-        return self._finite(values, needed)
+            values[:, i] = self._read_column(i, table.iloc[:, place])
+        return self._checked(values, needed)
+
+    def is_blank(self, column: pd.Series) -> np.ndarray:
+        """Of each cell: whether it is empty, or holds a gap code."""
+        codes, cells = pd.factorize(column)
+        return np.array([*(is_gap_code(cell, ("", *self.gap_codes)) for cell in cells), True])[codes]
 
     def places(self, table: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
         """Of these inputs among the table's columns. Names are nearly always spelt exactly, which is quick to find."""
@@ -109,17 +117,30 @@ class Schema:
                 )
         return table
 
-    def _finite(self, values: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    def _read_column(self, input: int, column: pd.Series) -> np.ndarray:
+        name, levels = self.names[input], self.levels[input]
+        if name in self.dates:
+            return read_dates(column.mask(self.is_blank(column)) if self.gap_codes else column, self.dates[name])
+        _refuse_times(column)
+        codes, cells = pd.factorize(column)
+        if levels is not None:
+            known = Spellings(levels)
+            return np.array([*(known.find(level_text(cell)) for cell in cells), None], float)[codes]
+        try:
+            numbers = [read_number(cell, self.gap_codes, self.one_percent.get(name)) for cell in cells]
+        except ValueError as error:
+            raise EvoANNError(f"Input {name!r} is numeric, but {error}. Correct that value.") from None
+        return np.array([*numbers, np.nan])[codes]
+
+    def _checked(self, values: np.ndarray, needed: np.ndarray) -> np.ndarray:
+        """With gaps in place of their codes. Infinity is refused."""
+        for code in numbers_among(self.gap_codes):
+            values = np.where((values == code) & ~self.categorical, np.nan, values)
         infinite = values == np.inf
         if infinite.any() and len(cells := np.argwhere(infinite[:, needed])):
             row, name = cells[0, 0], self.names[needed[cells[0, 1]]]
             raise EvoANNError(f"Input {name!r} is infinity in row {row}. Give a number, or NaN for a missing value.")
         return values
-
-
-def _spelling(value: Any) -> str:
-    """A level's text; 2.0 is 2, since one gap turns a column of integers into floats."""
-    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 
 def _date_format(column: pd.Series) -> str | None:
@@ -140,10 +161,10 @@ def _levels(column: pd.Series) -> tuple[str, ...] | None:
         counts = column.value_counts()
         words = np.isnan(pd.to_numeric(counts.index, errors="coerce").to_numpy(float, na_value=np.nan))
         if counts[words].sum() <= 0.2 * counts.sum() and (len(counts) > 10 or not words.any()):
-            return None  # numbers; `_column` names any stray word among them
+            return None  # numbers; `_read_column` names any stray word among them
     spellings: Counter[str] = Counter()
     for value, count in column.value_counts(sort=False).items():
-        if count and (text := tidy(_spelling(value))):
+        if count and (text := tidy(level_text(value))):
             spellings[text] += count
     return tuple(sorted(set(usual_spellings(spellings).values())))
 
@@ -153,18 +174,6 @@ def _refuse_times(column: pd.Series) -> None:
     kind = pd.api.types.infer_dtype(column)
     if column.dtype.kind in "mMc" or kind.startswith(("date", "time", "period")):
         raise EvoANNError(f"Input {column.name!r} holds {kind} values. Drop it, or turn it into numbers.")
-
-
-def _column(column: pd.Series, levels: tuple[str, ...] | None) -> np.ndarray:
-    _refuse_times(column)
-    if levels is None:
-        try:
-            return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(np.float64)
-        except ValueError as error:
-            raise EvoANNError(f"Input {column.name!r} is numeric, but {error}. Correct that value.") from None
-    codes, found = pd.factorize(column)
-    known = Spellings(levels)
-    return np.array([*(known.find(_spelling(value)) for value in found), None], float)[codes]
 
 
 def as_pandas(table: Any) -> Any:

@@ -1,37 +1,15 @@
-"""When two pieces of text are the same name or label."""
+"""Finding a column or a label by its name, however that is spelt."""
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
-from functools import cached_property
 
+from evoann.data.cell_text import Spellings, key
 from evoann.errors import EvoANNError
 
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\u200e\u200f\u2060\ufeff]")
 NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
-_DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
-_SCIENTIFIC = re.compile(r"-?\d[.,]\d+e[+-]\d+")  # as instruments write wavelengths; 1E2 may be a well
-
-
-def tidy(text: str | None) -> str:
-    """The text as its writer saw it: no stray spaces, invisible characters or leftover quotes."""
-    text = " ".join(_INVISIBLE.sub("", text or "").split())
-    if len(text) > 1 and text[0] == text[-1] == '"' and text.count('"') == 2:
-        text = text[1:-1].strip()
-    return unicodedata.normalize("NFC", text)
-
-
-def key(text: str | None) -> str:
-    """Equal for texts that differ only in spaces, letter case, width, a full stop or how a number is written."""
-    text = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    if _SCIENTIFIC.fullmatch(text):
-        return f"{float(text.replace(',', '.')):.12g}"
-    if number := _DECIMAL.fullmatch(text):
-        return f"{number[1]}.{number[2]}" if number[2].strip("0") else number[1]
-    return text.removesuffix(".") or text
 
 
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:
@@ -44,28 +22,6 @@ def usual_spellings(counts: Counter[str]) -> dict[str, str]:
         text: text if keys[text] in genotypes else usual.setdefault(keys[text], text)
         for text, _ in counts.most_common()
     }
-
-
-class Spellings:
-    """Finds a text among known ones: spelt exactly if it can, or else by its key."""
-
-    def __init__(self, known: Iterable[str]) -> None:
-        self._known = list(known)
-        self._exact = {text: position for position, text in reversed(list(enumerate(self._known)))}
-
-    @cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, text in enumerate(self._known):
-            positions.setdefault(key(text), []).append(position)
-        return positions
-
-    def find(self, text: str) -> int | None:
-        position = self._exact.get(text if text in self._exact else tidy(text))
-        if position is not None:
-            return position
-        alike = self._by_key.get(key(text), [])
-        return alike[0] if len(alike) == 1 else None
 
 
 def match_columns(needed: Iterable[str], names: Sequence[str], trained: Collection[str]) -> dict[str, int]:

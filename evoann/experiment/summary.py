@@ -4,6 +4,7 @@ import numpy as np
 
 from evoann.experiment.data import RunData
 from evoann.families.sparse.network import is_small, small_network
+from evoann.model.surface import is_quadratic
 from evoann.prediction.domain import Domain
 from evoann.runs import Run
 from evoann.runs.records import (
@@ -77,7 +78,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         for name in scored[0].small_predictions
     }:
         run.write_small_held_out(small)
-        summary.small = _small_score(run, held, small[SMALL])
+        summary.small = None if is_quadratic(model) else _small_score(run, held, small[SMALL])
         summary.sizes = _by_size(run, held.y, small, scored) or None
     with single_blas_thread():
         run.write_domain(Domain.of(model, run.sample()))

@@ -10,23 +10,26 @@ from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
 from evoann.exporting.weights import weight_table
-from evoann.families.sparse.formula import formula
-from evoann.families.sparse.network import is_small
+from evoann.inspection.formula import formula, has_formula
 from evoann.model.ensemble import Model
+from evoann.model.surface import is_quadratic
+from evoann.prediction.basis import RunBasis
 from evoann.runs import Run, open_run
 from evoann.runs.records import SMALL
+from evoann.scoring.intervals import scores
+from evoann.scoring.metrics import metric_words
 from evoann.storage.files import write_bytes
 from evoann.storage.tables import write_table
-from evoann.wording import counted, data_name
+from evoann.wording import counted, data_name, number
 
 SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv", "formula": ".txt", "excel": ".xlsx", "optuna": ".db"}
-EQUATION_FORMATS = ("formula", "excel")  # only a small network has these
+EQUATION_FORMATS = ("formula", "excel")  # only a small network or a quadratic has these
 
 
 def export(
     source: Any, format: str | None, out: str | PathLike[str], genome: int | str | None = None, overwrite: bool = False
 ) -> Path:
-    """Write a model, with its codings and ensemble, as onnx, python or csv; or a small network, as formula or excel.
+    """Write a model, with its codings and ensemble, as onnx, python or csv; or its equations, as formula or excel.
 
     With no format, `out`'s suffix decides. `source` is a run or its folder, a model, or a fitted estimator. The format
     optuna is for the search instead: it adds the evaluations to an SQLite file, as a study.
@@ -36,7 +39,8 @@ def export(
     if format == "optuna":
         return _add_study(source, out, genome)
     run = open_run(source) if isinstance(source, Run | str | PathLike) else None
-    model = run.model(genome_for(format, genome)) if run else _own_model(source, genome)
+    genome = exported_genome(run, format, genome) if run else genome
+    model = run.model(genome) if run else _own_model(source, genome)
     check_destination(out, overwrite, run)
     about: dict[str, Any] = {"evoann": __version__}
     if run:
@@ -45,7 +49,7 @@ def export(
         write_table(weight_table(model), out)
         return out
     if format in EQUATION_FORMATS:
-        content = _equations(model, format, run)
+        content = _equations(model, format, run or source, genome)
     else:
         content = script(model, about).encode() if format == "python" else _onnx(model, about)
     write_bytes(out, content)
@@ -66,24 +70,49 @@ def format_of(format: str | None, out: Path) -> str:
     return format
 
 
-def genome_for(format: str, genome: int | str | None) -> int | str | None:
-    """An ensemble has no formula, so a run's small network is meant."""
-    return SMALL if genome is None and format in EQUATION_FORMATS else genome
+def exported_genome(run: Run, format: str, genome: int | str | None) -> int | str | None:
+    """An ensemble has no formula, so its small network is meant."""
+    needs_small = genome is None and format in EQUATION_FORMATS and not is_quadratic(run.model())
+    return SMALL if needs_small else genome
 
 
-def _equations(model: Model, format: str, run: Run | None) -> bytes:
-    if not is_small(model):
+def score_words(run: Run, genome: int | str | None) -> str:
+    """How good an export is. A small network can be far worse than the model, whose score people will have seen."""
+    small = run.small_name(genome)
+    if not run.finished or (genome is not None and not small):
+        return ""
+    record, metric = run.record, run.record.headline_metric
+    name = f"{record.score_kind.capitalize()} {metric_words(metric)}"
+    whole = number(run.summary.test[metric])
+    if not small or (small == SMALL and record.settings.only_small):
+        return f"{name}: {whole}."
+    held = run.held_out(small)
+    own = number(scores(held.y, held.predictions)[metric])
+    return f"{name}: {own} for this small network, and {whole} for the run's whole model."
+
+
+def _equations(model: Model, format: str, source: Any, genome: int | str | None) -> bytes:
+    """`source` is an open run, a fitted estimator or the model."""
+    if not has_formula(model):
         raise EvoANNError(
-            "Only a small network can be written as equations. Give --genome small, or fit with max_weights."
+            "Only a small network or a quadratic can be written as equations. "
+            "Give --genome small, or fit with max_weights."
         )
-    trained = f", trained on {data_name(run.record.data.name, run.record.data.simulated)}" if run else ""
-    heading = f"A network of {counted(model.n_weights, 'weight')}, evolved by evoann {__version__}{trained}."
-    measured_in = run.record.data.reading.measured_in if run else {}
+    what = (
+        "A quadratic, fitted" if is_quadratic(model) else f"A network of {counted(model.n_weights, 'weight')}, evolved"
+    )
+    heading = [f"{what} by evoann {__version__}."]
+    measured_in, basis = {}, getattr(source, "_basis", None)
+    if isinstance(source, Run):
+        data = source.record.data
+        heading[0] += f" Trained on {data_name(data.name, data.simulated)}."
+        heading += filter(None, [score_words(source, genome)])
+        measured_in, basis = data.reading.measured_in, RunBasis(source, genome)
     if format == "formula":
-        return f"{heading}\n\n{formula(model, measured_in)}\n".encode()
+        return "\n".join([*heading, "", formula(model, measured_in), ""]).encode()
     from evoann.exporting.workbook import workbook
 
-    return workbook(model, heading, measured_in)
+    return workbook(model, heading, measured_in, basis.sample.values if basis else None)
 
 
 def _own_model(source: Any, genome: int | str | None) -> Model:

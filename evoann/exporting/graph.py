@@ -8,17 +8,22 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from evoann.data.cell_text import numbers_among
+from evoann.exporting.spellings import level_patterns
 from evoann.exporting.tracing import Call, Program, Value, cannot_write, trace
 from evoann.model.ensemble import Model
 
-OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8  # what runtimes have read since 2022
+# Each with its version of the file format. Runtimes have read the first since 2022, and patterns of text since 2024.
+OPSET_FOR_NUMBERS, OPSET_FOR_CATEGORIES = (17, 8), (20, 9)
+FIRST_OPSET_WITH_AXES_AS_INPUT = 18
 MAX_SQUARED = 1e150  # its square is still a float
 
 Operand = str | float | np.ndarray  # a value's name, or a constant
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -31,6 +36,11 @@ class Graph:
 
     def double(self, value: Operand) -> str:
         return self("Cast", value, to=TensorProto.DOUBLE)
+
+    def reduced(self, operator: str, value: str, axis: int, keepdims: bool) -> str:
+        if self.opset < FIRST_OPSET_WITH_AXES_AS_INPUT:
+            return self(operator, value, axes=[axis], keepdims=keepdims)
+        return self(operator, value, np.array([axis]), keepdims=keepdims)
 
     def _constant(self, value: float | np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
@@ -92,8 +102,8 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "vecdot": lambda graph, x, y: graph("ReduceSum", graph("Mul", x, y), np.array([-1]), keepdims=0),
     "einsum": lambda graph, equation, *operands: graph("Einsum", *operands, equation=equation),
     "sum": lambda graph, x, axis, keepdims=False: graph("ReduceSum", x, np.array([axis]), keepdims=keepdims),
-    "mean": lambda graph, x, axis, keepdims=False: graph("ReduceMean", x, axes=[axis], keepdims=keepdims),
-    "max": lambda graph, x, axis, keepdims=False: graph("ReduceMax", x, axes=[axis], keepdims=keepdims),
+    "mean": lambda graph, x, axis, keepdims=False: graph.reduced("ReduceMean", x, axis, keepdims),
+    "max": lambda graph, x, axis, keepdims=False: graph.reduced("ReduceMax", x, axis, keepdims),
     "take": lambda graph, x, places, axis: graph("Gather", x, places, axis=axis),
     "hstack": lambda graph, parts: graph("Concat", *parts, axis=1),
     "expand_dims": lambda graph, x, axis: graph("Unsqueeze", x, np.array([axis])),
@@ -106,10 +116,12 @@ UNCONVERTED = {"where": (0,), "take": (1,), "einsum": (0,), "invert": (0,), "bit
 
 def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
     """Its inputs are `numbers` and `categories`, each only if needed; the metadata names their columns."""
-    graph, schema, outputs = Graph(), model.schema, model.outputs
+    schema, outputs = model.schema, model.outputs
     numeric = np.flatnonzero(model.support_ & ~schema.categorical)
     categorical = np.flatnonzero(model.support_ & schema.categorical)
-    parts = ["numbers"] if len(numeric) else []
+    opset, ir_version = OPSET_FOR_CATEGORIES if len(categorical) else OPSET_FOR_NUMBERS
+    graph = Graph(opset)
+    parts = [_without_codes(graph, "numbers", schema.gap_codes)] if len(numeric) else []
     parts += [_level_numbers(graph, column, schema.levels[i] or ()) for column, i in enumerate(categorical)]
     places = np.zeros(len(schema.names), np.int64)  # no step reads an input that is not needed
     places[np.r_[numeric, categorical]] = np.arange(len(numeric) + len(categorical))
@@ -120,14 +132,14 @@ def onnx_model(model: Model, about: dict[str, Any]) -> onnx.ModelProto:
     inputs = [_tensor(name, kind, len(which)) for name, (kind, which) in kinds.items() if len(which)]
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "evoann", inputs, results, graph.constants),
-        opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items() if len(categorical) or not each[0]],
-        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid("", opset)],
+        ir_version=ir_version,
         producer_name="evoann",
         producer_version=about["evoann"],
         doc_string="The metadata names each input's columns, as JSON. A gap is NaN or empty text; a non-detect, -inf.",
     )
     facts: dict[str, Any] = {name: [schema.names[i] for i in which] for name, (_, which) in kinds.items()}
-    facts |= {"targets": list(outputs.names), "about": about}
+    facts |= {"targets": list(outputs.names), "gap_codes": schema.gap_codes, "about": about}
     if outputs.classes is not None:
         facts["classes"] = outputs.classes.tolist()
     helper.set_model_props(
@@ -171,13 +183,18 @@ def _tensor(name: str, kind: int, *columns: int) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, kind, ["rows", *columns])
 
 
+def _without_codes(graph: Graph, numbers: str, gap_codes: tuple[str, ...]) -> str:
+    for code in numbers_among(gap_codes):
+        numbers = graph("Where", graph("Equal", numbers, code), np.nan, numbers)
+    return numbers
+
+
 def _level_numbers(graph: Graph, column: int, levels: tuple[str, ...]) -> str:
     texts = graph("Gather", "categories", np.array([column], np.int64), axis=1)
-    known: dict[str, Any] = {
-        "keys_strings": levels or [""],
-        "values_floats": np.arange(len(levels), dtype=float).tolist() or [np.nan],
-    }
-    return graph.double(graph("LabelEncoder", texts, domain="ai.onnx.ml", default_float=np.nan, **known))
+    numbers = graph("Expand", np.nan, graph("Shape", texts))
+    for position, pattern in enumerate(level_patterns(levels)):
+        numbers = graph("Where", graph("RegexFullMatch", texts, pattern=pattern), float(position), numbers)
+    return numbers
 
 
 def _results(graph: Graph, model: Model, values: str) -> list[onnx.ValueInfoProto]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from importlib.resources import files
 from itertools import count
 from pprint import pformat
@@ -28,12 +29,19 @@ def script(model: Model, about: dict[str, Any]) -> str:
     function, arrays = _function(trace(model))
     archive = io.BytesIO()
     np.savez_compressed(archive, *arrays)
-    template = files(__package__).joinpath("standalone.py").read_text(encoding="utf-8")
     return (
-        f"{template.partition(FIRST_BLANK)[0]}{function}\n\n\n"
+        f"{_template()}{function}\n\n\n"
         f"FACTS: dict[str, Any] = {pformat(_builtin(facts), width=120, compact=True, sort_dicts=False)}\n"
         f'ARRAYS = """\n{base64.encodebytes(archive.getvalue()).decode()}"""\n'
     )
+
+
+def _template() -> str:
+    """standalone.py up to its model, with the text of cell_text.py in place of its import."""
+    template = files(__package__).joinpath("standalone.py").read_text(encoding="utf-8")
+    cell_text = files("evoann.data").joinpath("cell_text.py").read_text(encoding="utf-8")
+    before, after = re.split(r"from evoann.*\n", template.partition(FIRST_BLANK)[0])
+    return before + cell_text.partition("\n")[2] + "\n" + after
 
 
 def _function(program: Program) -> tuple[str, list[np.ndarray]]:

@@ -5,7 +5,8 @@
 
 X is any data frame, a dict of columns or a list of dicts, with the names in FACTS["inputs"]; or rows of values in that
 order, or in the order of all the training table's inputs. A category is given by its text, a date as one or as
-2024-01-31, a gap as None, NaN or "", and a non-detect as -inf, "n.d." or text that begins with "<".
+2024-01-31, and 8% as 8 or "8%". A gap is None, NaN, "" or one of FACTS["schema"]["gap_codes"]. A non-detect is -inf,
+"n.d." or such as "<0.1".
 """
 
 from __future__ import annotations
@@ -13,12 +14,13 @@ from __future__ import annotations
 import base64
 import io
 import re
-import unicodedata
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+from evoann.data.cell_text import MISSING, Spellings, is_gap_code, level_text, numbers_among, read_number
 
 DAY_ZERO = datetime(1899, 12, 30)
 
@@ -45,23 +47,21 @@ def _matrix(X: Any) -> np.ndarray:
     """A column for each input of the training table: numbers, or the positions of levels."""
     columns, schema = _columns(X), FACTS["schema"]
     others = [name for name in columns if name not in schema["names"]]
+    spellings = Spellings(others)
     for name in set(FACTS["inputs"]).difference(columns):
-        found = _find(name, others)
+        found = spellings.find(name)
         if found is not None:
             columns[name] = columns[others[found]]
-    if absent := [name for name in FACTS["inputs"] if name not in columns]:
+    absent = [name for name in FACTS["inputs"] if name not in columns]
+    if absent:
         raise ValueError(f"The table lacks the inputs {absent}. Add them, under those names.")
     needed = {name: np.atleast_1d(np.asarray(columns[name])) for name in FACTS["inputs"]}
     values = np.full((max(map(len, needed.values())), len(schema["names"])), np.nan, order="F")
     for i, name in enumerate(schema["names"]):
-        if name in needed and name in schema["dates"]:
-            values[:, i] = [_day_number(cell, schema["dates"][name]) for cell in needed[name]]
-        elif name in needed and schema["levels"][i] is None:
+        if name in needed and schema["levels"][i] is None:
             values[:, i] = _numbers(needed[name], name)
         elif name in needed:
-            texts = [_spelling(cell) for cell in np.atleast_1d(np.asarray(columns[name], object))]
-            positions = {text: _find(text, schema["levels"][i]) for text in set(texts) if text is not None}
-            values[:, i] = np.array([positions.get(text or "") for text in texts], float)
+            values[:, i] = _positions(np.atleast_1d(np.asarray(columns[name], object)), schema["levels"][i])
     return values
 
 
@@ -69,11 +69,9 @@ def _columns(X: Any) -> dict[str, Any]:
     if hasattr(X, "items"):
         return {str(name): column for name, column in X.items()}
     # Arrow, polars and the like; and NumPy's record arrays.
-    if (
-        names := getattr(X, "column_names", None)
-        or getattr(X, "columns", None)
-        or getattr(getattr(X, "dtype", None), "names", None)
-    ):
+    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    names = names or getattr(getattr(X, "dtype", None), "names", None)
+    if names:
         return {name: X[name] for name in names}
     if len(X) and isinstance(X[0], dict):
         return {str(name): [row.get(name) for row in X] for name in {name for row in X for name in row}}
@@ -84,43 +82,34 @@ def _columns(X: Any) -> dict[str, Any]:
     raise ValueError(f"Expected rows of {len(FACTS['inputs'])} inputs, got an array of shape {rows.shape}.")
 
 
-def _find(text: str, known: Any) -> int | None:
-    """Spelt exactly if it can be, or else alike but for case, spaces and how a number is written."""
-    if text in known:
-        return known.index(text)
-    alike = [at for at, each in enumerate(known) if _key(each) == _key(text)]
-    return alike[0] if len(alike) == 1 else None
-
-
-@cache
-def _key(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text).removesuffix(".")
+def _positions(column: np.ndarray, levels: list[str]) -> np.ndarray:
+    texts = [level_text(cell) for cell in column]
+    known = Spellings(levels)
+    positions = {text: known.find(text) for text in set(texts)}
+    return np.array([positions[text] for text in texts], float)
 
 
 def _numbers(column: np.ndarray, name: str) -> np.ndarray:
-    if column.dtype.kind in "mM":
+    schema = FACTS["schema"]
+    codes = schema["gap_codes"]
+    if name in schema["dates"]:
+        column = np.array([_day_number(cell, schema["dates"][name]) for cell in column])
+    elif column.dtype.kind in "mM":
         raise ValueError(f"Input {name!r} holds dates or times. Turn it into numbers.")
-    try:
-        numbers = column if column.dtype.kind in "biuf" else np.array([_number(cell) for cell in column.tolist()])
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"Input {name!r} is numeric, but {error}. Correct that value.") from None
-    if (numbers == np.inf).any():
+    elif column.dtype.kind not in "biuf":
+        try:
+            column = np.array([read_number(cell, codes, schema["one_percent"].get(name)) for cell in column.tolist()])
+        except ValueError as error:
+            raise ValueError(f"Input {name!r} is numeric, but {error}. Correct that value.") from None
+    if (column == np.inf).any():
         raise ValueError(f"Input {name!r} holds infinity. Give a number, or NaN for a missing value.")
-    return numbers
-
-
-def _number(cell: Any) -> float:
-    text = str(cell).strip().lower()
-    if text in ("", "none", "na", "n/a", "<na>"):
-        return np.nan
-    return -np.inf if text.startswith("<") or text in ("n.d.", "nd") else float(cell)
+    return np.where(np.isin(column, numbers_among(codes)), np.nan, column) if codes else column
 
 
 def _day_number(cell: Any, form: str) -> float:
     """As a spreadsheet counts them, from a date, a day number, or text in the training table's format or in ISO's."""
-    text = (_spelling(cell) or "").strip()
-    if text.lower() in ("", "na", "n/a", "<na>", "nat"):
+    text = level_text(cell).strip()
+    if text.lower() in (*MISSING, "nat") or is_gap_code(cell, FACTS["schema"]["gap_codes"]):
         return np.nan
     if re.fullmatch(r"\d{1,6}(\.\d+)?", text):
         return float(text)
@@ -129,13 +118,6 @@ def _day_number(cell: Any, form: str) -> float:
     except ValueError:
         date = datetime.fromisoformat(text)
     return (date.replace(tzinfo=None) - (date.utcoffset() or timedelta()) - DAY_ZERO) / timedelta(days=1)
-
-
-def _spelling(cell: Any) -> str | None:
-    """A level's text; 2.0 is 2, since one gap turns a column of integers into floats."""
-    if isinstance(cell, (float, np.floating)):
-        return None if np.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
-    return None if cell is None else str(cell)
 
 
 @cache

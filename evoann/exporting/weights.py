@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.cell_text import numbers_among
 from evoann.model.ensemble import Member, Model
 from evoann.model.steps import Numbers
 
@@ -22,7 +23,9 @@ COLUMNS = {
 
 
 def weight_table(model: Model) -> pd.DataFrame:
-    parts: list[tuple[int | None, int | None, Numbers]] = [
+    codes = numbers_among(model.schema.gap_codes)
+    parts: list[tuple[int | None, int | None, Numbers]] = [(None, None, Numbers("gap code", codes))]
+    parts += [
         (network, member.genome, numbers)
         for network, member in enumerate(model.members, 1)
         for numbers in _of_member(member, model)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.spelling import Spellings
+from evoann.data.cell_text import Spellings
 from evoann.errors import EvoANNError, suggest
 from evoann.model.scaling import filled
 from evoann.reading import load_dataset

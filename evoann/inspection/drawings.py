@@ -114,7 +114,8 @@ def _of_samples(findings: Findings, title: str) -> Drawings:
     """A design's runs lie where they were put, so its contours show them better."""
     from evoann import plots
 
-    model, data, (values, y, _) = findings.model, findings.run.record.data, findings.sample
+    model, data = findings.model, findings.run.record.data
+    values, y = findings.sample.values, findings.sample.y
     classes, drawings = None, Drawings()
     if model.classes_ is None:
         y = y[:, 0]

@@ -10,8 +10,10 @@ import pandas as pd
 
 from evoann.errors import EvoANNError
 from evoann.families.sparse.network import is_small
+from evoann.inspection.formula import formula
 from evoann.inspection.operators import operator_words
 from evoann.model.ensemble import Member, Model
+from evoann.model.surface import is_quadratic
 from evoann.runs import RunOrFolder, open_run
 from evoann.search.history import Evaluation
 from evoann.search.selection import front
@@ -59,6 +61,13 @@ class Genomes:
         inputs = [names[i] for i in found.genome.inputs(len(names))]
         facts = {"input_names": inputs, "fold_losses": found.fold_losses, "error": found.error}
         return pd.Series(self._row(found) | genes | facts, dtype=object, name=f"genome {found.id}")
+
+    @property
+    def formula(self) -> str | None:
+        """The model's equation, if it is a quadratic."""
+        if not self.run.has_model or not is_quadratic(self.run.model()):
+            return None
+        return formula(self.run.model(), self.run.record.data.reading.measured_in)
 
     def networks(self) -> pd.DataFrame:
         """A row for each network that the final model holds, numbered as in its exports."""

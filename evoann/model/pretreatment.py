@@ -12,6 +12,7 @@ from evoann.model.scaling import below_detection
 from evoann.model.steps import Numbers, has_gaps, is_traced
 
 POLYNOMIAL_ORDER = 2  # of the Savitzky-Golay filter, as is usual in spectroscopy
+WRITTEN_SCATTERS = ("none", "snv")  # in a formula; MSC would need a whole reference spectrum
 MIN_WINDOW = 5  # a parabola through three points smooths nothing
 POINTS_PER_USUAL_WINDOW = 60  # a window of a sixtieth of the spectrum is about half of a typical peak
 POINTS_PER_WIDEST_WINDOW = 6  # a filter over more than a sixth of a spectrum leaves no peak

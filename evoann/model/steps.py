@@ -81,6 +81,10 @@ class Network(Step):
             for each in tables
         ]
 
+    def as_linear(self) -> np.ndarray | None:
+        """Its weights as [coded columns + 1, outputs], with the bias last, if it is just a weighted sum."""
+        return None
+
     def input_scales(self) -> np.ndarray | None:
         """How much each coded column counts, if the network has a number for that."""
         return None

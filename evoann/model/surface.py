@@ -1,4 +1,4 @@
-"""The quadratic response surface: which tables have one, and whether a design shows that it does not fit."""
+"""The quadratic response surface: which tables have one, whether a design shows a misfit, and its equation."""
 
 from itertools import product
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from evoann.data.replicates.partitions import count_of, equal_rows
 from evoann.data.table import Table
-from evoann.model.coding import QUADRATIC, Coding, fit_coding
+from evoann.model.coding import QUADRATIC, Coding, Products, fit_coding
+from evoann.model.ensemble import Model
 
 SURFACE = "quadratic"  # its name as a baseline
 MAX_FACTORS = 8  # they make 44 terms
@@ -81,3 +82,35 @@ def lack_of_fit(x: np.ndarray, y: np.ndarray) -> float | None:
         return None
     ratios = (misfit + 1e-12) / misfit_degrees / (noise / noise_degrees + 1e-12)
     return min(float(fdtrc(misfit_degrees, noise_degrees, ratios).min()) * y.shape[1], 1.0)
+
+
+def is_quadratic(model: Model) -> bool:
+    """Whether it is one response surface for each target, and nothing more."""
+    member = model.members[0]
+    is_one_step = len(model.members) == len(member.steps) == 1 and not member.coding.pretreatment
+    has_products = member.coding.name == QUADRATIC and member.coding.expansion is not None
+    return is_one_step and has_products and model.classes_ is None and member.network.as_linear() is not None
+
+
+def in_real_units(model: Model) -> np.ndarray:
+    """The coefficients of a quadratic model, for factors and targets as they were measured.
+
+    There is a row for each coded column and a last for the constant, and a column for each target.
+    """
+    coding, outputs = model.members[0].coding, model.outputs
+    products = coding.expansion
+    assert isinstance(products, Products)
+    coded = np.asarray(model.members[0].network.as_linear(), np.float64) * outputs.scale
+    # A coded factor is gain × x + offset, so each product adds to both its factors' terms, and to the constant.
+    gain = coding.scale.gain
+    offset = -gain * coding.scale.center
+    count = len(gain)
+    real = coded.copy()
+    real[:count] *= gain[:, None]
+    real[-1] += outputs.center + offset @ coded[:count]
+    for row, (i, j) in enumerate(zip(products.first, products.second, strict=True), count):
+        real[row] *= gain[i] * gain[j]
+        real[i] += coded[row] * gain[i] * offset[j]
+        real[j] += coded[row] * gain[j] * offset[i]
+        real[-1] += coded[row] * offset[i] * offset[j]
+    return real

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoann.data.spelling import Spellings
+from evoann.data.cell_text import Spellings
 from evoann.errors import EvoANNError, suggest
 from evoann.model.ensemble import Model
 

@@ -1,6 +1,7 @@
 """A model with what it was trained on: all that the domain check and the reasons for a prediction rest on."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from evoann.model.ensemble import Model
 from evoann.prediction.domain import Domain
 from evoann.reading.source import Conventions
 from evoann.runs import Run
-from evoann.runs.records import TrainingSample
+from evoann.runs.data_files import file_fingerprint
+from evoann.runs.records import HeldOutPredictions, TrainingSample
 
 
 class Basis:
@@ -29,6 +31,19 @@ class Basis:
 
         shares = input_sensitivity(self.model, self.sample.values, self.spectrum).set_index("input")["share"]
         return shares.reindex(self.model.schema.names, fill_value=0.0).to_numpy()
+
+    @property
+    def held_out(self) -> HeldOutPredictions | None:
+        """Those that can vouch for the model. Only a run has any."""
+        return None
+
+    @property
+    def is_design(self) -> bool:
+        return False
+
+    def test_rows(self, path: Path, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
+        """Where these are the predictions of the run's own test file, whether the run scored each row."""
+        return None
 
     @property
     def conventions(self) -> Conventions:
@@ -62,6 +77,24 @@ class RunBasis(Basis):
     def domain(self) -> Domain:
         stored = self.run.domain(Domain) if self.genome is None else None
         return stored or Domain.of(self.model, self.sample)
+
+    @cached_property
+    def held_out(self) -> HeldOutPredictions | None:
+        small = self.run.small_name(self.genome)
+        is_one_of_many = self.genome is not None and not small and not self.run.record.settings.genome
+        return self.run.held_out(small) if self.run.finished and not is_one_of_many else None
+
+    @property
+    def is_design(self) -> bool:
+        return self.run.record.data.designed
+
+    def test_rows(self, path: Path, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
+        held, data = self.held_out, self.run.record.data
+        if not held or not data.has_test_rows or file_fingerprint(path) not in data.file_fingerprints.values():
+            return None
+        was_scored = np.isin(rows, held.rows)
+        is_whole = np.count_nonzero(was_scored) == len(held.rows)
+        return was_scored if is_whole and np.allclose(predicted[was_scored], held.predictions) else None
 
     @property
     def conventions(self) -> Conventions:

@@ -9,7 +9,6 @@ from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
 from evoann.prediction import conformal
 from evoann.prediction.basis import RunBasis
-from evoann.runs import Run
 from evoann.runs.records import HeldOutPredictions
 from evoann.wording import counted, listed
 
@@ -26,7 +25,7 @@ class Calibration:
 
     def __init__(self, basis: RunBasis, confidence: float) -> None:
         self.basis, self.notes, outputs = basis, list[str](), basis.model.outputs
-        held = _calibration_rows(basis.run, basis.genome, confidence, self.notes)
+        held = _calibration_rows(basis, confidence, self.notes)
         self.confidence = confidence if held else None
         if held and outputs.classes is not None:
             self._thresholds = conformal.class_thresholds(held, confidence)
@@ -38,25 +37,44 @@ class Calibration:
             ]
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
-        confidence = self.confidence
-        if not confidence:
+        if not self.confidence:
             return {}
-        model, outputs = self.basis.model, self.basis.model.outputs
-        rows = np.zeros(0, int)
-        guessed = np.zeros((0, 1, outputs.count))
-        if np.isnan(values).any(axis=0)[model.support_].any():
-            rows, guessed = guesses(model, values, self.basis.sample.values)
+        outputs = self.basis.model.outputs
         if outputs.classes is None:
-            lower, upper = np.empty((2, *predicted.shape))
-            for i, intervals in enumerate(self._intervals):
-                lower[:, i], upper[:, i] = intervals.around(predicted[:, i], rows, guessed[:, :, i])
+            lower, upper = self._bounds(values, predicted)
             return outputs.columns("lower", lower) | outputs.columns("upper", upper)
-        sets = conformal.class_sets(predicted, self._thresholds, confidence)
-        sets[rows] |= guessed.mean(axis=1) >= (1 - confidence) / 2
+        sets = self._sets(values, predicted)
         packed = np.ascontiguousarray(np.packbits(sets, axis=1))
         _, first, which = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
         texts = [SET_SEPARATOR.join(map(str, outputs.classes[members])) for members in sets[first]]
         return {"prediction_set": pd.Series(texts, dtype=str).array.take(which)}
+
+    def covers(self, values: np.ndarray, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """[rows, targets]: whether the interval or the set holds the truth."""
+        if y.ndim == 1:
+            return self._sets(values, predicted)[np.arange(len(y)), y, None]
+        lower, upper = self._bounds(values, predicted)
+        return (lower <= y) & (y <= upper)
+
+    def _bounds(self, values: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, guessed = self._guesses(values)
+        lower, upper = np.empty((2, *predicted.shape))
+        for i, intervals in enumerate(self._intervals):
+            lower[:, i], upper[:, i] = intervals.around(predicted[:, i], rows, guessed[:, :, i])
+        return lower, upper
+
+    def _sets(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        assert self.confidence
+        rows, guessed = self._guesses(values)
+        sets = conformal.class_sets(predicted, self._thresholds, self.confidence)
+        sets[rows] |= guessed.mean(axis=1) >= (1 - self.confidence) / 2
+        return sets
+
+    def _guesses(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        model = self.basis.model
+        if np.isnan(values).any(axis=0)[model.support_].any():
+            return guesses(model, values, self.basis.sample.values)
+        return np.zeros(0, int), np.zeros((0, 1, model.outputs.count))
 
 
 def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float) -> list[str]:
@@ -68,19 +86,17 @@ def _rare_classes(held: HeldOutPredictions, labels: list[str], confidence: float
     return [f"Every set holds {listed(rare)}: too few samples to rule that out at {confidence}.{fix}"]
 
 
-def _calibration_rows(
-    run: Run, genome: int | str | None, confidence: float, notes: list[str]
-) -> HeldOutPredictions | None:
+def _calibration_rows(basis: RunBasis, confidence: float, notes: list[str]) -> HeldOutPredictions | None:
     """The held-out predictions, if they can vouch for this model at this confidence."""
+    run, held = basis.run, basis.held_out
     classify = run.record.data.task == "classification"
     none = f"No {'class sets' if classify else 'intervals'}"
-    if genome is not None and not run.small_name(genome) and not run.record.settings.genome:
-        notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
-        return None
     if not run.finished:
         notes.append(f"{none}: the run has no held-out predictions yet. Finish it with: evoann resume {run.folder}")
         return None
-    held = run.held_out(run.small_name(genome))
+    if not held:
+        notes.append(f"{none}: the held-out predictions are the ensemble's, and cannot vouch for a single genome.")
+        return None
     if not run.record.held_out:
         notes.append("The rows that calibrate the genome may have chosen it, so sets and intervals may be too narrow.")
     highest = conformal.highest_confidence(held.groups)

@@ -36,7 +36,7 @@ class Domain:
         numeric = np.flatnonzero(~categorical & np.isfinite(training).any(axis=0))
         gaps = np.isnan(training)
         numbers = _Limits.fit(training[:, numeric], groups) if len(numeric) else None
-        return cls(numeric, numbers, gaps.mean(axis=0), float(max(training.shape[1] / 2, gaps.sum(axis=1).max())))
+        return cls(numeric, numbers, gaps.mean(axis=0), most_gaps(training))
 
     def blame(self, values: np.ndarray, unseen: np.ndarray) -> np.ndarray:
         """For each row, the column most to blame for its lying outside, or INSIDE.
@@ -54,6 +54,11 @@ class Domain:
         novel = unseen.any(axis=1)
         blamed[novel] = unseen[novel].argmax(axis=1)
         return blamed
+
+
+def most_gaps(training: np.ndarray) -> float:
+    """That a row may have: half its cells, or as many as a training row had."""
+    return float(max(training.shape[1] / 2, np.isnan(training).sum(axis=1).max()))
 
 
 @dataclass(frozen=True, eq=False)

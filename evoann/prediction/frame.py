@@ -11,12 +11,15 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.schema import as_pandas
+from evoann.data.spelling import match_columns
 from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
 from evoann.model.ensemble import Model
 from evoann.prediction import conformal, domain
 from evoann.prediction.basis import Basis, RunBasis
 from evoann.prediction.calibration import CONFIDENCE, Calibration
+from evoann.prediction.measured import Measured, Samples
+from evoann.prediction.scoring import score_model
 from evoann.reading import read_samples
 from evoann.runs import Run
 from evoann.wording import counted
@@ -46,7 +49,8 @@ def predict(
     `samples` is a file or any data frame. A file is read as the run's table was, unless the last seven options say
     otherwise; `only="COL=VALUE"` picks rows of it.
     `confidence=None` leaves sets and intervals out, and `explain` adds each prediction's three main reasons.
-    The result's `attrs` hold the `confidence` that was given, if any, and `notes` for the reader.
+    The result's `attrs` hold the `confidence` that was given, if any, and `notes` for the reader. If the samples
+    have the target, it is copied as `measured`, and `attrs["test"]` scores the model on those that it never saw.
     """
     if confidence is not None:
         conformal.check_confidence(confidence)
@@ -59,19 +63,23 @@ def predict(
     if isinstance(samples, pd.DataFrame):
         if only:
             raise EvoANNError("only picks rows of a file. Select a DataFrame's rows with pandas.")
-        inputs, ids = samples, _frame_ids(samples, id, conventions.id)
+        read = _of_frame(samples, basis, id)
     elif isinstance(samples, str | PathLike):
         options = {"sheet": sheet, "transpose": transpose, "encoding": encoding, "decimal": decimal, "id": id}
-        read = read_samples(samples, conventions, model.inputs, only, header=header, missing=missing, **options)
-        inputs, ids = read.inputs, pd.Series(read.rows, name="row") if read.ids is None else read.ids
-        notes += read.notes
+        found = read_samples(samples, conventions, model.inputs, only, model, header=header, missing=missing, **options)
+        ids = pd.Series(found.rows, name="row") if found.ids is None else found.ids
+        read = Samples(found.inputs, ids, found.target, found.group_names, found.source.path, found.rows)
+        notes += found.notes
     else:
         raise EvoANNError(
             f"Give the samples as a file or a DataFrame with named columns, not {type(samples).__name__}."
         )
+    inputs, ids = read.inputs, read.ids
     values = model.matrix(inputs)
     predicted = model.evaluate(values)
-    columns = _predictions(model.outputs, predicted)
+    measured = _measured(model, read, notes)
+    columns = measured.columns(model) if measured else {}
+    columns |= _predictions(model.outputs, predicted)
     if calibration:
         columns |= calibration.columns(values, predicted)
     columns |= _domain(basis, inputs, values, notes)
@@ -82,7 +90,12 @@ def predict(
     if ids is not None:
         columns = {"id" if ids.name in columns or ids.name is None else ids.name: ids.array} | columns
     frame = pd.DataFrame(columns, index=inputs.index, copy=False)
-    frame.attrs = {"confidence": calibration and calibration.confidence, "notes": notes}
+    test = measured and score_model(basis, calibration, read, measured, values, predicted, notes)
+    frame.attrs = {
+        "confidence": calibration and calibration.confidence,
+        "notes": notes,
+        "test": test and test.to_dict(),
+    }
     return frame
 
 
@@ -142,6 +155,27 @@ def _named_like(model: Model, samples: Any) -> Any:
     return pd.DataFrame(samples).set_axis(names, axis=1)
 
 
+def _of_frame(samples: pd.DataFrame, basis: Basis, id: str | None) -> Samples:
+    conventions = basis.conventions
+    names = [str(name) for name in samples.columns.tolist()]
+    trained = set(conventions.names)
+    targets = match_columns(basis.model.outputs.names, names, trained)
+    given = samples.iloc[:, list(targets.values())].set_axis(list(targets), axis=1)
+    group = conventions.source.get("group")
+    group_names = samples.iloc[:, names.index(group)].astype(str).to_numpy(object) if group in names else None
+    return Samples(samples, _frame_ids(samples, id, conventions.id), given, group_names)
+
+
+def _measured(model: Model, samples: Samples, notes: list[str]) -> Measured | None:
+    if not samples.target.notna().to_numpy().any():
+        return None
+    try:
+        return Measured.of(model, samples.target)
+    except EvoANNError as error:
+        notes.append(f"The predictions are not scored. {error}")
+        return None
+
+
 def _frame_ids(samples: pd.DataFrame, asked: str | None, trained: str | None) -> pd.Series | None:
     name = asked or trained
     if not name:
@@ -169,7 +203,7 @@ def _domain(basis: Basis, inputs: pd.DataFrame, values: np.ndarray, notes: list[
         unknown = np.isnan(values[:, used[i]])
         if unknown.any():
             cells = inputs.iloc[:, schema.places(inputs, used[[i]])[0]]
-            unseen[:, i] = unknown & (cells.notna() & (cells != "")).to_numpy(bool, na_value=False)
+            unseen[:, i] = unknown & ~schema.is_blank(cells)
     blamed = basis.domain.blame(values if model.support_.all() else values[:, model.support_], unseen)
     outside = blamed != domain.INSIDE
     if outside.any():

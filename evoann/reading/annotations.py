@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from evoann.data.spelling import key
+from evoann.data.cell_text import key
 from evoann.reading.cells import NUMBER, VALUE, WORD
 from evoann.reading.header import is_axis, row_label
 from evoann.reading.sheet import Sheet

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evoann.data.cell_text import MISSING_NUMBER, NON_DETECT_PATTERN
+
 TEXT = pa.large_string()
 # Arrow's own pool claims memory in huge pages, which can double the time of a process's first large read.
 POOL = pa.system_memory_pool()
@@ -20,18 +22,6 @@ VALUE = NUMBER | NON_DETECT
 # Follows a number that a workbook stored as one, so that its point is never taken for a thousands mark.
 STORED = "\u2060"
 
-_SPREADSHEET_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
-MISSING = frozenset(
-    ["", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "missing", "\\n", *_SPREADSHEET_ERRORS]
-)
-DASHES = frozenset(["-", "--", "---", "–", "—", "——", "."])
-# Among words these can be answers: "none" for a preservative.
-_MISSING_NUMBER = MISSING | DASHES | {"/", "...", "none", "nm", "n.m.", "not measured", "not available", "缺失", "未测"}
-_LIMIT = r"(l\.?o\.?[dq]|ll?oq|m?[dq]l|m?rl|ld|lq)\.?"
-_NON_DETECT = (
-    rf"^((<=?|≤) ?([\d.,]+(e[+-]?\d+)? ?%?|{_LIMIT}( ?\(.*\))?)|(below |b){_LIMIT}|n[./]? ?[dq]\.?|b\.d\.(l\.)?"
-    r"|(not|non)[ -]?detect(ed|able)?|undetected|below (the )?detection( limit)?|tr\.?|traces?|未检出)$"
-)
 _EXPONENT = r"(e[+-]?\d+)?$"
 _ERROR = r" ?(±|\+/-) ?[\d.,]+ ?(%|[a-z]{0,3})$"  # Letters after it mark the groups that differ.
 # Patterns, and how each is written plainly. Ledgers put a minus behind the number, or the number in brackets.
@@ -131,8 +121,8 @@ def _unusual(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     text = cells.take(open_)
     stored = array(pc.ends_with(text, STORED))
     text = pc.utf8_trim(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), " \t\r\n\0\"'\u200b\ufeff" + STORED)
-    flags[open_[array(pc.is_in(text, pa.array(_MISSING_NUMBER, TEXT)))]] = 0
-    low = open_[matches(text, _NON_DETECT)]
+    flags[open_[array(pc.is_in(text, pa.array(MISSING_NUMBER, TEXT)))]] = 0
+    low = open_[matches(text, NON_DETECT_PATTERN)]
     values[low], flags[low] = -np.inf, NON_DETECT
     if not matches(text, r"\d|inf").any():
         return values, flags

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from evoann.data.spelling import key
+from evoann.data.cell_text import key
 from evoann.reading.cells import COMMA, NUMBER, POINT, POOL, TEXT, UNSURE, WORD, scan
 from evoann.reading.grid import Grid
 from evoann.reading.source import Source

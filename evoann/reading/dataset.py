@@ -72,13 +72,13 @@ class Dataset:
             self.spectrum,
             [*self.dates, self.rows],
         )
-        return replace(table, schema=replace(table.schema, dates=self.conventions.dates))
+        return replace(table, schema=self.conventions.applied_to(table.schema))
 
     def table_with(self, groups: np.ndarray, **known: Any) -> Table:
         """With the groups, and any other fields, that are known of it already."""
-        schema = replace(Schema.infer(self.inputs), dates=self.conventions.dates)
+        schema = Schema.infer(self.inputs)
         outputs, y = encode_target(self.target, self.task)
-        return Table(schema, outputs, schema.matrix(self.inputs), y, groups, **known)
+        return Table(self.conventions.applied_to(schema), outputs, schema.matrix(self.inputs), y, groups, **known)
 
     def require_variety(self) -> None:
         for name, values in self.target.items():

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.data.spelling import Spellings, key, tidy
+from evoann.data.cell_text import Spellings, key, tidy
 from evoann.errors import EvoANNError, suggest
 from evoann.reading.cells import NUMBER, STORED, TEXT, scan
 from evoann.reading.delimited import read_delimited

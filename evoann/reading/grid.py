@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evoann.data.spelling import tidy
+from evoann.data.cell_text import numbers_among, tidy
 from evoann.errors import EvoANNError
-from evoann.reading.cells import TEXT, matches
+from evoann.reading.cells import TEXT, UNSURE, matches, scan
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 200_000
@@ -51,14 +51,22 @@ class Grid:
             _split(cells.take(order), len(columns)), self.notes, separator=self.separator, worksheet=self.worksheet
         )
 
-    def blank_out(self, texts: Sequence[str]) -> dict[int, np.ndarray]:
-        """Cells that hold one of these texts become gaps. Gives their positions, for each column that has any."""
+    def blank_out(self, texts: Sequence[str], start: int, by_value: bool) -> dict[int, np.ndarray]:
+        """From position `start` on, cells that hold one of these texts become gaps. Gives their positions, by column.
+
+        `by_value`, a number counts however it is written, as it does for a model: -9.99e2 is -999.
+        """
         if not texts:
             return {}
         pattern = rf"^\s*({'|'.join(re.escape(text.strip()) for text in texts)})([.,]0+)?\s*$"
+        numbers = numbers_among(texts) if by_value else []
         blanked = {}
         for at, column in enumerate(self.columns):
-            is_gap = matches(column.cast(TEXT), pattern)
+            is_gap = matches(column.cast(TEXT), pattern).copy()
+            if numbers:
+                (values,), (flags,) = scan([column], marks=True)
+                is_gap |= np.isin(values, numbers) & (flags & UNSURE == 0)
+            is_gap[:start] = False
             if is_gap.any():
                 self.columns[at] = pc.if_else(is_gap, None, column)
                 blanked[at] = np.flatnonzero(is_gap)

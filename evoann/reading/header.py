@@ -8,7 +8,7 @@ from operator import not_
 
 import numpy as np
 
-from evoann.data.spelling import key
+from evoann.data.cell_text import key
 from evoann.errors import EvoANNError
 from evoann.reading.cells import VALUE, WORD, scan
 from evoann.reading.grid import HEAD, Grid

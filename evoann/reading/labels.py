@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoann.data.spelling import Spellings, key
+from evoann.data.cell_text import Spellings, key
 from evoann.errors import EvoANNError
 from evoann.reading.cells import WORD
 from evoann.reading.layout import open_sheet

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from evoann.data.spelling import key, tidy
+from evoann.data.cell_text import key, tidy
 from evoann.errors import EvoANNError
 from evoann.reading.annotations import count_annotations
 from evoann.reading.cells import COMMA, NUMBER, POINT, TEXT, UNSURE, WORD, array, scan
@@ -42,7 +42,7 @@ def open_sheet(source: Source, expected: Collection[str] = (), conventions: Conv
         grid.notes.append("Each column of the file is a sample.")
     was_comma = bool(conventions and conventions.comma)
     header = _header_rows(grid, source, wanted, conventions.header_rows if conventions else ())
-    blanked = grid.blank_out(source.missing)
+    blanked = grid.blank_out(source.missing, header.stop, by_value=not source.format2_rules)
     sheet = _below_header(grid, header, name, wanted, source.decimal == "comma" or was_comma, blanked)
     sheet = replace(
         sheet, transposed=transpose, worksheet=grid.worksheet, percent_as_fraction=source.percent_as_fraction
@@ -55,7 +55,7 @@ def open_sheet(source: Source, expected: Collection[str] = (), conventions: Conv
         raise EvoANNError(f"{name} has a header but no rows of data below it.")
     _refuse_long_rows(sheet, grid)
     _settle_decimal(sheet, source, grid.separator, was_comma)
-    return _with_cut(sheet, source)
+    return with_cut(sheet, source)
 
 
 def _names_run_down(grid: Grid, wanted: set[str]) -> bool:
@@ -204,7 +204,7 @@ def _points_may_mark_thousands(sheet: Sheet) -> bool:
     return True
 
 
-def _with_cut(sheet: Sheet, source: Source) -> Sheet:
+def with_cut(sheet: Sheet, source: Source) -> Sheet:
     cut = source.cut
     if not cut or cut.name in sheet.names or (column := sheet.spellings.find(cut.column)) is None:
         return sheet

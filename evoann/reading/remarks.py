@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from evoann.data.spelling import key, tidy
+from evoann.data.cell_text import key, tidy
 from evoann.errors import EvoANNError
 from evoann.reading.cells import NUMBER, VALUE, WORD, array, matches
 from evoann.reading.sheet import Sheet

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.spelling import Spellings, match_columns, missing_columns_advice
+from evoann.data.cell_text import Spellings
+from evoann.data.spelling import match_columns, missing_columns_advice
 from evoann.errors import EvoANNError
+from evoann.model.ensemble import Model
 from evoann.reading import targets
-from evoann.reading.cells import PERCENT
+from evoann.reading.cells import NUMBER, PERCENT
 from evoann.reading.dataset import Data, Dataset, given_id, labelled_rows, note_cells, read_groups
 from evoann.reading.labels import open_labelled
+from evoann.reading.layout import with_cut
 from evoann.reading.questions import ask
 from evoann.reading.remarks import same_unit
 from evoann.reading.roles import names_samples
@@ -29,17 +33,59 @@ def read_samples(
     conventions: Conventions,
     needed: Sequence[str],
     only: str | None = None,
+    model: Model | None = None,
     **overrides: Any,
 ) -> Dataset:
     """Every sample in a file, labelled or not, with the `needed` inputs under their training names and kinds.
 
-    `only` is COL=VALUE. The overrides are the options that say how a file was saved.
+    `only` is COL=VALUE. The overrides are the options that say how a file was saved. Where the file has the target of
+    a `model`, it also gives all that scoring needs. No fault in those columns stands in the way of the predictions.
     """
     source = Source.of(path, **overrides)
     sheet = _open(source, conventions, list(needed))
     if only:
         sheet = sheet.only(targets.rows_named(sheet, only, "--only"))
-    return _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(needed)))
+    samples = _dataset(sheet, source, conventions, _inputs(sheet, conventions, list(needed)))
+    try:
+        return _with_measured(samples, sheet, model) if model else samples
+    except EvoANNError as error:
+        samples.notes.append(f"The predictions are not scored. {error}")
+        return samples
+
+
+def _with_measured(samples: Dataset, sheet: Sheet, model: Model) -> Dataset:
+    conventions, outputs = samples.conventions, model.outputs
+    sheet = with_cut(sheet, samples.source.changed(cut=conventions.source.get("cut")))
+    columns = match_columns(outputs.names, sheet.names, set(conventions.names))
+    columns = {name: at for name, at in columns.items() if sheet.ids(at).ne("").any()}
+    if not columns:
+        return samples
+    if outputs.classes is None:
+        _refuse_targets_in_other_units(sheet, columns, conventions)
+        target = sheet.frame({name: _numbers_among_words(sheet, at) for name, at in columns.items()})
+    else:
+        target = sheet.frame({name: _categories_like(outputs.labels, sheet, at) for name, at in columns.items()})
+    samples = replace(samples, target=target)
+    quiet = replace(sheet, notes=[])
+    with suppress(EvoANNError):  # the other inputs help to tell which rows are training rows
+        samples = replace(samples, inputs=_inputs(quiet, conventions, list(model.schema.names)))
+    group = sheet.spellings.find(conventions.source.get("group", ""))
+    with suppress(EvoANNError):
+        samples = replace(samples, group_names=None if group is None else read_groups(quiet, group))
+    return samples
+
+
+def _numbers_among_words(sheet: Sheet, column: int) -> np.ndarray:
+    """NaN for any other cell, such as "pending"."""
+    is_number = sheet.flags[column] & NUMBER > 0
+    values = np.full(len(sheet), np.nan)
+    values[is_number] = sheet.only(is_number).numbers(column)
+    return values
+
+
+def _refuse_targets_in_other_units(sheet: Sheet, columns: dict[str, int], conventions: Conventions) -> None:
+    if not conventions.source.get("percent_as_fraction"):  # Format 1 did not record a target's % sign.
+        _refuse_other_units(sheet, columns, conventions)
 
 
 def reload_dataset(source: Source, conventions: Conventions, inputs: Sequence[str]) -> Dataset:
@@ -75,8 +121,7 @@ def load_test(data: Data, dataset: Dataset, only: str | None = None) -> Dataset:
         target = _labels_like(dataset.target.iloc[:, 0], sheet, columns[0]).to_frame(dataset.target.columns[0])
     else:
         measured = dict(zip(dataset.target, columns, strict=True))
-        if not trained.percent_as_fraction:  # Format 1 did not record a target's % sign.
-            _refuse_other_units(sheet, measured, conventions)
+        _refuse_targets_in_other_units(sheet, measured, conventions)
         target = sheet.frame({name: targets.measured(sheet, at) for name, at in measured.items()})
     test = _dataset(sheet, source, conventions, _inputs(sheet, conventions, needed))
     used = match_columns(needed, sheet.names, set(conventions.names)).values()
@@ -172,7 +217,7 @@ def _input_like(name: str, conventions: Conventions, sheet: Sheet, column: int) 
 def _refuse_other_units(sheet: Sheet, columns: dict[str, int], conventions: Conventions) -> None:
     """A file with no row of units is taken on trust. But beside 9.5%, a plain number may be 9.5 or 0.095."""
     for name, column in columns.items():
-        then = conventions.measured_in.get(name, "%" if "%" in name else "")
+        then = conventions.unit_of(name)
         now = sheet.unit(column)
         differs = (then and now and not same_unit(then, now)) or (sheet.seen[column] & PERCENT and not then)
         if (differs or (name in conventions.percent and not now)) and np.nan_to_num(

@@ -8,23 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evoann.data.cell_text import DASHES, MISSING, Spellings, key, tidy
 from evoann.data.dates import read_dates
-from evoann.data.spelling import Spellings, key, tidy, usual_spellings
+from evoann.data.spelling import usual_spellings
 from evoann.errors import EvoANNError, suggest
-from evoann.reading.cells import (
-    COMMA,
-    DASHES,
-    MISSING,
-    NUMBER,
-    PERCENT,
-    POINT,
-    TEXT,
-    UNSURE,
-    WORD,
-    array,
-    matches,
-    scan,
-)
+from evoann.reading.cells import COMMA, NUMBER, PERCENT, POINT, TEXT, UNSURE, WORD, array, matches, scan
 from evoann.reading.questions import Question
 from evoann.wording import listed, stretches
 

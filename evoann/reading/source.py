@@ -2,11 +2,13 @@
 
 import os
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
+from evoann.data.schema import Schema
 from evoann.errors import EvoANNError, suggest
 
 FOLDER = Path(__file__).parent / "builtin"
@@ -253,6 +255,21 @@ class Conventions(BaseModel):
     percent: list[str]  # The columns whose cells have a % sign.
     measured_in: dict[str, str] = {}  # Each column's unit, where the file gives one.
     header_rows: list[str] = []  # What each row above the samples begins with.
+
+    def unit_of(self, name: str) -> str:
+        """Where the file shows one. A name such as "Fat (%)" does."""
+        return self.measured_in.get(name, "%" if "%" in name or name in self.percent else "")
+
+    def applied_to(self, schema: Schema) -> Schema:
+        """So that a model reads its cells as the table's were read."""
+        one_percent = 0.01 if self.source.get("percent_as_fraction") else 1.0
+        percents = [name for name in schema.names if self.unit_of(name) == "%"]
+        return replace(
+            schema,
+            dates=self.dates,
+            gap_codes=tuple(self.source.get("missing", ())),
+            one_percent=dict.fromkeys(percents, one_percent),
+        )
 
     def with_unit(self, name: str) -> str:
         """A column's name, as an axis shows it."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from evoann.data.spelling import Spellings, key
+from evoann.data.cell_text import Spellings, key
 from evoann.errors import EvoANNError, suggest
 from evoann.reading.cells import NON_DETECT, NUMBER, WORD, matches
 from evoann.reading.counters import is_whole

@@ -59,6 +59,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "best": genomes.genome(),
         "has_scales": genomes.has_scales(),
         "genomes": listed.assign(front=listed["id"].isin(front["id"])).sort_values("fitness", kind="stable"),
+        "formula": genomes.formula,
         "networks": genomes.networks(),
         "small": None if findings.summary.found_nothing else findings.small,
         "pretreatments": findings.pretreatments(),

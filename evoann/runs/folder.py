@@ -414,7 +414,7 @@ class Run:
         return self._files / f"{name}.npz"
 
     def _model(self, name: str) -> Model:
-        return load_archive(self._archive(name), Model, migration.model)
+        return load_archive(self._archive(name), Model, partial(migration.model, record=self.record))
 
     def _load(self, name: str, kind: type[T]) -> T:
         return load_archive(self._archive(name), kind, migration.flat)

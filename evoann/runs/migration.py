@@ -17,8 +17,10 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.replicates.partitions import equal_rows, joined
+from evoann.data.schema import Schema
 from evoann.families.dense.network import DenseNetwork
 from evoann.model.weights import Weights
+from evoann.plain import from_plain, to_plain
 from evoann.reading import Dataset
 from evoann.reading.dataset import encode_like
 from evoann.runs.records import RunRecord, SearchOutcome, StoredGroups
@@ -188,7 +190,9 @@ def domain(facts: Plain, arrays: Arrays) -> Plain:
     return nested | {"numbers": numbers and {"residuals": None} | numbers}
 
 
-def model(facts: Plain, arrays: Arrays) -> Plain:
+def model(facts: Plain, arrays: Arrays, record: RunRecord) -> Plain:
+    """Its gap codes and percents were in the record alone."""
+    schema = record.data.reading.applied_to(from_plain(Schema, facts["schema"]))
     owned: dict[str, Arrays] = defaultdict(dict)
     for key, array in arrays.items():
         owner, _, name = key.partition(".")
@@ -198,7 +202,7 @@ def model(facts: Plain, arrays: Arrays) -> Plain:
         each | {"coding": codings[each["coding"]], "steps": _steps(each, owned[f"member{number}"])}
         for number, each in enumerate(facts["members"])
     ]
-    return facts | {"members": members}
+    return facts | {"schema": to_plain(schema), "members": members}
 
 
 def _coding(facts: Plain, arrays: Arrays) -> Plain:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
+from evoann.data.replicates.partitions import row_hashes
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Outputs, Table
 from evoann.model.surface import SURFACE
@@ -331,13 +332,21 @@ class TrainingSample(NamedTuple):
     values: np.ndarray
     y: np.ndarray
     groups: np.ndarray
+    hashes: np.ndarray = np.zeros(0, np.uint64)  # of all rows, where these are only a part
 
     @classmethod
     def of(cls, table: Table, rows: np.ndarray | None = None) -> "TrainingSample":
         rows = np.arange(len(table.y)) if rows is None else rows
         size = min(len(rows), MAX_SAMPLE_ROWS, max(MIN_SAMPLE_ROWS, MAX_SAMPLE_CELLS // table.values.shape[1]))
         kept = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-        return cls(table.values[kept], table.y[kept], table.groups[kept])
+        sample = cls(table.values[kept], table.y[kept], table.groups[kept])
+        return sample._replace(hashes=cls.hash(table.values, table.y)[rows]) if size < len(rows) else sample
+
+    @staticmethod
+    def hash(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+        # Nested, so that a large table is not copied.
+        inputs = row_hashes(values) >> np.uint64(11)  # as many bits as a float holds
+        return row_hashes(np.column_stack([inputs.astype(float), y]))
 
 
 @dataclass(frozen=True, eq=False)

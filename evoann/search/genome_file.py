@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from evoann.data.spelling import Spellings
+from evoann.data.cell_text import Spellings
 from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
 from evoann.families import FAMILIES, AnyGenome

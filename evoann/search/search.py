@@ -117,7 +117,11 @@ class Search:
 
     def new_evolution(self, ensemble: Model) -> Evolution:
         plan, validation = self.plan, self.choose_ensemble().validation_predictions()
-        teacher = Teacher(plan.problem, ensemble, validation, (*self.seed, Stream.SMALL), plan.small_may_pretreat)
+        # Whoever caps the inputs will measure those of the model, and no others.
+        is_capped = plan.max_inputs < plan.problem.n_inputs
+        inputs = np.flatnonzero(ensemble.support_ | (not is_capped))
+        seed = (*self.seed, Stream.SMALL)
+        teacher = Teacher(plan.problem, ensemble, validation, seed, inputs, plan.small_may_pretreat)
         if isinstance(self.settings.genome, SparseFile):
             return GivenNetwork(teacher, self.settings, self.settings.genome)
         return Evolution(teacher, self.settings)

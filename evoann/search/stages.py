@@ -106,7 +106,7 @@ def distil(search: "Search", session: Session) -> None:
     assert search.ensemble
     evolution = search.new_evolution(search.ensemble)
     goal = _small_goal(search, evolution)
-    if search.saved and _can_carry_on(search, search.saved, goal):
+    if search.saved and search.saved.columns == evolution.columns and _can_carry_on(search, search.saved, goal):
         evolution = Evolution(evolution.teacher, search.settings, search.saved)
     evolution.goal = goal
     search.evolution = evolution

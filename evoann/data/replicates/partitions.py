@@ -5,9 +5,13 @@ import pandas as pd
 
 
 def equal_rows(values: np.ndarray) -> np.ndarray:
-    """Equal numbers for equal rows, from a 64-bit hash of each. Sorting whole rows would take far longer."""
-    halves = np.random.default_rng(0).integers(0, 2**63, values.shape[1], dtype=np.uint64)
-    multipliers = halves * np.uint64(2) + np.uint64(1)  # odd, so that no bit is lost
+    """Equal numbers for equal rows, from a hash of each. Sorting whole rows would take far longer."""
+    return pd.factorize(row_hashes(values))[0]
+
+
+def row_hashes(values: np.ndarray) -> np.ndarray:
+    """Of 64 bits. Runs keep them, so the rule is part of their format."""
+    multipliers = np.random.PCG64(0).random_raw(values.shape[1]) | np.uint64(1)  # odd, so that no bit is lost
     hashes = np.empty(len(values), np.uint64)
     step = max(1, 100_000 // values.shape[1])
     for start in range(0, len(values), step):
@@ -18,7 +22,7 @@ def equal_rows(values: np.ndarray) -> np.ndarray:
         bits *= multipliers
         bits ^= bits >> np.uint64(29)
         hashes[start : start + step] = bits.sum(axis=1)
-    return pd.factorize(hashes)[0]
+    return hashes
 
 
 def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:

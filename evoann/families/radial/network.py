@@ -78,6 +78,9 @@ class RadialNetwork(Network):
             outputs += UNIT_SHAPES[self.shape](np.maximum(squares, 0, out=squares)) @ self.unit_weights
         return outputs
 
+    def as_linear(self) -> np.ndarray | None:
+        return None if len(self.centres) else self.linear_weights
+
     def input_scales(self) -> np.ndarray:
         return self.scales
 

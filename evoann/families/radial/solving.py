@@ -9,7 +9,7 @@ from evoann.families.radial.ridge import cholesky_factor, ridge
 from evoann.model.activations import softmax
 from evoann.network.lapack import solve_lower
 
-# A centre is a random blend of a row and its neighbours, so that an exported model holds no row.
+# A centre is a random blend of a row and its neighbours in other groups, so that an exported model holds no sample.
 NEIGHBOURS, OWN_SHARE = 3, 0.5
 MAX_SEARCHED_ROWS = 2000  # for those neighbours
 MAX_SOLVED_CELLS = 16_000_000  # rows × units: more rows would take seconds and much memory, and gain little
@@ -21,6 +21,7 @@ FACTOR_PRIOR, BIAS_PRIOR = 0.005, 0.3  # penalties on their squares; without the
 def solve_radial(
     x: np.ndarray,
     y: np.ndarray,
+    groups: np.ndarray,
     scales: np.ndarray,
     found: Hyperparameters,
     shape: str | None,
@@ -37,7 +38,7 @@ def solve_radial(
     features = [found.linear**0.5 * z, np.ones((len(z), 1))]
     reach = scales * found.sharpness
     points = x[rows] * reach
-    centres = _centres(points, units if shape else 0, rng)
+    centres = _centres(points, groups[rows], units if shape else 0, rng)
     if shape and len(centres):
         # As in Nyström's method, the penalty on the units' weights is their answers to each other.
         exact, answer = centres.astype(np.float64), UNIT_SHAPES[shape]
@@ -62,22 +63,28 @@ def solve_radial(
     return RadialNetwork(shape or "gauss", *map(np.ascontiguousarray, (reach, centres, by_unit, linear)))
 
 
-def _centres(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def _centres(points: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """At most `count`, from points in a random order. Copies count once, or their blend would be the row itself."""
     if count:
         points = points[:MAX_SEARCHED_ROWS]
         signatures = (points * rng.normal(size=points.shape[1])).sum(axis=1)
-        points = points[np.sort(np.unique(signatures, return_index=True)[1])]
+        distinct = np.sort(np.unique(signatures, return_index=True)[1])
+        points, groups = points[distinct], groups[distinct]
     if not count or len(points) <= NEIGHBOURS:
         return np.zeros((0, points.shape[1]), np.float32)
     rough = (points - points.mean(axis=0)).astype(np.float32)
     distances = squared_distances(rough[:count], rough)
-    centres, each = OWN_SHARE * points[:count], np.arange(len(distances))
-    distances[each, each] = np.inf
+    has_repeats = len(np.unique(groups)) < len(groups)
+    beyond_all = distances.max()  # so a group gives a second row only where there are too few groups
+    centres = OWN_SHARE * points[:count]
+    each = np.arange(len(centres))
+    last_blended = each
     for shares in (1 - OWN_SHARE) * rng.dirichlet(np.ones(NEIGHBOURS), len(centres)).T:
-        nearest = distances.argmin(axis=1)
-        centres += shares[:, None] * points[nearest]
-        distances[each, nearest] = np.inf
+        if has_repeats:
+            np.add(distances, beyond_all, out=distances, where=groups[last_blended, None] == groups)
+        distances[each, last_blended] = np.inf
+        last_blended = distances.argmin(axis=1)
+        centres += shares[:, None] * points[last_blended]
     return centres.astype(np.float32)
 
 

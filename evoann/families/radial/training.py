@@ -44,7 +44,10 @@ def train_radial(genome: "RadialGenome", training: Training) -> Trained:
 
     scales = found.scales[groups]
     class_weights = problem.class_weights if problem.classify else None
-    network = solve_radial(x, y, scales * usual_scales, found, shape, sum(genome.layers), class_weights, rng, weights)
+    units = sum(genome.layers)
+    network = solve_radial(
+        x, y, problem.groups[rows], scales * usual_scales, found, shape, units, class_weights, rng, weights
+    )
     return Trained(network, Weights.from_flat(coding.columns, (1, 1), np.r_[scales, found[1:]].astype(np.float32)))
 
 

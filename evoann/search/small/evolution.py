@@ -55,6 +55,11 @@ class Evolution:
         generations = self.work.trial + self.work.generations
         return self.work.founders + generations * self.strategy.generation_size
 
+    @property
+    def columns(self) -> list[str]:
+        """The names of those that its networks may read."""
+        return self.teacher.coding.labels(self.teacher.problem.schema)
+
     def work_of(self, evaluations: float) -> SmallWork:
         """The work that takes about as long as so many of the ensemble's evaluations, which may be endless."""
         kind = self.strategy
@@ -106,10 +111,9 @@ class Evolution:
         return pareto_front(minimising(row, row["fitness"], row["n_weights"], row["n_inputs"]) for row in rows)
 
     def record(self, teacher_work: SpentBudget) -> EvolutionRecord:
-        columns = self.teacher.coding.labels(self.teacher.problem.schema)
         is_finished = bool(self.finalists)
         return EvolutionRecord(
-            teacher_work, self.work, self.evaluations, self.taught, is_finished, columns, self.population.saved()
+            teacher_work, self.work, self.evaluations, self.taught, is_finished, self.columns, self.population.saved()
         )
 
     @property

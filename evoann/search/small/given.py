@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evoann.data.spelling import Spellings
+from evoann.data.cell_text import Spellings
 from evoann.data.table import Outputs, Table
 from evoann.errors import EvoANNError, suggest
 from evoann.families.sparse import draft
@@ -36,9 +36,10 @@ class GivenNetwork(Evolution):
     """An evolution with one founder, and no generations."""
 
     def __init__(self, teacher: Teacher, settings: Settings, file: SparseFile) -> None:
-        super().__init__(
-            _Unabridged(teacher.problem, teacher.ensemble, teacher.validation, teacher.seed, True), settings
+        unabridged = _Unabridged(
+            teacher.problem, teacher.ensemble, teacher.validation, teacher.seed, teacher.inputs, True
         )
+        super().__init__(unabridged, settings)
         self.file = file
 
     @np.errstate(all="ignore")

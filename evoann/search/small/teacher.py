@@ -6,13 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from evoann.families.sparse.formula import WRITTEN_SCATTERS
 from evoann.families.sparse.training import Examples
 from evoann.model.coding import SLOTS, Coding, fit_coding
 from evoann.model.components import most_alike
 from evoann.model.ensemble import Model
 from evoann.model.logarithm import Logarithm
-from evoann.model.pretreatment import UNTREATED, Treatment
+from evoann.model.pretreatment import UNTREATED, WRITTEN_SCATTERS, Treatment
 from evoann.search.problem import Problem
 from evoann.search.small.blending import blended, nearest_rows
 
@@ -53,6 +52,7 @@ class Teacher:
     ensemble: Model
     validation: np.ndarray  # the ensemble's predictions of the problem's validation rows
     seed: tuple[int, ...]
+    inputs: np.ndarray  # that the small network may read
     may_pretreat: bool  # not where the user wants few inputs, since a pretreatment reads the whole spectrum
 
     @cached_property
@@ -70,7 +70,7 @@ class Teacher:
     @cached_property
     def full_coding(self) -> Coding:
         """Each number is standardised, a skewed one on logs."""
-        problem, inputs = self.problem, np.arange(self.problem.n_inputs)
+        problem, inputs = self.problem, self.inputs
         categorical, spectrum = problem.schema.categorical, problem.spectrum
         coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, spectrum, self.treatment)
         return replace(coding, scale=replace(coding.scale, soft=0.0, limit=LIMIT))

@@ -1,20 +1,30 @@
-"""A small network as equations, in its inputs' own names and units."""
+"""A small network or a quadratic as equations, in its inputs' own names and units."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from evoann.errors import EvoANNError
-from evoann.families.sparse.network import BIAS, PRODUCT, FirstClass, SparseNetwork, small_network, unit_source
-from evoann.model.coding import Coding
+from evoann.families.sparse.network import (
+    BIAS,
+    PRODUCT,
+    FirstClass,
+    SparseNetwork,
+    is_small,
+    small_network,
+    unit_source,
+)
+from evoann.model.coding import Coding, Products
 from evoann.model.ensemble import Member, Model
 from evoann.model.logarithm import Logarithm
-from evoann.model.pretreatment import Pretreatment
+from evoann.model.pretreatment import WRITTEN_SCATTERS, Pretreatment
 from evoann.model.scaling import Asinh, Fill, Scale
+from evoann.model.surface import in_real_units, is_quadratic
 
 WRITTEN_STEPS = (Fill, Asinh, Scale, SparseNetwork, FirstClass, Logarithm)
-WRITTEN_SCATTERS = ("none", "snv")  # MSC would need a whole reference spectrum
+PRINTED_TOLERANCE = 1e-5  # how far a quadratic's printed coefficient may move it, in deviations of the target
 DEFINITIONS = {
     "hold": "hold(z, a) is z, kept between -a and a.",
     "softplus": "softplus(z) is ln(1 + exp(z)).",
@@ -35,7 +45,7 @@ class Notation:
         "linear": "{}",
         "tanh": "tanh({})",
         "softplus": "softplus({})",
-        "gauss": "exp(-({})^2)",
+        "gauss": "exp(-(({})^2))",  # a spreadsheet would take -(z)^2 for (-z)^2
         "square": "({})^2",
         "asinh": "asinh({})",
         "sinh": "sinh({})",
@@ -59,6 +69,13 @@ class Notation:
     def number(self, input: int, fill: float, floor: float) -> str:
         return f"[{self.model.schema.names[input]}]"
 
+    def factor(self, value: str, low: float, high: float) -> str:
+        """Of a quadratic. The model holds it within limits that are far outside the design, so text leaves them out."""
+        return value
+
+    def coefficient(self, value: float, tolerance: float) -> float:
+        return round(value, -math.floor(math.log10(tolerance))) if tolerance else value
+
     def points(self, first: int, last: int) -> str:
         """A stretch of a spectrum."""
         return f"[{self.model.schema.names[first]}] to [{self.model.schema.names[last]}]"
@@ -79,12 +96,48 @@ class Notation:
 
 
 def written(number: float) -> str:
-    """The model's numbers are round, so this loses nothing."""
+    """With all the digits that a spreadsheet keeps."""
     return f"{number:.14g}"
+
+
+def has_formula(model: Model) -> bool:
+    return is_small(model) or is_quadratic(model)
 
 
 def equations(notation: Notation) -> list[Equation]:
     """In the order of their use."""
+    return _of_quadratic(notation) if is_quadratic(notation.model) else _of_small_network(notation)
+
+
+def _of_quadratic(notation: Notation) -> list[Equation]:
+    model = notation.model
+    coding, outputs = model.members[0].coding, model.outputs
+    scale, products = coding.scale, coding.expansion
+    assert isinstance(products, Products)
+    half_ranges = np.divide(1, scale.gain, out=np.zeros_like(scale.gain), where=scale.gain > 0)
+    factors = []
+    for at, input in enumerate(coding.numeric.tolist()):
+        value = notation.number(input, coding.fill.gap[at], coding.fill.non_detect[at])
+        reach = scale.limit * half_ranges[at]
+        factors.append(notation.factor(value, scale.center[at] - reach, scale.center[at] + reach))
+    pairs = zip(products.first, products.second, strict=True)
+    found = [Equation(f"x{number}", flag) for number, flag in enumerate(_flags(coding, notation), 1)]
+    terms = [
+        *factors,
+        *(f"{factors[i]}^2" if i == j else f"{factors[i]} * {factors[j]}" for i, j in pairs),
+        *(notation.symbol(each.symbol) for each in found),
+        "",
+    ]
+    largest = np.maximum(np.abs(scale.center) + half_ranges, 1e-100)
+    sizes = np.r_[products.apply(largest[None])[0], np.ones(len(found) + 1)]
+    for i, coefficients in enumerate(in_real_units(model).T):
+        tolerances = PRINTED_TOLERANCE * outputs.scale[i] / sizes
+        weighted = list(zip(map(notation.coefficient, coefficients, tolerances), terms, strict=True))
+        found.append(_target(i, _sum([weighted[-1], *weighted[:-1]]), notation))
+    return found
+
+
+def _of_small_network(notation: Notation) -> list[Equation]:
     model = notation.model
     member, network = model.members[0], small_network(model)
     _refuse_other_steps(member)
@@ -128,6 +181,10 @@ def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: b
         said.append(f"A date counts as its day number in a spreadsheet: {'; '.join(dates)}.")
     if known := [f"[{name}] in {units[name]}" for name in (*names, *model.outputs.names) if name in units]:
         said.append(f"Units: {'; '.join(known)}.")
+    if percents := [name for name in names if name in model.schema.one_percent]:
+        said.append(f"8% counts as {written(8 * model.schema.one_percent[percents[0]])}.")
+    if notes and model.schema.gap_codes:
+        said.append(f"These count as a blank: {'; '.join(model.schema.gap_codes)}.")
     ordinary = [at for at, input in enumerate(coding.numeric) if not _is_treated(input, coding)]
     if notes and ordinary:
         for words, values in (("A blank", coding.fill.gap), ("A non-detect", coding.fill.non_detect)):
@@ -205,8 +262,11 @@ def _coded_columns(coding: Coding, notation: Notation) -> list[str]:
         centred = _sum([(1, value), (-float(scale.center[at]), "")])
         scaled = f"({centred}) / {written(1 / scale.gain[at])}" if scale.gain[at] else "0"
         columns.append(notation.call("hold", scaled, written(scale.limit)))
-    flags = zip(coding.flags.input.tolist(), coding.flags.level.tolist(), strict=True)
-    return columns + [notation.flag(input, level) for input, level in flags]
+    return columns + _flags(coding, notation)
+
+
+def _flags(coding: Coding, notation: Notation) -> list[str]:
+    return list(map(notation.flag, coding.flags.input.tolist(), coding.flags.level.tolist()))
 
 
 def _results(member: Member, notation: Notation, sums: list[str]) -> list[Equation]:
@@ -216,7 +276,7 @@ def _results(member: Member, notation: Notation, sums: list[str]) -> list[Equati
     if outputs.classes is not None:
         return [Equation(f"P({label})", notation.softmax(sums, i), i) for i, label in enumerate(outputs.labels)]
     results = []
-    for i, (name, value) in enumerate(zip(outputs.names, sums, strict=True)):
+    for i, value in enumerate(sums):
         center, scale = outputs.center[i], outputs.scale[i]
         if logarithm:
             logs = _sum([(float(logarithm.center[i]), ""), (float(logarithm.scale[i]), value)])
@@ -224,6 +284,11 @@ def _results(member: Member, notation: Notation, sums: list[str]) -> list[Equati
             base = center + scale * float(logarithm.offset[i])
             center = 0 if np.isclose(base, 0, atol=1e-12 * abs(center)) else base
             scale = scale * float(logarithm.gain[i])
-        value = _sum([(center, ""), (scale, value)])
-        results.append(Equation(f"[{name}]", notation.call("max", "0", value) if outputs.floor[i] == 0 else value, i))
+        results.append(_target(i, _sum([(center, ""), (scale, value)]), notation))
     return results
+
+
+def _target(output: int, value: str, notation: Notation) -> Equation:
+    outputs = notation.model.outputs
+    floored = notation.call("max", "0", value) if outputs.floor[output] == 0 else value
+    return Equation(f"[{outputs.names[output]}]", floored, output)
