@@ -28,7 +28,7 @@ def test_on_noise_the_verdict_comes_first_and_no_markers_are_offered(cli, tmp_pa
     assert page.index("No better than chance") < page.index("How good") and 'id="pca"' in page
     assert [name for name in run.model().inputs if name in out + page.replace("peak0x to peak99x", "")] == []
     assert "no better than chance" in cli("predict", run.folder, table).err
-    values, y, _ = run.sample()
+    values, y = run.sample()[:2]
     scores = principal_components(run.model(), values, None).scores
     assert np.abs(np.corrcoef(scores.T, y)[-1, :2]).max() < 0.4
 

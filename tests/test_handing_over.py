@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from spreadsheet import Percent, calculated
 
 import evoann
+from evoann.families.formula import formula
 from evoann.families.radial.network import RadialNetwork
 from evoann.families.sparse.network import BIAS, SparseNetwork
-from evoann.inspection.formula import formula
 from evoann.model.coding import fit_coding
 from evoann.model.ensemble import Member
 from evoann.reading import read_samples

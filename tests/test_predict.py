@@ -65,7 +65,7 @@ def test_the_command_prints_one_row_for_each_sample(cli, run, new):
 
 
 def test_a_frame_gives_what_its_file_gives_and_keeps_its_index(run, new):
-    frame = samples(1, 20).set_axis(list("abcdeabcdeabcdeabcde"))
+    frame = samples(1, 20).drop(columns="origin").set_axis(list("abcdeabcdeabcdeabcde"))
     pd.testing.assert_frame_equal(evoann.predict(run, frame), evoann.predict(run.folder, new).set_axis(frame.index))
     assert list(evoann.predict(run, frame[:0])) == list(evoann.predict(run, frame))
 
@@ -117,7 +117,7 @@ def test_only_the_selected_inputs_are_needed_and_checked(tmp_path):
     table = samples(1, 20).assign(Mn=1e9)
     result = evoann.predict(run, table[run.model().inputs])
     assert list(result) == ["prediction", "lower", "upper", "outside_domain", "outside_input"]
-    pd.testing.assert_frame_equal(result, evoann.predict(run, table).iloc[:, 1:])
+    pd.testing.assert_frame_equal(result, evoann.predict(run, table).iloc[:, 1:-1])
 
 
 def test_a_single_genome_predicts_without_sets(cli, run, new):
@@ -141,7 +141,7 @@ def test_json(cli, run, new):
 
 
 def test_a_workbook_keeps_text_as_text(cli, run, tmp_path):
-    samples(1, 2).assign(code=["=1+A1", "007"]).to_csv(tmp_path / "new.csv", index=False)
+    samples(1, 2).drop(columns="origin").assign(code=["=1+A1", "007"]).to_csv(tmp_path / "new.csv", index=False)
     assert cli("predict", run.folder, tmp_path / "new.csv", "--id", "code", "--out", tmp_path / "p.xlsx").out == ""
     assert pd.read_excel(tmp_path / "p.xlsx", engine="calamine")["code"].tolist() == ["=1+A1", "007"]
 

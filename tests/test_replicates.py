@@ -141,8 +141,8 @@ def test_a_series_that_changes_one_setting_is_no_set_of_replicates():
 
 def test_groups_add_to_replicates_and_independent_turns_them_off():
     sample, values, y = scans([3] * 30, 0.02)
-    assert same(units_of(values, y, groups=sample // 2).numbers, sample // 2)
-    assert same(units_of(values, y, groups=np.arange(90)).numbers, sample)
+    assert same(units_of(values, y, group_names=sample // 2).numbers, sample // 2)
+    assert same(units_of(values, y, group_names=np.arange(90)).numbers, sample)
     assert same(units_of(values, y, independent=True).numbers, np.arange(90))
     assert len(set(units_of(np.vstack([values, values[:5]]), np.r_[y, y[:5]], independent=True).numbers)) == 90
 

@@ -13,8 +13,8 @@ import pytest
 from spreadsheet import calculated
 
 import evoann
+from evoann.families.formula import formula
 from evoann.families.sparse.network import BIAS, FirstClass, SparseNetwork, is_small, small_network
-from evoann.inspection.formula import formula
 from evoann.model.ensemble import Member, Model
 
 pytestmark = pytest.mark.usefixtures("no_reports")

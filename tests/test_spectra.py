@@ -14,8 +14,8 @@ import evoann
 from evoann import EvoANNError, inspection
 from evoann.data.spectrum import Spectrum
 from evoann.data.table import Table
+from evoann.families.formula import formula
 from evoann.families.genes import RandomSampler
-from evoann.inspection.formula import formula
 from evoann.model.coding import fit_coding
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.scoring.baselines import linear_predictions

@@ -9,8 +9,8 @@ import typer
 from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED
 from evoann.experiment.launch import Interrupted
+from evoann.families.formula import formula
 from evoann.inspection import Findings
-from evoann.inspection.formula import formula
 from evoann.model.surface import is_quadratic
 from evoann.progress import progress_bar
 from evoann.runs import Run

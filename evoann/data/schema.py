@@ -1,6 +1,7 @@
 """What each input is, and how a table becomes a matrix with one column for each."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -122,6 +123,9 @@ class Schema:
         if name in self.dates:
             return read_dates(column.mask(self.is_blank(column)) if self.gap_codes else column, self.dates[name])
         _refuse_times(column)
+        if levels is None:
+            with suppress(ValueError):  # plain numbers are far quicker all at once
+                return column.astype(object).where(column.notna(), np.nan).to_numpy().astype(np.float64)
         codes, cells = pd.factorize(column)
         if levels is not None:
             known = Spellings(levels)

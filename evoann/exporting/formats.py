@@ -10,7 +10,7 @@ from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
 from evoann.exporting.weights import weight_table
-from evoann.inspection.formula import formula, has_formula
+from evoann.families.formula import formula, has_formula
 from evoann.model.ensemble import Model
 from evoann.model.surface import is_quadratic
 from evoann.prediction.basis import RunBasis

@@ -11,7 +11,7 @@ from xlsxwriter.utility import xl_col_to_name
 from evoann.data.cell_text import MISSING_NUMBER, key, numbers_among
 from evoann.data.schema import Schema
 from evoann.exporting.spellings import listed_spellings
-from evoann.inspection.formula import written
+from evoann.families.formula import written
 from evoann.prediction.domain import MIN_EXCESS
 
 GAP, NON_DETECT, NEW = '"gap"', '"low"', '"new"'  # what a cell is read as, if not as a number or a level's number

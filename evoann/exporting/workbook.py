@@ -10,7 +10,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from evoann.errors import EvoANNError
 from evoann.exporting.sheet_cells import NON_DETECT, CellReader, Names, warning
-from evoann.inspection.formula import Notation, equations, formula, written
+from evoann.families.formula import Notation, equations, formula, written
 from evoann.model.ensemble import Model
 from evoann.prediction.domain import most_gaps
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.families.formula import formula
 from evoann.families.sparse.network import is_small
-from evoann.inspection.formula import formula
 from evoann.inspection.operators import operator_words
 from evoann.model.ensemble import Member, Model
 from evoann.model.surface import is_quadratic

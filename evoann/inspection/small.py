@@ -5,8 +5,8 @@ from functools import cached_property
 import pandas as pd
 
 from evoann.errors import EvoANNError
+from evoann.families.formula import formula
 from evoann.families.sparse.network import BIAS, SparseNetwork, small_network
-from evoann.inspection.formula import formula
 from evoann.inspection.operators import operator_words
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import SMALL

@@ -77,9 +77,7 @@ def predict(
     inputs, ids = read.inputs, read.ids
     values = model.matrix(inputs)
     predicted = model.evaluate(values)
-    measured = _measured(model, read, notes)
-    columns = measured.columns(model) if measured else {}
-    columns |= _predictions(model.outputs, predicted)
+    columns = _predictions(model.outputs, predicted)
     if calibration:
         columns |= calibration.columns(values, predicted)
     columns |= _domain(basis, inputs, values, notes)
@@ -87,6 +85,9 @@ def predict(
         from evoann.prediction.reasons import reason_columns  # which loads the whole of inspection
 
         columns |= reason_columns(basis, values, predicted)
+    measured = _measured(model, read, notes)
+    if measured:
+        columns |= measured.columns(model)
     if ids is not None:
         columns = {"id" if ids.name in columns or ids.name is None else ids.name: ids.array} | columns
     frame = pd.DataFrame(columns, index=inputs.index, copy=False)
@@ -167,7 +168,7 @@ def _of_frame(samples: pd.DataFrame, basis: Basis, id: str | None) -> Samples:
 
 
 def _measured(model: Model, samples: Samples, notes: list[str]) -> Measured | None:
-    if not samples.target.notna().to_numpy().any():
+    if samples.target.columns.empty:
         return None
     try:
         return Measured.of(model, samples.target)

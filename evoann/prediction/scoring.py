@@ -76,7 +76,8 @@ def _counted_rows(
     if measured.is_unknown_class.any():
         notes.append(f"Not scored: {counted(measured.is_unknown_class.sum(), 'row')} of a class that training had not.")
     if not len(rows):
-        notes.append(f"Not scored: no row has a value for {listed(basis.model.outputs.names)} that can be used.")
+        if not np.isnan(measured.numbers).all():
+            notes.append(f"Not scored: no row has a value for each of {listed(basis.model.outputs.names)}.")
         return rows
     was_scored = basis.test_rows(samples.path, samples.rows, predicted) if samples.path else None
     if was_scored is not None:

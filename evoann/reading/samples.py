@@ -57,7 +57,6 @@ def _with_measured(samples: Dataset, sheet: Sheet, model: Model) -> Dataset:
     conventions, outputs = samples.conventions, model.outputs
     sheet = with_cut(sheet, samples.source.changed(cut=conventions.source.get("cut")))
     columns = match_columns(outputs.names, sheet.names, set(conventions.names))
-    columns = {name: at for name, at in columns.items() if sheet.ids(at).ne("").any()}
     if not columns:
         return samples
     if outputs.classes is None:
@@ -66,6 +65,8 @@ def _with_measured(samples: Dataset, sheet: Sheet, model: Model) -> Dataset:
     else:
         target = sheet.frame({name: _categories_like(outputs.labels, sheet, at) for name, at in columns.items()})
     samples = replace(samples, target=target)
+    if target.isna().all(axis=None):
+        return samples
     quiet = replace(sheet, notes=[])
     with suppress(EvoANNError):  # the other inputs help to tell which rows are training rows
         samples = replace(samples, inputs=_inputs(quiet, conventions, list(model.schema.names)))
