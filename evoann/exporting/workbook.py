@@ -20,6 +20,7 @@ ADVICE = "Paste samples under the yellow headings. Read the warning, and then th
 ROW = "\0"  # stands for a row's number in a formula
 UNIT_ROW, LOWEST_ROW, HIGHEST_ROW, HEADING_ROW = 4, 5, 6, 7  # as a spreadsheet counts them; the notes come first
 MIN_WIDTH, MAX_WIDTH, WARNING_WIDTH = 12, 30, 56  # of a column, in letters
+SHOWN_DIGITS = 3  # of a probability, or of the target's deviation
 COLOURS = {"input": "#FFF3D6", "result": "#DBE9F4", "warning": "#F9DEDC", "working": "#EEEEEE"}
 
 
@@ -27,6 +28,7 @@ class _Column(NamedTuple):
     heading: str
     role: str  # one of COLOURS
     formula: str = ""
+    decimals: int | None = None  # that are shown
 
 
 class _Spreadsheet(Notation):
@@ -167,15 +169,20 @@ def _columns(
 def _results(notation: _Spreadsheet, names: Names, results: dict[int, str]) -> list[_Column]:
     outputs, first = notation.model.outputs, notation.first_result
     if outputs.classes is None:
+        decimals = np.maximum(SHOWN_DIGITS - np.ceil(np.log10([scale or 1 for scale in outputs.scale])), 0)
         return [
-            _Column(outputs.column("prediction", name), "result", results[i]) for i, name in enumerate(outputs.names)
+            _Column(outputs.column("prediction", name), "result", results[i], int(decimals[i]))
+            for i, name in enumerate(outputs.names)
         ]
     classes = names.add("classes", outputs.classes.tolist())
     chances = _range(first + 1, first + outputs.count)
     results = {0: f"1 - {_cell(first + 2)}"} | results  # of two classes, only the second has an equation
     return [
         _Column("prediction", "result", f"INDEX({classes}, MATCH(MAX({chances}), {chances}, 0))"),
-        *(_Column(f"probability_{label}", "result", results[i]) for i, label in enumerate(outputs.labels)),
+        *(
+            _Column(f"probability_{label}", "result", results[i], SHOWN_DIGITS)
+            for i, label in enumerate(outputs.labels)
+        ),
     ]
 
 
@@ -200,20 +207,26 @@ def _write_table(book: xlsxwriter.Workbook, sheet: Any, notation: _Spreadsheet, 
     levels = notation.model.schema.levels
     texts = {0, *(column for input, column in notation.typed.items() if levels[input] is not None)}
     as_text = book.add_format({"num_format": "@"})
-    cell_formats = {"warning": book.add_format({"font_color": "#B3261E"})}
-    heading_formats = {
-        role: book.add_format({"bold": True, "bottom": 1, "bg_color": colour}) for role, colour in COLOURS.items()
-    }
     is_empty = f"COUNTA({_range(0, notation.first_result - 1)}) = 0"
     for at, column in enumerate(columns):
-        sheet.write_string(HEADING_ROW - 1, at, column.heading, heading_formats[column.role])
+        side = "left" if at in texts or column.role == "warning" else "right"
+        heading = {"bold": True, "bottom": 1, "bg_color": COLOURS[column.role], "align": side}
+        sheet.write_string(HEADING_ROW - 1, at, column.heading, book.add_format(heading))
+        look = book.add_format(_look(column))
         width = WARNING_WIDTH if column.role == "warning" else np.clip(len(column.heading) + 2, MIN_WIDTH, MAX_WIDTH)
         folded = {"level": 1, "hidden": True} if column.role == "working" else {}
         sheet.set_column(at, at, width, as_text if at in texts else None, folded)
         for row in range(HEADING_ROW, HEADING_ROW + ROWS) if column.formula else ():
             text = f'=IF({is_empty}, "", {column.formula})'.replace(ROW, str(row + 1))
-            sheet.write_formula(row, at, text, cell_formats.get(column.role), "")
+            sheet.write_formula(row, at, text, look, "")
     sheet.freeze_panes(HEADING_ROW, 0)
+    sheet.fit_to_pages(1, 0)
+
+
+def _look(column: _Column) -> dict[str, Any]:
+    if column.role == "warning":
+        return {"font_color": "#B3261E", "indent": 1}
+    return {} if column.decimals is None else {"num_format": f"{0:.{column.decimals}f}"}
 
 
 def _write_units_and_ranges(
@@ -224,7 +237,7 @@ def _write_units_and_ranges(
     ranges: dict[int, tuple[float, float]],
 ) -> None:
     schema, outputs = notation.model.schema, notation.model.outputs
-    faint = book.add_format({"font_color": "#666666"})
+    faint = book.add_format({"font_color": "#666666", "align": "right"})
     as_date = book.add_format({"font_color": "#666666", "num_format": "yyyy-mm-dd"})
     for row, label in ((UNIT_ROW, "unit"), (LOWEST_ROW, "trained from"), (HIGHEST_ROW, "trained up to")):
         sheet.write_string(row - 1, 0, label, faint)

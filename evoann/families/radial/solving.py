@@ -9,10 +9,11 @@ from evoann.families.radial.ridge import cholesky_factor, ridge
 from evoann.model.activations import softmax
 from evoann.network.lapack import solve_lower
 
-# A centre is a random blend of a row and its neighbours in other groups, so that an exported model holds no sample.
+# A centre is a random blend of a row and its neighbours in other samples, so that an exported model holds no sample.
 NEIGHBOURS, OWN_SHARE = 3, 0.5
 MAX_SEARCHED_ROWS = 2000  # for those neighbours
 MAX_SOLVED_CELLS = 16_000_000  # rows × units: more rows would take seconds and much memory, and gain little
+REPLICATE_REACH = 0.25  # of the way to another group. A group may be a whole site, whose other samples lie further off
 JITTER = 1e-8  # keeps the answers of wide units from being singular
 CALIBRATION_ROWS = 400  # plenty to fit a factor, and a bias for each class
 FACTOR_PRIOR, BIAS_PRIOR = 0.005, 0.3  # penalties on their squares; without them separate classes would have no end
@@ -74,18 +75,26 @@ def _centres(points: np.ndarray, groups: np.ndarray, count: int, rng: np.random.
         return np.zeros((0, points.shape[1]), np.float32)
     rough = (points - points.mean(axis=0)).astype(np.float32)
     distances = squared_distances(rough[:count], rough)
-    has_repeats = len(np.unique(groups)) < len(groups)
-    beyond_all = distances.max()  # so a group gives a second row only where there are too few groups
+    replicates = _replicates(rough, groups) if len(np.unique(groups)) < len(groups) else None
+    beyond_all = distances.max()  # so a sample gives a second row only where there are too few samples
     centres = OWN_SHARE * points[:count]
     each = np.arange(len(centres))
     last_blended = each
     for shares in (1 - OWN_SHARE) * rng.dirichlet(np.ones(NEIGHBOURS), len(centres)).T:
-        if has_repeats:
-            np.add(distances, beyond_all, out=distances, where=groups[last_blended, None] == groups)
+        if replicates is not None:
+            np.add(distances, beyond_all, out=distances, where=replicates[last_blended])
         distances[each, last_blended] = np.inf
         last_blended = distances.argmin(axis=1)
         centres += shares[:, None] * points[last_blended]
     return centres.astype(np.float32)
+
+
+def _replicates(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each pair, whether the second may be the first's sample again."""
+    distances = squared_distances(points, points)
+    in_one_group = groups[:, None] == groups
+    to_another = distances.min(axis=1, where=~in_one_group, initial=np.inf, keepdims=True)
+    return in_one_group & (distances < REPLICATE_REACH**2 * to_another)
 
 
 def _calibration(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
