@@ -9,10 +9,13 @@ from evoann.families.dense.genome import DenseGenome
 from evoann.search.small.evaluator import Evaluator
 from evoann.search.small.strategies import FRESH_STEPS
 
-SPACES = {"no-codings": {"codings": "standard"}, "no-ensemble": {"ensemble": 1}}
+SPACES = {
+    "no-codings": {"codings": "standard"},
+    "no-ensemble": {"ensemble": 1},
+    "no-crossover": {"evolution": {"crossover": 0}},
+}
 PATCHES = {
     "no-inheritance": lambda: patch.object(DenseGenome, "can_inherit", lambda *_: False),
-    "no-crossover": lambda: patch("evoann.search.strategies.genetic.CROSSOVER_ODDS", 0),
     "no-niches": lambda: patch("evoann.search.selection.NICHE_SIZE", np.inf),
     "no-eras": lambda: patch("evoann.search.eras.MIN_EVALUATIONS", 10**9),
 }

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evoann import EvoANNClassifier, plots
+from evoann.estimators.backpropagation import plain_bp
 from evoann.studies import MostSensitive, Splits, Study, figures, run
 
-PUBLISHED = (80, 100, np.nan, np.nan)  # % of 15 test sauces right: with every input, by sensitivity, and two not tried
+PUBLISHED = (80, 100, np.nan, np.nan, np.nan)  # % of 15 test sauces right: with every input, and by sensitivity
 TEST_SHARE = 15 / 78
 
 
@@ -33,6 +34,7 @@ def classify(study, data, prefix):
         f"{count} by sensitivity": MostSensitive(EvoANNClassifier(**search), count),
         f"{count} by the search": EvoANNClassifier(**search, max_features=count),
         "small network": EvoANNClassifier(**search | {"search_space": None}, max_weights=30),
+        "plain BP": plain_bp("classification", X.shape[1], y.nunique(), study.seed),
     }
     held = {name: splits.held_out(model) for name, model in models.items()}
     report_scores(study, prefix, splits, held, y.name)
@@ -46,9 +48,10 @@ def report_scores(study, prefix, splits, held, target):
         training = 100 * np.array(each.training_accuracy())
         scores.append((name, published, training.mean(), *100 * np.array(each.accuracy())))
         for number, (split, model) in enumerate(zip(splits, each.models, strict=True)):
-            genome = getattr(model, "estimator_", model).best_genome_
+            fitted = getattr(model, "estimator_", model)
+            structure = f"{model.hidden} tanh" if name == "plain BP" else fitted.best_genome_.structure
             right = 100 * np.mean(model.predict(splits.X.iloc[split.test]) == splits.y[split.test])
-            structures.append((name, number + 1, model.support_.sum(), genome.structure, training[number], right))
+            structures.append((name, number + 1, fitted.model_.support_.sum(), structure, training[number], right))
     scores = pd.DataFrame(scores, columns=["inputs", "published", "training rows", "held out", "low", "high"])
     study.table(f"{prefix}scores", scores, f"Accuracy in % over {splits}, with 95% intervals")
     study.figure(f"{prefix}scores", figures.accuracies(scores, "inputs", target))
@@ -67,7 +70,7 @@ def report_samples(study, prefix, splits, held, ids):
 
 
 def report_inputs(study, prefix, splits, held, target):
-    _, by_sensitivity, by_mask, small = held.values()
+    _, by_sensitivity, by_mask, small, _ = held.values()
     # Every search begins from screening's mask, and keeps it unless an evolved one is clearly better.
     screened = sum(
         set(np.flatnonzero(model.support_)) <= set(model.history_["mask"][0] or ()) for model in by_mask.models

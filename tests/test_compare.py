@@ -47,7 +47,7 @@ def test_command_prints_and_saves(cli, data, tmp_path, monkeypatch):
     assert outcome.code == 0, outcome.err
     folder = tmp_path / "comparisons" / "t-1"
     result, table = json.loads((folder / "comparison.json").read_bytes()), pd.read_csv(folder / "scores.csv")
-    names = ["genetic", "optuna", "random", "PLS", "ridge", "random forest", "gradient boosting"]
+    names = ["genetic", "optuna", "random", "PLS", "ridge", "plain BP", "random forest", "gradient boosting"]
     assert list(result["methods"]) == list(table["method"]) == names
     assert all(text in outcome.out for text in (*names, *result["verdicts"]))
     assert (result["seeds"], result["scored_on"]["rows"]) == ([4, 5], 50)

@@ -25,7 +25,7 @@ def scored(id, loss, coding="standard", mask=None, **fields):
 def surviving(evaluations, size):
     population = ()
     for each in evaluations:
-        population = Eras().survivors(population, each, size)
+        population = Eras().survivors(population, each, size, size)
     return [each.id for each in population]
 
 
@@ -46,7 +46,7 @@ def test_the_front_keeps_a_poor_small_genome_and_drops_a_dominated_one_and_a_twi
 
 def test_a_tournament_favours_the_better_and_rules_out_none():
     population, rng = tuple(scored(id, 1 + id) for id in range(3)), np.random.default_rng(0)
-    wins = Counter(tournament(population, rng).id for _ in range(1000))
+    wins = Counter(tournament(population, 3, rng).id for _ in range(1000))
     assert wins[0] > wins[1] > wins[2] > 10
 
 
@@ -83,8 +83,9 @@ def share_in_the_good_corner(name):
         genome, operator, parents = strategy.ask(number, population, np.random.default_rng(number))
         loss = 2 - space.position("learning_rate", genome.learning_rate) + (genome.coding != "asinh")
         evaluation = Evaluation(number, parents, operator, False, genome, "ok", loss, (loss,))
+        strategy.announce(evaluation.genome)
         strategy.tell(evaluation)
-        population = Eras().survivors(population, evaluation, 8)
+        population = Eras().survivors(population, evaluation, 8, 8)
         hits.append(loss < 1.33)
     return np.mean(hits[40:])
 

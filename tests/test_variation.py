@@ -15,7 +15,7 @@ from evoann.model.weights import Weights
 from evoann.network.starting import random_start
 from evoann.search.masks import Masks
 from evoann.search.space import load_space
-from evoann.search.variation import INPUT_MUTATIONS, Variation
+from evoann.search.variation import Variation, mutations_of
 
 OPERATORS = ["training", "units", "layers", "activation", "coding", "inputs", "weights", "crossover"]
 SPACES = [load_space({"depth": [0, 10], "width": [1, 40]}), load_space("wine-bp"), load_space({"depth": 1, "width": 5})]
@@ -39,7 +39,9 @@ def test_operators_keep_genomes_valid_and_parents_unchanged(seed, space, operato
     for operator in operators:
         parents = [genomes[-1], genomes[rng.integers(len(genomes))]][: 1 + (operator == "crossover")]
         before = [fold.flat() for parent in parents for fold in parent.weights]
-        mutations = DenseGenome.mutations | INPUT_MUTATIONS
+        mutations = mutations_of(DenseGenome)
+        if operator in mutations and not mutations[operator].can_change(parents[0], variation):
+            continue
         vary = DenseGenome.crossover if operator == "crossover" else mutations[operator].mutate
         child = vary(*parents, variation, rng)
         child = replace(child, weights=tuple(dense_weights.resize(each, child.hidden, rng) for each in child.weights))

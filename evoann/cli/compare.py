@@ -107,7 +107,7 @@ def _print(result: "Standings") -> None:
     print(f"\nOne fit, on average (each search was given {result.seconds_a_search:.2g} s; --time gives more)")
     costs = ("evaluations", "inputs", "size")
     print_table(
-        ["", "seconds", "evaluations", "inputs", "weights or nodes"],
+        ["", "seconds", "candidates tried", "inputs", "weights or nodes"],
         [
             [name, f"{each.seconds:.2f}", *(getattr(each, key) and f"{getattr(each, key):,.0f}" for key in costs)]
             for name, each in methods.items()

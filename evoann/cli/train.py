@@ -18,6 +18,9 @@ def train(
         bool,
         typer.Option("--new-samples", help="No scored row took part in choosing the genome, so the score is held out."),
     ] = False,
+    single: Annotated[
+        bool, typer.Option("--single", help="Train exactly one network, and not the mean of several.")
+    ] = False,
     seed: searching.Seed = 0,
     jobs: searching.Jobs = -1,
     test: searching.Test = None,
@@ -32,4 +35,4 @@ def train(
     from evoann.cli.watching import watched
 
     held_out = {"test": test, "test_sheet": test_sheet, "test_where": test_where, "new_samples": new_samples}
-    watched(json, experiment.train, data, genome, out=out, seed=seed, n_jobs=jobs, **held_out, **options)
+    watched(json, experiment.train, data, genome, single=single, out=out, seed=seed, n_jobs=jobs, **held_out, **options)

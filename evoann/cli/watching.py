@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from evoann.cli.live import LiveSearch
 from evoann.cli.output import note, print_heading, print_json, print_table
 from evoann.cli.progress import INTERRUPTED
 from evoann.experiment.launch import Interrupted
@@ -16,12 +17,17 @@ from evoann.progress import progress_bar
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
 from evoann.scoring.metrics import fitness_name
+from evoann.scoring.outer_folds import FINAL
 from evoann.search.search import Search
 from evoann.wording import counted, in_prose, interval_words, number, shell_words, with_interval
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
+    live = LiveSearch()
+
     def show_search(name: str, done: float, search: Search | None) -> None:
+        if name == FINAL and search and not search.plan.given and not show.disable:
+            show.above = live.text(search)
         show(done, f"{name} search: {search.progress_words}" if search and not search.plan.given else name)
 
     try:
@@ -55,6 +61,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         print(indent(formula(findings.model, notes=False), "  "))
     else:
         _print_model(run.summary, bool(run.record.settings.genome))
+        _print_relations(findings)
     print(f"\nReport:  {run.folder / 'report.html'}\nInspect: {shell_words('evoann', 'inspect', run.folder)}")
     if run.summary.small:
         print(f"Formula: {shell_words('evoann', 'inspect', run.folder, '--genome', 'small')}")
@@ -139,3 +146,13 @@ def _print_model(summary: Summary, is_given: bool) -> None:
         needs = f"{len(summary.inputs)} inputs: {in_prose(summary.inputs)}"
     origin = "trained" if is_given else "from a search"
     print(f"Model: {counted(summary.networks, 'network')} {origin} on all rows, needing {needs}")
+
+
+def _print_relations(findings: Findings) -> None:
+    summary, parts = findings.summary, ["The scores and `predict` are the model's."]
+    if not findings.run.record.settings.genome:
+        share = sum(each.share for each in findings.genomes.members(summary.best.evaluation.id))
+        parts.append(f"The best genome is {share:.0%} of it." if share else "The best genome won no place in it.")
+    if summary.small:
+        parts.append("The small network imitates it.")
+    print(*parts)

@@ -1,4 +1,4 @@
-"""Random forest and gradient boosting. Each tunes itself on inner folds, then learns from all its rows."""
+"""The ordinary models that heed a clock. The trees tune themselves on inner folds, then learn from all their rows."""
 
 import time
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 
+from evoann.estimators.backpropagation import plain_bp
 from evoann.model.components import most_alike
 from evoann.scoring.tuning import Fitted, FoldData
 
@@ -16,6 +17,7 @@ ROUNDS, STAGE = (50, 200, 800), 5  # of boosting: the most that are tried in tur
 TINY_CELLS = 10_000  # threads only slow the growth of such trees
 SECONDS_PER_COLUMN, MIN_COLUMNS = 2e-4, 100  # that boosting takes before its first round
 SELECTION_SHARE, TUNING_SHARE = 0.25, 0.45  # of the time that is left
+TRIAL_EPOCHS = 50  # enough to time, beside the fixed cost of a fit
 LAST_FIT_SHARE = 0.85  # the rest is for predicting
 
 
@@ -151,3 +153,20 @@ def _rising_until(is_over: Callable[[], bool]) -> Callable[..., float]:
     """A score that stops boosting by failing to rise. scikit-learn has no other way to stop it part-way."""
     rounds = counting()
     return lambda *_, **__: -1 if (done := next(rounds)) > 1 and is_over() else done
+
+
+def backpropagation(data: FoldData, clock: Clock) -> Fitted:
+    """Nothing is tuned. A trial of a few epochs tells how many the time allows."""
+    (x, test), table = data.coded("raw"), data.table
+    y = table.y[:, 0] if table.y.shape[1:] == (1,) else table.y
+    if data.classify and table.outputs.count == 1:
+        return np.ones((len(test), 1)), 0
+    network = plain_bp(table.outputs.task, x.shape[1], table.outputs.count, data.seed)
+    epochs, began = network.epochs, time.monotonic()
+    network.set_params(epochs=TRIAL_EPOCHS).fit(x, y)
+    now = time.monotonic()
+    affordable = TRIAL_EPOCHS * LAST_FIT_SHARE * (clock.deadline - now) / max(now - began, 1e-9)
+    clock.ran_out |= affordable < epochs
+    if affordable > TRIAL_EPOCHS:
+        network.set_params(epochs=int(min(epochs, affordable))).fit(x, y)
+    return network.model_.evaluate(test), network.model_.n_weights

@@ -17,7 +17,7 @@ from evoann.scoring.pls import pls, pls_name
 from evoann.scoring.tuning import Fitted, FoldData
 from evoann.search.settings import Settings
 
-Learner = Callable[..., Fitted]  # of the FoldData; and for trees, of a Clock too
+Learner = Callable[..., Fitted]  # of the FoldData; and for those in `learners`, of a Clock too
 
 
 def ordinary_models(task: str, with_surface: bool = False) -> dict[str, Learner]:
@@ -25,6 +25,7 @@ def ordinary_models(task: str, with_surface: bool = False) -> dict[str, Learner]
         **({SURFACE: surface} if with_surface else {}),
         pls_name(task): pls,
         "logistic" if task == "classification" else "ridge": penalised,
+        "plain BP": learners.backpropagation,
         "random forest": learners.forest,
         "gradient boosting": learners.boosting,
     }
@@ -46,6 +47,7 @@ def fit_predict(
     if data.classify:  # a search does not know the classes of its test rows, so nor may its rivals
         data.class_sizes = np.bincount(table.y[train], minlength=table.outputs.count)
     grows_trees = learner in (learners.forest, learners.boosting)
+    heeds_clock = grows_trees or learner is learners.backpropagation
     threads = {"blas": 1, "openmp": jobs if data.table.values.size > 200_000 else 1}
     with threadpool_limits(threads), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # about rare classes, constant targets and convergence
@@ -54,7 +56,7 @@ def fit_predict(
                 data = data.only(np.sort(_by_importance(data, settings.max_features, clock)))
             else:
                 data = data.only(by_elimination(data, settings.max_features))
-        predictions, size = learner(data, clock) if grows_trees else learner(data)
+        predictions, size = learner(data, clock) if heeds_clock else learner(data)
     return Fit(data.restored(predictions), data.test.shape[1], size, time.monotonic() - began, cut_short=clock.ran_out)
 
 

@@ -13,6 +13,7 @@ from evoann.data.table import Table
 from evoann.errors import EvoANNError, whole_number
 from evoann.experiment.data import reload_data
 from evoann.experiment.fold_search import search_fold
+from evoann.experiment.steering import MetricFunction, settings_with
 from evoann.report import write_report
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import FORMAT, PermutationTest
@@ -34,6 +35,7 @@ def validate(
     permutations: int = 99,
     *,
     n_evaluations: int | None = None,
+    metric: MetricFunction | None = None,
     overwrite: bool = False,
     data: str | PathLike[str] | None = None,
     n_jobs: int | None = -1,
@@ -44,7 +46,7 @@ def validate(
 
     `n_evaluations` replaces the run's own number, for real and shuffled labels alike. `progress` gets the share done.
     A saved test with more shuffles or evaluations is replaced only with `overwrite`. `data` is the run's table, if it
-    has moved. A test that was stopped goes on where it was.
+    has moved, and `metric` its function, if it had one. A test that was stopped goes on where it was.
     """
     permutations = whole_number("The number of permutations", permutations)
     Budget(n_evaluations)
@@ -54,6 +56,8 @@ def validate(
             f"The genome of {run.folder} may have been chosen on its real labels, which shuffled ones could not match. "
             "Validate the run whose search chose it."
         )
+    settings = replace(settings_with(run, metric), starts=(), with_small=False)  # starts were chosen on the real labels
+    scored_by = str(run.record.settings.metric)
     with run.writing(), make_workers(n_jobs, client) as workers:
         run_data, _ = reload_data(run, data)
         table, test = run_data.table, run_data.test.table if run_data.test else None
@@ -61,16 +65,15 @@ def validate(
         evaluations = max(each.evaluations for each in budgets.values())
         if not overwrite:
             _protect_larger_test(run, permutations, evaluations)
-        settings = replace(run.record.settings, starts=(), with_small=False)  # starts were chosen on the real labels
         # The real labels are searched again, so that both sides come from one procedure on one computer.
         shuffles = _Shuffles(table, test, settings, budgets)
         observed, *permuted = _scores(run, shuffles, permutations + 1, workers, progress or (lambda _: None))
         outcome = PermutationTest(
-            metric=run.record.metric,
+            metric=scored_by,
             observed=observed,
             permuted=permuted,
             permutations=permutations,
-            p=(1 + count_as_good(run.record.metric, observed, permuted)) / (1 + permutations),
+            p=(1 + count_as_good(scored_by, observed, permuted)) / (1 + permutations),
             evaluations=evaluations,
             round=run.record.budget.round,
         )
@@ -190,7 +193,7 @@ class _Scores:
         self._unscored[number][place] = predicted
         if len(self._unscored[number]) == self.folds:
             folds = [each for _, each in sorted(self._unscored.pop(number).items())]
-            score = SCORES[self.run.record.data.task][self.run.record.metric]
+            score = SCORES[self.run.record.data.task][str(self.run.record.settings.metric)]
             self.by_shuffle[number] = score(*map(np.concatenate, zip(*folds, strict=True)))
             self.run.write_shuffle_scores(self.work, self.by_shuffle)
         self.waiting -= 1

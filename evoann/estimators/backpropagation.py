@@ -20,6 +20,8 @@ from evoann.network.net import Net, coded_rows, compile_kernel
 from evoann.network.starting import nguyen_widrow_start, random_start
 from evoann.network.training import Stopping, train
 
+TEXTBOOK_EXTRA_UNITS = 5  # textbooks give √(inputs + outputs) units, and from 1 to 10 more
+TEXTBOOK_EPOCHS = 1000  # MATLAB's default
 CHOICES = {"activation": get_args(Activation), "trainer": get_args(Trainer), "start": ("random", "nguyen-widrow")}
 
 
@@ -167,3 +169,12 @@ class BPClassifier(_BP, ModelClassifier):
 
 class BPRegressor(_BP, ModelRegressor):
     __doc__ = "One network with linear outputs." + _DOC.format(error="mean squared error of the standardised targets")
+
+
+def plain_bp(task: str, inputs: int, outputs: int, seed: int = 0) -> _BP:
+    """The untuned network that a GA-BP paper compares with: one hidden layer, and gradient descent with momentum."""
+    estimator = BPClassifier if task == "classification" else BPRegressor
+    units = round((inputs + outputs) ** 0.5) + TEXTBOOK_EXTRA_UNITS
+    return estimator(
+        units, activation="tanh", trainer="gdx", epochs=TEXTBOOK_EPOCHS, coding="minmax", random_state=seed
+    )

@@ -23,7 +23,7 @@ from evoann.prediction.basis import Basis
 from evoann.progress import progress_bar
 from evoann.runs.records import TrainingSample
 from evoann.search.budget import Budget
-from evoann.search.history import best_within, history_frame
+from evoann.search.history import history_frame
 from evoann.search.options import OPTIONS, SearchOptions
 from evoann.search.plan import suited_to
 from evoann.search.search import Search
@@ -103,7 +103,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
             self.history_ = pd.DataFrame(evolution.population.logbook)
             self.front_ = pd.DataFrame(evolution.front())
             return self
-        best, history = best_within(search.state.population, model.support_), search.state.history
+        best, history = search.state.population[0], search.state.history
         self.best_genome_, self.best_fitness_ = best.genome, best.rank[0]
         self.best_model_ = search.genome_model(best)
         self.history_ = history_frame(history, search.settings.space.population)
@@ -151,7 +151,7 @@ _DOC = """
     Attributes
     ----------
     model_ : the ensemble that predicts, or the small network.
-    best_genome_, best_model_ : the best genome among the ensemble's inputs, and a model of it alone.
+    best_genome_, best_model_ : the genome with the best fitness, and a model of it alone.
     best_fitness_ : its validation fitness, lower being better. The search chose it, so it flatters: do not publish it.
     history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.
     feature_importances_ : each input's share of the model's sensitivity.

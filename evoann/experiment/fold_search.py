@@ -10,6 +10,7 @@ from evoann.data.table import Table
 from evoann.model.ensemble import Model
 from evoann.runs.records import SMALL, SearchOutcome
 from evoann.scoring.baselines import linear_predictions
+from evoann.scoring.metrics import DEFAULT_METRIC
 from evoann.scoring.outer_folds import FINAL, OuterFold
 from evoann.search.budget import Budget, SpentBudget
 from evoann.search.history import State
@@ -59,11 +60,12 @@ def outcome_of(table: Table, fold: OuterFold, found: FoldResult, small: dict[str
     if not len(fold.test):
         return outcome
     settings, rows, values = found.search.settings, found.search.plan.problem.rows, fold.test_values
+    metric = DEFAULT_METRIC[table.outputs.task] if callable(settings.metric) else settings.metric
     with single_blas_thread():
         return replace(
             outcome,
             predictions=found.predictions,
-            linear=linear_predictions(table, rows, values, str(settings.metric), settings.max_features),
+            linear=linear_predictions(table, rows, values, metric, settings.max_features),
             small_predictions={name: model.evaluate(values) for name, model in small.items()},
             small_supports={name: model.support_ for name, model in small.items()},
         )

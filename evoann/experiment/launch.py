@@ -12,8 +12,9 @@ import numpy as np
 from evoann.errors import EvoANNError
 from evoann.experiment.data import RunData, describe, read_training_rows, reload_data
 from evoann.experiment.external_test import HoldOutChoice, load_external_test
-from evoann.experiment.searches import MIN_SEARCH_SECONDS, Progress, Searches
+from evoann.experiment.searches import MIN_SEARCH_SECONDS, Hooks, Progress, Searches
 from evoann.experiment.seeding import earlier_structures
+from evoann.experiment.steering import Callback, MetricFunction, check_callback, name_of, settings_with
 from evoann.reading.frames import as_file
 from evoann.report import warm_up_report, write_report
 from evoann.runs import Run
@@ -51,19 +52,25 @@ def run_search(
     test_sheet: str | None = None,
     test_where: str | None = None,
     start_from: Folder | None = None,
+    callback: Callback | None = None,
     progress: Progress | None = None,
     **reading: Any,
 ) -> Run:
     """What `evoann search` does. `data` and `test` may be data frames.
 
+    `callback` is given each generation of the final search, and stops it by returning True.
     `reading` is as for `load_dataset`; the rest, as for the estimators.
     """
     options = SearchOptions.taken_from(reading)
     budget = Budget(options.n_evaluations, options.time_budget)
+    function = options.metric if callable(options.metric) else None
+    if function:
+        options.metric = None
 
     def plan(run_data: RunData) -> Request:
         table, space = run_data.table, options.search_space
         settings = suited_to(table, Settings.of(options, table.outputs.task, seed))
+        check_callback(callback, settings)
         starts = () if start_from is None else earlier_structures(Run(start_from), run_data)
         usual = None if budget.seconds else default_evaluations(len(table.y), settings.space.evaluations)
         return {
@@ -73,9 +80,11 @@ def run_search(
             ),
             "space_name": None if space is None or isinstance(space, dict) else str(space),
             "start_from": None if start_from is None else str(start_from),
+            "metric_function": function and name_of(function),
         }
 
-    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, client, progress)
+    hooks = Hooks(progress, function, callback)
+    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, client, hooks)
 
 
 def start_run(
@@ -86,7 +95,7 @@ def start_run(
     out: Folder | None,
     n_jobs: int | None,
     client: Any,
-    progress: Progress | None,
+    hooks: Hooks,
 ) -> Run:
     """Read the data, and make the run that `plan` asks for. Nothing is written until all has been checked."""
     if out is not None:
@@ -110,7 +119,7 @@ def start_run(
             frames = [role for role, stands_in in stand_ins.items() if stands_in]
             run = Run.create(out, run_data.groups, frames, data=describe(run_data), **request)
             with run.writing():
-                return _complete(run, run_data, workers, began, request["budget"].seconds, progress)
+                return _complete(run, run_data, workers, began, request["budget"].seconds, hooks)
 
 
 def resume(
@@ -118,6 +127,8 @@ def resume(
     *,
     time_budget: float | None = None,
     n_evaluations: int | None = None,
+    metric: MetricFunction | None = None,
+    callback: Callback | None = None,
     data: Folder | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
@@ -125,10 +136,12 @@ def resume(
 ) -> Run:
     """Finish a stopped run; or extend one, to `n_evaluations` in each search or by `time_budget` more seconds.
 
-    `data` is the run's table, if it has moved.
+    `data` is the run's table, if it has moved. `metric` is its function, if it had one.
+    `callback` is as in `run_search`.
     """
     Budget(n_evaluations, time_budget)
     run = Run(folder)
+    check_callback(callback, settings_with(run, metric))
     with run.writing(), make_workers(n_jobs, client) as workers:
         run.verify()
         run_data, record = reload_data(run, data)
@@ -144,13 +157,14 @@ def resume(
         elif budget.seconds:
             spent = sum(outcome.seconds for name in latest.searches() if (outcome := latest.outcome(name)))
             time_budget = max(budget.seconds - spent, MIN_SEARCH_SECONDS)
-        return _complete(run, run_data, workers, began, time_budget, progress)
+        return _complete(run, run_data, workers, began, time_budget, Hooks(progress, metric, callback))
 
 
 def replay(
     folder: Folder,
     *,
     out: Folder | None = None,
+    metric: MetricFunction | None = None,
     data: Folder | None = None,
     n_jobs: int | None = -1,
     client: Any = None,
@@ -158,6 +172,7 @@ def replay(
 ) -> Run:
     """Do exactly the work that a finished run did, timed or not, into a new folder."""
     earlier = Run(folder)
+    settings_with(earlier, metric)  # which refuses a wrong one before anything is written
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
     run_data, record = reload_data(earlier, data)
     folds = np.asarray(earlier.outer_folds())
@@ -166,7 +181,7 @@ def replay(
         run = Run.create(out, run_data.groups, (), **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
             run.write_outer_folds(folds, TrainingSample.of(run_data.table))
-            return _complete(run, run_data, workers, time.monotonic(), None, progress)
+            return _complete(run, run_data, workers, time.monotonic(), None, Hooks(progress, metric))
 
 
 def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
@@ -196,7 +211,7 @@ def _complete(
     workers: Workers,
     began: float,
     seconds: float | None,
-    progress: Progress | None,
+    hooks: Hooks,
 ) -> Run:
     end = None if seconds is None else began + seconds - min(REPORT_SECONDS, REPORT_SHARE * seconds)
     try:
@@ -204,7 +219,7 @@ def _complete(
         if not latest.finished:
             latest.update(data=run.record.data)
             latest.upgrade(data.groups)
-            Searches(latest, data, workers, end, progress or (lambda *_: None)).complete()
+            Searches(latest, data, workers, end, hooks).complete()
             run.take_up_extension()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:

@@ -12,13 +12,14 @@ import numpy as np
 from evoann.data.table import Table
 from evoann.experiment.data import RunData
 from evoann.experiment.fold_search import outcome_of, search_fold, settings_for, small_models
+from evoann.experiment.steering import Callback, GenerationWatch, MetricFunction, settings_with
 from evoann.experiment.summary import summarise
 from evoann.model.ensemble import Model
 from evoann.runs import Run
 from evoann.runs.records import SearchOutcome, TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.budget import Budget, SpentBudget
-from evoann.search.history import Checkpoint, Population, State, best_within
+from evoann.search.history import Checkpoint, Population, State
 from evoann.search.libraries import single_blas_thread
 from evoann.search.search import Search, should_begin_again
 from evoann.search.settings import Settings
@@ -39,12 +40,21 @@ MIN_SEARCH_SECONDS = 1e-3  # a run that is late still makes a fallback model for
 Progress = Callable[[str, float, Search | None], None]
 
 
+class Hooks(NamedTuple):
+    """The functions that a run was given."""
+
+    progress: Progress | None = None
+    metric: MetricFunction | None = None
+    callback: Callback | None = None
+
+
 class Searches:
     """`end` is when, by time.monotonic(), a timed run's scores must be written."""
 
-    def __init__(self, run: Run, data: RunData, workers: Workers, end: float | None, progress: Progress) -> None:
+    def __init__(self, run: Run, data: RunData, workers: Workers, end: float | None, hooks: Hooks) -> None:
         self.run, self.data, self.table = run, data, data.table
-        self.workers, self.end, self.progress = workers, end, progress
+        self.workers, self.end, self.hooks = workers, end, hooks
+        self.settings = settings_with(run, hooks.metric)
         # The final search goes first, so that stopping at any moment leaves a model of all the rows.
         final = final_fold(self.table, data.test.table if data.test else None)
         self.folds = [final, *outer_folds(self.table, self._assigned())]
@@ -55,6 +65,9 @@ class Searches:
     def complete(self) -> None:
         waiting = [fold for fold in self.folds if fold.name not in self]
         self._done |= {fold.name: 0.0 for fold in waiting}
+        if self.hooks.callback and FINAL not in self:
+            # The outer searches must repeat what the final one did, so they wait to learn where it was stopped.
+            self[FINAL] = self._search(Spread(self.workers, 1), (waiting.pop(0), len(waiting) + 1), self.workers)
         sent = [fold for fold in waiting if self._may_travel(fold)]
         away = self._spread(sent, 0.0)
         if not away.whole:
@@ -64,7 +77,7 @@ class Searches:
         here.resumable_map(
             self._search, here, {fold.name: (fold, len(kept) - at) for at, fold in enumerate(kept)}, self
         )
-        shared = self.table, self.run.record.settings
+        shared = self.table, self.settings
         away.resumable_map(_sent_search, shared, {fold.name: (fold, self._budget(fold, 1)) for fold in sent}, self)
         summarise(self.run, self.data, self.folds)
 
@@ -89,7 +102,8 @@ class Searches:
     def _report(self, name: str, done: float, search: Search | None) -> None:
         with self._lock:
             self._done[name] = done
-            self.progress(name, sum(self._done.values()) / len(self._done), search)
+            if self.hooks.progress:
+                self.hooks.progress(name, sum(self._done.values()) / len(self._done), search)
 
     def _assigned(self) -> np.ndarray:
         assigned = self.run.outer_folds()
@@ -114,7 +128,7 @@ class Searches:
     def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> "_Finished":
         """`turn` is its fold, and how many searches have yet to begin, itself included."""
         (fold, left), run, saved_at = turn, self.run, time.monotonic()
-        state, settings = self._with_weights(fold, workers, spread.lanes), run.record.settings
+        state, settings = self._with_weights(fold, workers, spread.lanes), self.settings
         budget, pause = self._budget(fold, spread.waves(left)), CHECKPOINT_SECONDS
 
         def checkpoint(search: Search, is_finished: bool = False) -> None:
@@ -125,6 +139,9 @@ class Searches:
             pause = max(CHECKPOINT_SECONDS, (saved_at - began) / MAX_SAVING_SHARE)
 
         def on_result(search: Search) -> None:
+            if watch and watch.stops(search):
+                search.stop_evolving()
+                run.update(budget=run.record.budget.model_copy(update={"evaluations": search.max_evaluations}))
             self._report(fold.name, search.progress, search)
             if time.monotonic() - saved_at > pause:
                 checkpoint(search)
@@ -134,13 +151,15 @@ class Searches:
             run.write_checkpoint(fold.name, search.checkpoint()._replace(small=None))
             if fold.name == FINAL:
                 model = search.model_so_far()
-                self._write_models(search, model, (best_within(search.state.population, model.support_),))
+                self._write_models(search, model, search.state.population[:1])
 
         if isinstance(budget, Budget) and should_begin_again(
             state, budget, len(fold.train), self.table.values.shape[1]
         ):
             run.discard_search(fold.name)
             state = run.state(fold.name)
+        callback = self.hooks.callback if fold.name == FINAL else None
+        watch = GenerationWatch(callback, len(state.history)) if callback else None
         saved = run.evolution(fold.name)
         found = search_fold(self.table, fold, settings, budget, workers, state, on_result, on_interrupt, saved)
         search, small = found.search, small_models(found.search)
@@ -154,10 +173,8 @@ class Searches:
         return _Finished(outcome)
 
     def _write_models(self, search: Search, model: Model, genomes: Population) -> None:
-        best = best_within(genomes, model.support_)
-        order = [best, *(each for each in genomes if each is not best)]
         with single_blas_thread():
-            self.run.write_models(model, [(each.id, partial(search.genome_model, each)) for each in order])
+            self.run.write_models(model, [(each.id, partial(search.genome_model, each)) for each in genomes])
 
     def _with_weights(self, fold: OuterFold, workers: Workers, lanes: int) -> State:
         """Its state. Weights that were too many to keep are made again by the same work, outside any time budget."""
@@ -165,7 +182,7 @@ class Searches:
         if not state.population or state.population[0].predictions is not None:
             return state
         began = time.monotonic()
-        settings = settings_for(fold, self.run.record.settings)
+        settings = settings_for(fold, self.settings)
         work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
         search = Search(self.table, fold.train, settings, work, None, fold.number)
         search.run_stages([screen_inputs, evolve], workers)

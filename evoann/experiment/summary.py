@@ -22,7 +22,6 @@ from evoann.scoring.intervals import METHOD, MIN_GROUPS_TO_TELL, intervals, scor
 from evoann.scoring.metrics import constant_predictions
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
-from evoann.search.history import best_within
 from evoann.search.libraries import single_blas_thread
 from evoann.wording import counted
 
@@ -57,7 +56,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         baselines={name: scores(held.y, each[order]) for name, each in baselines.items()},
         better_than_chance=run.record.verdict_on(held),
         scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.groups))),
-        best=BestGenome(run.record.metric, best_within(state.population, model.support_)),
+        best=BestGenome(run.record.metric, state.population[0]),
         inputs=model.inputs,
         networks=len(model.members),
         weights=model.n_weights,

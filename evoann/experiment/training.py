@@ -5,7 +5,7 @@ from typing import Any
 
 from evoann.experiment.data import RunData
 from evoann.experiment.launch import Folder, Request, start_run
-from evoann.experiment.searches import Progress
+from evoann.experiment.searches import Hooks, Progress
 from evoann.families.genes import Limit
 from evoann.runs import Run
 from evoann.runs.records import BudgetRecord
@@ -20,6 +20,7 @@ def train(
     genome: Folder,
     *,
     new_samples: bool = False,
+    single: bool = False,
     out: Folder | None = None,
     metric: str | None = None,
     seed: int = 0,
@@ -32,7 +33,8 @@ def train(
 ) -> Run:
     """What `evoann train` does: a run of the genome in this file, with no search.
 
-    `new_samples` says that no scored row took part in choosing the genome. The rest is as in `run_search`.
+    `new_samples` says that no scored row took part in choosing the genome. With `single`, the model is one network,
+    where a dense genome otherwise gets one for each inner fold. The rest is as in `run_search`.
     """
     file = read_genome_file(genome)
     if file.spectrum and not reading.get("spectrum"):
@@ -45,7 +47,7 @@ def train(
             check_links(file, table)
             max_weights = max(sum(node.size for node in file.nodes), table.outputs.needed + 1)
         limits = {each.key: getattr(given, name) for name, each in given.distributions(Limit).items()}
-        space = {"start": [], **limits}
+        space = {"start": [], **limits, **({"ensemble": 1} if single else {})}
         settings = Settings.of(
             SearchOptions(search_space=space, metric=metric, max_weights=max_weights), table.outputs.task, seed
         )
@@ -55,4 +57,4 @@ def train(
             "held_out": bool(new_samples) or not file.chosen_on,
         }
 
-    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, None, progress)
+    return start_run(data, reading, (test, test_sheet, test_where), plan, out, n_jobs, None, Hooks(progress))

@@ -46,10 +46,11 @@ Derivative = Annotated[int, Field(ge=0, le=2)]
 
 
 class Mutation(NamedTuple):
+    """Its odds stand under its name in a space's [evolution] table."""
+
     mutate: Callable[[Any, "Variation", np.random.Generator], Any]  # from a genome to its child
-    odds: float
     words: str  # what it did, for a reader
-    can_change: Callable[["SearchSpace"], bool] = lambda _: True  # anything, in this space
+    can_change: Callable[[Any, "Variation"], object] = lambda *_: True  # anything in this genome, in this search
 
 
 class Training(NamedTuple):
@@ -80,6 +81,12 @@ def refuse_divergence(values: np.ndarray) -> None:
         raise EvoANNError("training diverged. Lower the learning rate, or use a coding that scales the inputs")
 
 
+def has_free_genes(genome: "Genome", variation: "Variation") -> bool:
+    """Whether any of its ranges or choices has more than one value."""
+    genes = genome.distributions(Range) | genome.distributions(Choice)
+    return any(len(set(getattr(variation.space, each.key))) > 1 for each in genes.values())
+
+
 def mutate_genes(genome: "Genome", variation: "Variation", rng: np.random.Generator) -> "Genome":
     """Some of the genes that have a range move, and now and then a choice is made anew."""
     space, changes = variation.space, {}
@@ -98,7 +105,9 @@ class Genome(ABC):
 
     kind: ClassVar[str]  # the family's name in files
     noun: ClassVar[str]  # and in a paper
-    mutations: ClassVar[Mapping[str, Mutation]] = {"training": Mutation(mutate_genes, 4, "settings changed")}
+    mutations: ClassVar[Mapping[str, Mutation]] = {
+        "training": Mutation(mutate_genes, "settings changed", has_free_genes)
+    }
     # Whether each inner fold's network is worth keeping. If not, a model has one, trained on all rows.
     network_per_fold: ClassVar[bool] = False
     leaders: ClassVar[int] = 4  # about how many of the family get a place in an ensemble

@@ -166,7 +166,10 @@ class Genomes:
 
     @cached_property
     def _ranked(self) -> list[Evaluation]:
-        return sorted((each for each in self.history if each.status == "ok"), key=lambda each: each.rank)
+        """The run's best genome leads. In formats 1 and 2, that was the fittest among the model's inputs."""
+        best = self.run.summary.best.evaluation.id if self.run.finished else None
+        scored = (each for each in self.history if each.status == "ok")
+        return sorted(scored, key=lambda each: (each.id != best, each.rank))
 
     @cached_property
     def _kept(self) -> set[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evoann.families import FAMILIES
-from evoann.search.variation import INPUT_MUTATIONS
+from evoann.search.variation import mutations_of
 from evoann.wording import in_prose
 
 WORDS = {
@@ -14,6 +14,7 @@ WORDS = {
     "grid": "grid point",
     "optuna": "proposed by Optuna",
     "crossover": "parents crossed",
+    "copy": "trained again",
     "add link": "link added",
     "remove link": "link removed",
     "replace link": "link replaced",
@@ -28,7 +29,7 @@ WORDS = {
 
 def operator_words(operator: str, kind: str = "dense") -> str:
     """`kind` is the family of the genome that it made."""
-    mutation = FAMILIES[kind].mutations.get(operator) or INPUT_MUTATIONS.get(operator)
+    mutation = mutations_of(FAMILIES[kind]).get(operator)
     return mutation.words if mutation else WORDS.get(operator, operator)
 
 

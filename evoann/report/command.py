@@ -15,6 +15,8 @@ def command(run: Run) -> str:
     """The search as it was typed, where that alone fixes the result; or else a replay of its recorded work."""
     record, settings, budget = run.record, run.record.settings, run.record.budget
     source = Source.from_dict(record.data.source)
+    if record.metric_function:
+        return f"evoann.replay({str(run.folder)!r}, metric={record.metric_function})"
     timed_or_extended = budget.planned_seconds or budget.round or budget.work
     if source.format2_rules or timed_or_extended or settings.starts or settings.genome or not _has_named_space(run):
         return shell_words("evoann", "replay", run.folder)

@@ -39,7 +39,7 @@ from evoann.runs.records import (
     TrainingSample,
 )
 from evoann.scoring.outer_folds import FINAL
-from evoann.search.history import Checkpoint, State, best_within, history_frame
+from evoann.search.history import Checkpoint, State, history_frame
 from evoann.search.small.population import EvolutionRecord
 from evoann.storage.files import (
     Arrays,
@@ -197,12 +197,12 @@ class Run:
         return self._archive(f"small/{SMALL}").exists()
 
     def genome_id(self, genome: int | str) -> int:
-        """An id as it is; or for "best", that of the best genome that uses no input that the run's model lacks."""
+        """An id as it is; or for "best", that of the fittest genome."""
         if genome == "best" and self.finished:
             return self.summary.best.evaluation.id
         state = self.state()
         if genome == "best" and state.population:
-            return (best_within(state.population, self.model().support_) if self.has_model else state.population[0]).id
+            return state.population[0].id
         if not str(genome).isdecimal() or int(genome) >= len(state.history):
             raise EvoANNError(f"There is no genome {genome!r}. Give small, best, or an id below {len(state.history)}.")
         return int(genome)

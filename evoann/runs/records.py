@@ -99,6 +99,7 @@ class RunRecord(BaseModel):
     budget: BudgetRecord
     space_name: str | None = None
     start_from: str | None = None
+    metric_function: str | None = None  # the name of one that was the fitness, in place of the settings' metric
     held_out: bool = True  # not if it trained a genome that may have been chosen on the rows that score it
 
     @property
@@ -133,8 +134,8 @@ class RunRecord(BaseModel):
 
     @property
     def metric(self) -> str:
-        """The name of the fitness. Unlike an estimator, a run never has a function for it."""
-        return str(self.settings.metric)
+        """The name of the fitness."""
+        return f"{self.metric_function}()" if self.metric_function else str(self.settings.metric)
 
     @property
     def fitness_words(self) -> str:
@@ -188,7 +189,7 @@ class RunRecord(BaseModel):
         """The one held-out score that stands for the run. Several targets have their own units, so theirs is R²."""
         if len(self.data.targets) > 1:
             return "r2"
-        return "accuracy" if self.metric == "log_loss" else self.metric
+        return "accuracy" if self.settings.metric == "log_loss" else str(self.settings.metric)
 
 
 class ScoredOn(BaseModel):

@@ -122,6 +122,8 @@ def as_loss(name: str, y: np.ndarray, predicted: np.ndarray, weights: RowWeights
 
 
 def metric_words(metric: str) -> str:
+    if metric.endswith("()"):  # a user's function
+        return metric
     return {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}.get(metric, metric.replace("_", " "))
 
 

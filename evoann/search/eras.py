@@ -31,11 +31,12 @@ class Eras:
         firsts = sorted({each.id // self.length * self.length for each in population}, reverse=True)
         return {first: self.contemporaries(population, first) for first in firsts}
 
-    def survivors(self, population: Population, child: Evaluation, size: int) -> Population:
+    def survivors(self, population: Population, child: Evaluation, size: int, elite: int) -> Population:
         """The child's era has `size` places, and all the past ones share as many again."""
         present, *past = self.populations(best_first((*population, child))).values()
         past = past[: size // MIN_MEMBERS]
-        kept = list(survivors(present, size))
+        kept = list(survivors(present, size, elite))
         for members in past:
-            kept += members if len(members) <= size // len(past) + 1 else survivors(members, size // len(past))
+            places = size // len(past)
+            kept += members if len(members) <= places + 1 else survivors(members, places, places)
         return best_first(kept)

@@ -1,5 +1,6 @@
 """What a search has done: the record of each evaluation, the search's state, and both as tables."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -77,11 +78,6 @@ class State:
         return bool(self.history) and self.history[0].operator == "fallback"
 
 
-def best_within(population: Population, support: np.ndarray) -> Evaluation:
-    """The best genome whose inputs are all among those that `support` marks, as a model's own are."""
-    return next((each for each in population if support[list(each.genome.inputs(len(support)))].all()), population[0])
-
-
 def history_frame(history: Sequence[Evaluation], population: int) -> pd.DataFrame:
     """A row for each evaluation. `fitness` is a validation score; a generation is a population's worth of them.
 
@@ -101,3 +97,29 @@ class Checkpoint(NamedTuple):
     state: State
     inner_folds: np.ndarray
     small: EvolutionRecord | None
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A search after a population's worth of evaluations. Fitness is from validation, and lower is better."""
+
+    number: int  # from 1
+    evaluations: int  # so far
+    population: Population
+
+    @classmethod
+    def latest(cls, state: State, size: int) -> "Generation":
+        """It may be incomplete."""
+        return cls(math.ceil(len(state.history) / size), len(state.history), state.population)
+
+    @property
+    def best_genome(self) -> Genome:
+        return self.population[0].genome
+
+    @property
+    def best_fitness(self) -> float:
+        return self.population[0].rank[0]
+
+    @property
+    def median_fitness(self) -> float:
+        return float(np.median([each.rank[0] for each in self.population]))

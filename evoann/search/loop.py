@@ -46,16 +46,24 @@ class Loop:
         # Poor first folds say nothing about a user's own metric.
         self.drops_early = plan.space.drop_early and not callable(plan.problem.metric)
         self.told = 0  # how many evaluations the strategy knows of
+        self.announced = 0  # and how many candidates, scored or not
+        self.asked: dict[int, Genome] = {}  # those in flight
         self.pace = 1.0  # real seconds for each estimated one
 
     def run(
-        self, submit: Submit, workers: int, limit: float, deadline: Callable[[], float], on_result: Callable[[], object]
+        self,
+        submit: Submit,
+        workers: int,
+        most: Callable[[], float],
+        deadline: Callable[[], float],
+        on_result: Callable[[], object],
     ) -> None:
-        """Until the history holds `limit` evaluations, or the next would pass the deadline."""
+        """Until the history holds the `most` evaluations, or the next would pass the deadline."""
         history, in_flight = self.state.history, deque[tuple[Callable[[], Evaluation], float]]()
         capacity = self.window if workers > 1 else 1
         began = time.monotonic() - (history[-1].elapsed if history else 0)
-        while True:
+        limit = most()
+        while len(history) < most():
             while len(in_flight) < capacity and len(history) + len(in_flight) < limit:
                 number = len(history) + len(in_flight)
                 task = self.ask(number)
@@ -78,7 +86,7 @@ class Loop:
 
     def ask(self, number: int) -> EvaluationTask | None:
         """The task that evaluates candidate `number`, or None when the space is used up."""
-        population = self.eras.contemporaries(self._catch_up(known=number - self.window + 1), number)
+        population = self.eras.contemporaries(self._catch_up(number), number)
         rng = np.random.default_rng((*self.seed, Stream.ASK, number))
         proposal = self._propose(number, population, rng)
         if proposal is None:
@@ -89,6 +97,7 @@ class Loop:
             genome = genome.cut_to_fit(limit, self.problem, self.space)
         inherited = bool(genome.weights)
         candidate = Evaluation(number, parents, operator, inherited, genome)
+        self.asked[number] = genome
         may_drop = self.drops_early and operator not in ("start", "grid")
         thresholds = drop_thresholds(population, type(genome)) if may_drop else ()
         return EvaluationTask(candidate, self.space, (*self.seed, Stream.TRAIN, number), thresholds)
@@ -96,8 +105,9 @@ class Loop:
     def record(self, evaluation: Evaluation) -> None:
         state, population = self.state, self.state.population
         if evaluation.status == "ok":
-            population = self.eras.survivors(population, evaluation, self.space.population)
+            population = self.eras.survivors(population, evaluation, self.space.population, self.space.evolution.elite)
         entry, populations = evaluation.without_arrays(), [*state.populations, population][-self.window :]
+        self.asked.pop(evaluation.id, None)
         # One statement with no call in it, so that Ctrl-C cannot fall between the two changes.
         state.history[evaluation.id :], state.populations = [entry], populations
 
@@ -109,13 +119,16 @@ class Loop:
         )
         self.record(EvaluationTask(candidate, load_space(), (*self.seed, Stream.TRAIN, 0))(self.problem, never_stop))
 
-    def _catch_up(self, known: int) -> Population:
-        """Tell the strategy of the first `known` evaluations, and give the population as it was after them."""
-        state = self.state
+    def _catch_up(self, number: int) -> Population:
+        """Tell the strategy all that candidate `number` may know, and give the population as it was then."""
+        history, known = self.state.history, number - self.window + 1
+        for id in range(self.announced, number):
+            self.strategy.announce(history[id].genome if id < len(history) else self.asked[id])
+            self.announced += 1
         while self.told < known:
-            self.strategy.tell(state.history[self.told])
+            self.strategy.tell(history[self.told])
             self.told += 1
-        return state.populations[known - len(state.history) - 1] if known > 0 else ()
+        return self.state.populations[known - len(history) - 1] if known > 0 else ()
 
     def _propose(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         if self.plan.given:

@@ -104,6 +104,12 @@ class Search:
             for stage in chosen:
                 stage(self, session)
 
+    def stop_evolving(self) -> None:
+        """It then ends as if it had been given just the evaluations that it has done."""
+        assert isinstance(self.budget, Budget)
+        self.max_evaluations = len(self.state.history)
+        self.budget = replace(self.budget, evaluations=len(self.state.history))
+
     @property
     def ensemble_end(self) -> float:
         """When the ensemble's training must be over, by `time.monotonic()`."""
@@ -164,9 +170,12 @@ class Search:
         words = f"{len(self.state.history)} evaluated"
         if not self.state.population:
             return words
+        return f"{words}, best validation {self.fitness_name} {self.state.population[0].fitness:.4g}"
+
+    @property
+    def fitness_name(self) -> str:
         metric = self.settings.metric
-        fitness = "loss" if callable(metric) else fitness_name(metric, len(self.plan.problem.outputs.names))
-        return f"{words}, best validation {fitness} {self.state.population[0].fitness:.4g}"
+        return "loss" if callable(metric) else fitness_name(metric, len(self.plan.problem.outputs.names))
 
     @property
     def best_fitness(self) -> float | None:

@@ -11,27 +11,26 @@ from evoann.search.history import Evaluation, Population
 from evoann.search.ranking import minimising, pareto_front
 
 NICHE_SIZE = 3  # genomes in a niche; more would crowd out other kinds of network
-TOURNAMENT = 3  # the best of 24 is then the parent of one child in eight
 
 DROP_MARGIN = 1.02  # a candidate this far behind every one of the leaders seldom catches up
 
 
-def tournament(population: Population, rng: np.random.Generator) -> Evaluation:
-    return population[rng.integers(len(population), size=TOURNAMENT).min()]
+def tournament(population: Population, size: int, rng: np.random.Generator) -> Evaluation:
+    return population[rng.integers(len(population), size=size).min()]
 
 
 def best_first(evaluations: Iterable[Evaluation]) -> Population:
     return tuple(sorted(evaluations, key=lambda each: (each.rank, each.id)))
 
 
-def keep_by_niche(ranked: Population, size: int) -> list[Evaluation]:
-    """First to go are those in a crowded niche, and then the worst."""
+def by_niche(ranked: Population) -> list[Evaluation]:
+    """The best first, but those in a crowded niche after all others."""
     counts: Counter[Hashable] = Counter()
     is_crowded = {}
     for each in ranked:
         counts[each.genome.niche] += 1
         is_crowded[each.id] = counts[each.genome.niche] > NICHE_SIZE
-    return sorted(ranked, key=lambda each: is_crowded[each.id])[:size]
+    return sorted(ranked, key=lambda each: is_crowded[each.id])
 
 
 def is_surface(evaluation: Evaluation) -> bool:
@@ -61,12 +60,15 @@ def front(history: Sequence[Evaluation]) -> list[Evaluation]:
     return pareto_front(minimising(each, each.rank[0], each.n_inputs, each.n_weights) for each in scored)
 
 
-def survivors(ranked: Population, size: int) -> Population:
-    """About `size` of a population and its scored child stay, the best always among them.
+def survivors(ranked: Population, size: int, elite: int) -> Population:
+    """About `size` of a population and its scored child stay: the `elite`, and the youngest. So does the best.
 
     Every strategy keeps its population by this rule, so that all choose their ensembles alike.
     """
-    kept = keep_by_niche(ranked, size)
+    ordered = by_niche(ranked)
+    kept = ordered[: min(max(elite, 1), size)]
+    youngest_first = sorted(ordered[len(kept) :], key=lambda each: -each.id)
+    kept += youngest_first[: size - len(kept)]
     kept += filter(is_surface, ranked)  # a design's model departs from it only on evidence
     ids = {each.id for each in kept}
     return tuple(each for each in ranked if each.id in ids)

@@ -69,7 +69,7 @@ class Settings(ModelOptions):
         if not callable(options.metric):
             values["metric"] = metric_name(options.metric, task, for_estimator)
         elif not for_estimator:
-            raise EvoANNError("Only an estimator takes a function as its metric. Name one, or use EvoANNClassifier.")
+            raise EvoANNError("Only run_search and the estimators take a function as the metric. Name one.")
         settings = cls(space=load_space(options.search_space), seed=whole_number("The seed", seed, 0), **values)
         if settings.only_small and settings.strategy == "grid":
             raise EvoANNError("Small networks are too many for a grid. Use the strategy genetic, optuna or random.")

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from evoann.errors import EvoANNError, suggest
 from evoann.families import FAMILIES
-from evoann.families.genes import Choice, Range, Rate, list_of, range_of
+from evoann.families.genes import Amount, Choice, Range, Rate, list_of, range_of
 from evoann.families.genome import CodingName, Derivative, Genome, Scatter, TargetCoding
 from evoann.model.pretreatment import MIN_WINDOW
 from evoann.plain import from_plain
@@ -46,6 +46,17 @@ class Start(NamedTuple):
         return {"kind": self.genome.kind, **genes, "small_table": self.small_table}
 
 
+class Evolution(BaseModel):
+    """The table [evolution]. Its other keys are the odds of the mutations."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    __pydantic_extra__: dict[str, Amount]
+
+    crossover: Annotated[float, Field(ge=0, le=1)]
+    tournament: Annotated[int, Field(ge=1, le=1000)]
+    elite: Annotated[int, Field(ge=0)]
+
+
 class _Space(BaseModel):
     """The keys of no one family. search_spaces/default.toml explains each, and gives any that a file leaves out."""
 
@@ -61,6 +72,7 @@ class _Space(BaseModel):
     ensemble: Annotated[int, Field(ge=1, le=200)]
     effort: Rate
     drop_early: bool
+    evolution: Evolution
     start: tuple[Annotated[Start, PlainValidator(lambda start: start), PlainSerializer(Start.keys)], ...]
 
     if TYPE_CHECKING:
@@ -159,6 +171,10 @@ def _validated(keys: dict[str, Any], origin: str) -> SearchSpace:
     if not isinstance(keys["start"], list | tuple) or not all(isinstance(each, dict) for each in keys["start"]):
         raise EvoANNError(f"{origin}: write each starting genome as a table, under the line [[start]].")
     keys["start"] = [_start(each, origin) for each in keys["start"]]
+    if not isinstance(keys["evolution"], dict):
+        raise EvoANNError(f"{origin}: write the genetic algorithm's keys under the line [evolution].")
+    refuse_unknown(keys["evolution"], _defaults()["evolution"], origin, "evolution.")
+    keys["evolution"] = _defaults()["evolution"] | keys["evolution"]
     refuse_unknown(keys, SearchSpace.model_fields, origin)
     with naming_mistakes(origin, examples=_defaults()):
         return SearchSpace(**keys)

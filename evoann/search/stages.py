@@ -62,7 +62,7 @@ def evolve(search: "Search", session: Session) -> None:
 
     if search.replayed and search.replayed.fallback and not search.state.history:
         loop.fall_back()
-    loop.run(session.submit, session.workers.count, search.max_evaluations, deadline, session.on_result)
+    loop.run(session.submit, session.workers.count, lambda: search.max_evaluations, deadline, session.on_result)
     if not search.state.history:
         loop.fall_back()
         session.on_result()

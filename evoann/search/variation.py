@@ -11,12 +11,12 @@ from evoann.families.genes import Sampler, another
 from evoann.families.genome import Genome, Mutation
 from evoann.model.pretreatment import UNTREATED
 from evoann.search.masks import Masks, input_strengths
-from evoann.search.space import SearchSpace
+from evoann.search.space import TREATMENT_GENES, SearchSpace
 from evoann.search.treatments import Treatments
 
 G = TypeVar("G", bound=Genome)
 
-INPUT_ODDS_UNDER_CAP = 1  # the choice of inputs is then part of what the user asked for
+INPUT_FACTOR_UNDER_CAP = 7  # on that mutation's odds: the choice of inputs is then part of what the user asked for
 
 
 @dataclass(frozen=True)
@@ -51,21 +51,13 @@ class Variation:
         treatment = self.treatments.admit(genome.treatment) if self.treatments else UNTREATED
         return genome.admitted(self.space).treated(treatment)
 
-    def mutations(self, family: type[Genome]) -> dict[str, Mutation]:
-        """Those that can change something in this search."""
-        space = self.space
-        found = {name: each for name, each in family.mutations.items() if each.can_change(space)}
-        can_change = {
-            "coding": len(family.codings(space)) > 1,
-            "target_coding": len(space.target_codings) > 1,
-            "inputs": (space.select_inputs or self.masks.rankings) and not self.treatments,
-            "pretreatment": self.treatments,
-            "bands": self.treatments and space.select_bands,
-        }
-        found |= {name: each for name, each in INPUT_MUTATIONS.items() if can_change[name]}
-        if self.masks.rankings:
-            found["inputs"] = found["inputs"]._replace(odds=INPUT_ODDS_UNDER_CAP)
-        return found
+    def mutation_odds(self, genome: Genome) -> dict[str, float]:
+        """Of those that are turned on, and can change something in this genome."""
+        possible = [name for name, each in mutations_of(type(genome)).items() if each.can_change(genome, self)]
+        odds = {name: getattr(self.space.evolution, name) for name in (*possible, "random")}
+        if self.masks.rankings and "inputs" in odds:
+            odds["inputs"] *= INPUT_FACTOR_UNDER_CAP
+        return {name: each for name, each in odds.items() if each}
 
     def cross_inputs(self, first: G, second: G, rng: np.random.Generator) -> G:
         """The first, with inputs and bands from both."""
@@ -98,10 +90,28 @@ def _change_bands(genome: Genome, variation: Variation, rng: np.random.Generator
     return genome.treated(variation.treatments.mutate_bands(genome.treatment, strengths, rng))
 
 
-INPUT_MUTATIONS = {
-    "coding": Mutation(_change_coding, 2, "input scaling changed"),
-    "target_coding": Mutation(_change_target_coding, 0.7, "target on or off logs"),
-    "inputs": Mutation(_change_inputs, 0.15, "inputs added or removed"),
-    "pretreatment": Mutation(_change_pretreatment, 6, "pretreatment changed"),
-    "bands": Mutation(_change_bands, 3, "bands added or removed"),
+def _selects_inputs(_: Genome, variation: Variation) -> bool:
+    """A spectrum has bands instead."""
+    is_wanted = variation.space.select_inputs or bool(variation.masks.rankings)
+    return is_wanted and variation.masks.count > 1 and not variation.treatments
+
+
+def _has_free_treatment(_: Genome, variation: Variation) -> bool:
+    return bool(variation.treatments) and any(len(set(getattr(variation.space, key))) > 1 for key in TREATMENT_GENES)
+
+
+_INPUT_MUTATIONS = {
+    "coding": Mutation(_change_coding, "input scaling changed", lambda genome, each: genome.codings(each.space)[1:]),
+    "target_coding": Mutation(
+        _change_target_coding, "target on or off logs", lambda _, each: each.space.target_codings[1:]
+    ),
+    "inputs": Mutation(_change_inputs, "inputs added or removed", _selects_inputs),
+    "pretreatment": Mutation(_change_pretreatment, "pretreatment changed", _has_free_treatment),
+    "bands": Mutation(
+        _change_bands, "bands added or removed", lambda _, each: each.treatments and each.space.select_bands
+    ),
 }
+
+
+def mutations_of(family: type[Genome]) -> dict[str, Mutation]:
+    return {**family.mutations, **_INPUT_MUTATIONS}

@@ -1,5 +1,6 @@
 """The genetic operators on dense genomes. Weights follow the structure, fold by fold."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from evoann.families.dense import weights
 from evoann.families.genes import another, pick
-from evoann.families.genome import Mutation, mutate_genes
+from evoann.families.genome import Mutation, has_free_genes, mutate_genes
 
 if TYPE_CHECKING:
     from evoann.families.dense.genome import DenseGenome
@@ -27,8 +28,6 @@ CHILD_WIDTH_SHARES = (0.5, 1)  # of the parents' units together: from their mean
 
 def resize_layer(genome: "DenseGenome", variation: "Variation", rng: np.random.Generator) -> "DenseGenome":
     """Training fits the weights to the new widths."""
-    if not genome.hidden:
-        return change_depth(genome, variation, rng)
     space, factor = variation.space, pick(WIDTH_FACTORS, rng)
     chosen = rng.integers(len(genome.hidden))
     everywhere = space.same_width or rng.random() < WHOLE_NETWORK_CHANCE
@@ -51,8 +50,6 @@ def change_depth(genome: "DenseGenome", variation: "Variation", rng: np.random.G
     fewest, most = space.depth
     if depth > fewest and (depth == most or rng.random() < REMOVE_LAYER_CHANCE):
         return replace(genome, hidden=genome.hidden[:-1], weights=tuple(map(weights.remove_layer, genome.weights)))
-    if depth == most:
-        return genome
     width = genome.hidden[-1] if depth else space.value("width", rng.random())
     activations = genome.activations or (pick(space.activations, rng),)
     deeper = tuple(weights.add_layer(each, width, rng) for each in genome.weights)
@@ -60,8 +57,6 @@ def change_depth(genome: "DenseGenome", variation: "Variation", rng: np.random.G
 
 
 def change_activation(genome: "DenseGenome", variation: "Variation", rng: np.random.Generator) -> "DenseGenome":
-    if not genome.hidden:
-        return change_depth(genome, variation, rng)
     chosen = rng.integers(len(genome.hidden))
     everywhere = rng.random() < WHOLE_NETWORK_CHANCE
     new = another(variation.space.activations, genome.activations[chosen], rng)
@@ -92,10 +87,17 @@ def cross_layers(
     return replace(first, hidden=tuple(map(sum, shares)), weights=crossed)
 
 
+def _has_a_choice_of(key: str, needs_a_layer: bool = True) -> Callable[["DenseGenome", "Variation"], bool]:
+    def can_change(genome: "DenseGenome", variation: "Variation") -> bool:
+        return len(set(getattr(variation.space, key))) > 1 and bool(genome.hidden or not needs_a_layer)
+
+    return can_change
+
+
 MUTATIONS = {
-    "training": Mutation(mutate_genes, 4, "training settings changed"),
-    "units": Mutation(resize_layer, 2, "a layer resized"),
-    "layers": Mutation(change_depth, 1.5, "a layer added or removed", lambda space: space.depth[0] < space.depth[1]),
-    "activation": Mutation(change_activation, 1, "unit type changed", lambda space: len(space.activations) > 1),
-    "weights": Mutation(perturb, 1, "weights nudged"),
+    "training": Mutation(mutate_genes, "training settings changed", has_free_genes),
+    "units": Mutation(resize_layer, "a layer resized", _has_a_choice_of("width")),
+    "layers": Mutation(change_depth, "a layer added or removed", _has_a_choice_of("depth", needs_a_layer=False)),
+    "activation": Mutation(change_activation, "unit type changed", _has_a_choice_of("activations")),
+    "weights": Mutation(perturb, "weights nudged"),
 }

@@ -49,6 +49,10 @@ def _change_spread(genome: "RadialGenome", variation: "Variation", rng: np.rando
     return replace(genome, scale_spread=variation.space.value("scale_spread", position))
 
 
+def _has_free_spread(_: "RadialGenome", variation: "Variation") -> bool:
+    return len(set(variation.space.scale_spread)) > 1
+
+
 def _change_shape(genome: "RadialGenome", variation: "Variation", rng: np.random.Generator) -> "RadialGenome":
     return replace(genome, shape=another(variation.space.radial, genome.shape, rng))
 
@@ -75,9 +79,9 @@ class RadialGenome(Genome):
     kind = "radial"
     noun = "radial basis network"
     mutations: ClassVar[Mapping[str, Mutation]] = {
-        "training": Mutation(_change_spread, 4, "spread of scales changed"),
-        "activation": Mutation(_change_shape, 2.5, "unit type changed", lambda space: len(space.radial) > 1),
-        "weights": Mutation(_nudge_scales, 3, "scales nudged"),
+        "training": Mutation(_change_spread, "spread of scales changed", _has_free_spread),
+        "activation": Mutation(_change_shape, "unit type changed", lambda _, variation: variation.space.radial[1:]),
+        "weights": Mutation(_nudge_scales, "scales nudged"),
     }
 
     shape: Shape = gene(

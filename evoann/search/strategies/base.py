@@ -26,5 +26,8 @@ class Strategy(ABC):
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         """Candidate `number`, or None when the space is used up."""
 
+    def announce(self, genome: Genome) -> None:  # noqa: B027
+        """Called for every candidate in id order, some time before its result is told."""
+
     def tell(self, evaluation: Evaluation) -> None:  # noqa: B027
         """Called in id order, with evaluations that have no weights. Most strategies need only the population."""

@@ -1,6 +1,7 @@
 """Optuna's tree-structured Parzen estimator, on the same genes and scales that the other strategies sample."""
 
 import warnings
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -10,6 +11,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from evoann.families.genes import Sampler
+from evoann.families.genome import Genome
 from evoann.search.history import Evaluation, Population
 from evoann.search.libraries import quiet_optuna
 from evoann.search.space import SearchSpace
@@ -72,21 +74,30 @@ class TPE(Strategy):
         warnings.filterwarnings("ignore", "Argument ``group``", optuna.exceptions.ExperimentalWarning)
         with quiet_optuna():
             self.study = optuna.create_study(direction="minimize")
+        self.running = deque[int]()  # the numbers of the trials that await their results
 
     def ask(self, number: int, population: Population, rng: np.random.Generator) -> Proposal | None:
         # A sampler seeded for each candidate has no state to save. The asked trial is withdrawn, and
-        # `tell` adds what was really trained, which may have been cut down to fit its allowance.
+        # `announce` adds what is really trained, which may have been cut down to fit its allowance.
         seed = int(rng.integers(2**31))
-        self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True, constant_liar=False)
+        self.study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True, constant_liar=True)
         trial = self.study.ask()
         genome = self.variation.sample(_Asking(trial))
         self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
         return Proposal(genome, "optuna")
 
-    def tell(self, evaluation: Evaluation) -> None:
+    def announce(self, genome: Genome) -> None:
+        """Results lag. Until one comes, the constant liar takes it for a poor one, and so looks elsewhere."""
         told = _Telling()
-        self.variation.sample(told, self.variation.admit(evaluation.genome))
-        value = UNSCORED_FITNESS if evaluation.fitness is None else evaluation.fitness
+        self.variation.sample(told, self.variation.admit(genome))
+        running = optuna.trial.TrialState.RUNNING
+        self.running.append(len(self.study.get_trials(deepcopy=False)))
         self.study.add_trial(
-            optuna.trial.create_trial(params=told.params, distributions=told.distributions, value=value)
+            optuna.trial.create_trial(state=running, params=told.params, distributions=told.distributions)
         )
+
+    def tell(self, evaluation: Evaluation) -> None:
+        with quiet_optuna():
+            self.study.tell(
+                self.running.popleft(), UNSCORED_FITNESS if evaluation.fitness is None else evaluation.fitness
+            )
