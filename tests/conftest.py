@@ -51,3 +51,10 @@ def no_reports():
         mock.patch("evoann.comparison.permutation.write_report", skipped),
     ):
         yield skipped
+
+
+@pytest.fixture(scope="module")
+def one_split():
+    """A small table is split into folds three times. A test that is not about accuracy needs only the first."""
+    with mock.patch("evoann.search.problem.MAX_REPEATS", 1):
+        yield

@@ -9,6 +9,7 @@ import pytest
 
 from evoann.studies import simulated
 
+pytestmark = pytest.mark.usefixtures("one_split")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

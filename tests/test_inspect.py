@@ -15,6 +15,8 @@ from evoann.families.dense.genome import DenseGenome
 from evoann.model.activations import ACTIVATIONS, softmax
 from evoann.search.history import Evaluation
 
+pytestmark = pytest.mark.usefixtures("one_split")
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

@@ -11,6 +11,8 @@ import pytest
 import evoann
 from evoann import EvoANNError
 
+pytestmark = pytest.mark.usefixtures("one_split")
+
 
 def samples(seed, rows):
     """Simulated."""

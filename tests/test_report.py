@@ -15,6 +15,7 @@ from evoann import inspection
 from evoann.report import methods, write_report
 from evoann.report.command import command as command_of
 
+pytestmark = pytest.mark.usefixtures("one_split")
 NAMES = ["酒精", "δ13C", "$x_1$", "<b>"]
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 

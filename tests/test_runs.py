@@ -15,7 +15,7 @@ import evoann
 from evoann.storage import files
 
 EVALUATIONS = 12
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
 
 
 def measurements(rows=60, inputs=4, seed=0):
@@ -172,7 +172,8 @@ def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, m
 
 # The program, which waits for its kill once a given file is in place.
 PAUSING = """
-import os, sys, time, evoann.cli.main
+import os, sys, time, evoann.cli.main, evoann.search.problem
+evoann.search.problem.MAX_REPEATS = 1
 awaited, swap = sys.argv.pop(1), os.replace
 def swap_then_wait(source, target):
     swap(source, target)

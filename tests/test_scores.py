@@ -13,7 +13,7 @@ from evoann.scoring import baselines
 from evoann.scoring.metrics import balanced_accuracy, mae
 from evoann.search.ensemble import RefitTask
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
 QUICK = {"folds": 2, "ensemble": 3, "epochs": [1, 60]}
 
 

@@ -92,7 +92,7 @@ def test_a_stopped_comparison_goes_on(tmp_path, monkeypatch):
     with pytest.raises(evoann.EvoANNError, match="not empty"):
         evoann.compare(TABLE, **options | {"seed": 1, "out": "comparisons/table-1"})
     found = evoann.compare(TABLE, progress=shown.append, **options)
-    assert 20 < kept == 35 - len(shown) and found.folder.name == "table-1"
+    assert 20 < kept == 40 - len(shown) and found.folder.name == "table-1"
     assert (found.folder / "scores.csv").exists() and not (found.folder / "unfinished").exists()
 
 

@@ -12,7 +12,7 @@ import tomli_w
 import evoann
 from evoann import inspection
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
 
 
 def samples(seed, rows=90):

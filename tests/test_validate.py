@@ -11,7 +11,7 @@ from evoann.comparison.permutation import count_as_good, shuffled
 from evoann.data.table import Outputs, Table
 
 QUICK = {"folds": 2, "ensemble": 2, "epochs": [1, 20]}
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
 
 
 def simulated(path, signal=True, seed=0):
