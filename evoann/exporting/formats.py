@@ -5,6 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evoann import __version__
 from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
@@ -13,7 +15,6 @@ from evoann.exporting.weights import weight_table
 from evoann.families.formula import formula, has_formula
 from evoann.model.ensemble import Model
 from evoann.model.surface import is_quadratic
-from evoann.prediction.basis import RunBasis
 from evoann.runs import Run, open_run
 from evoann.runs.records import SMALL
 from evoann.scoring.intervals import scores
@@ -102,17 +103,25 @@ def _equations(model: Model, format: str, source: Any, genome: int | str | None)
         "A quadratic, fitted" if is_quadratic(model) else f"A network of {counted(model.n_weights, 'weight')}, evolved"
     )
     heading = [f"{what} by evoann {__version__}."]
-    measured_in, basis = {}, getattr(source, "_basis", None)
+    measured_in = {}
     if isinstance(source, Run):
         data = source.record.data
         heading[0] += f" Trained on {data_name(data.name, data.simulated)}."
         heading += filter(None, [score_words(source, genome)])
-        measured_in, basis = data.reading.measured_in, RunBasis(source, genome)
+        measured_in = data.reading.measured_in
     if format == "formula":
         return "\n".join([*heading, "", formula(model, measured_in), ""]).encode()
     from evoann.exporting.workbook import workbook
 
-    return workbook(model, heading, measured_in, basis.sample.values if basis else None)
+    return workbook(model, heading, measured_in, _training_values(source))
+
+
+def _training_values(source: Any) -> np.ndarray | None:
+    """A bare model has none."""
+    if isinstance(source, Run):
+        return source.sample().values
+    basis = getattr(source, "_basis", None)
+    return basis.sample.values if basis else None
 
 
 def _own_model(source: Any, genome: int | str | None) -> Model:

@@ -84,7 +84,7 @@ def refuse_divergence(values: np.ndarray) -> None:
 def has_free_genes(genome: "Genome", variation: "Variation") -> bool:
     """Whether any of its ranges or choices has more than one value."""
     genes = genome.distributions(Range) | genome.distributions(Choice)
-    return any(len(set(getattr(variation.space, each.key))) > 1 for each in genes.values())
+    return any(variation.space.varies(each.key) for each in genes.values())
 
 
 def mutate_genes(genome: "Genome", variation: "Variation", rng: np.random.Generator) -> "Genome":

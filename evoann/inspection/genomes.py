@@ -65,9 +65,9 @@ class Genomes:
     @property
     def formula(self) -> str | None:
         """The model's equation, if it is a quadratic."""
-        if not self.run.has_model or not is_quadratic(self.run.model()):
+        if not self.run.has_model or not is_quadratic(self._model):
             return None
-        return formula(self.run.model(), self.run.record.data.reading.measured_in)
+        return formula(self._model, self.run.record.data.reading.measured_in)
 
     def networks(self) -> pd.DataFrame:
         """A row for each network that the final model holds, numbered as in its exports."""

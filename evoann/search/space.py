@@ -125,6 +125,10 @@ class SearchSpace(_Keys):
             return ZERO_POSITION
         return ZERO_SHARE + (1 - ZERO_SHARE) * (value / high) ** (1 / _RANGES[key].power)
 
+    def varies(self, key: str) -> bool:
+        """Whether this range or list has more than one value."""
+        return len(set(getattr(self, key))) > 1
+
     def clamp(self, key: str, value: Any) -> Any:
         low, high = getattr(self, key)
         return min(max(value, low), high)

@@ -97,7 +97,7 @@ def _selects_inputs(_: Genome, variation: Variation) -> bool:
 
 
 def _has_free_treatment(_: Genome, variation: Variation) -> bool:
-    return bool(variation.treatments) and any(len(set(getattr(variation.space, key))) > 1 for key in TREATMENT_GENES)
+    return bool(variation.treatments) and any(map(variation.space.varies, TREATMENT_GENES))
 
 
 _INPUT_MUTATIONS = {

@@ -89,7 +89,7 @@ def cross_layers(
 
 def _has_a_choice_of(key: str, needs_a_layer: bool = True) -> Callable[["DenseGenome", "Variation"], bool]:
     def can_change(genome: "DenseGenome", variation: "Variation") -> bool:
-        return len(set(getattr(variation.space, key))) > 1 and bool(genome.hidden or not needs_a_layer)
+        return variation.space.varies(key) and bool(genome.hidden or not needs_a_layer)
 
     return can_change
 

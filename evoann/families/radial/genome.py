@@ -50,7 +50,7 @@ def _change_spread(genome: "RadialGenome", variation: "Variation", rng: np.rando
 
 
 def _has_free_spread(_: "RadialGenome", variation: "Variation") -> bool:
-    return len(set(variation.space.scale_spread)) > 1
+    return variation.space.varies("scale_spread")
 
 
 def _change_shape(genome: "RadialGenome", variation: "Variation", rng: np.random.Generator) -> "RadialGenome":
