@@ -50,6 +50,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
         print(f"\nReport:  {run.folder / 'report.html'}")
         return
     _print_small(run)
+    _print_derived(findings)
     if run.summary.sizes:
         _print_sizes(run.summary.sizes, list(run.summary.test), searches=len(run.summary.work) - 1)
     if run.record.settings.only_small and (small := run.summary.small):
@@ -131,6 +132,14 @@ def _print_small(run: Run) -> None:
         metric = run.record.headline_metric
         size = f"{counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
         print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")
+
+
+def _print_derived(findings: Findings) -> None:
+    if findings.summary.derived and not findings.run.record.settings.genome:
+        outer = len(findings.summary.work) - 1
+        print("\nDerived inputs")
+        for text, agreeing in findings.derived().itertuples(index=False):
+            print(f"  {text}" + (f"  ({agreeing} of {outer} outer searches joined the same inputs)" if outer else ""))
 
 
 def _print_model(summary: Summary, is_given: bool) -> None:

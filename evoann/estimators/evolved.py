@@ -95,6 +95,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
 
     def _keep(self, search: Search, model: Model, table: Table, rows: np.ndarray) -> Self:
         self.model_, self.support_ = model, model.support_
+        self.derived_ = model.derived
         self._basis = Basis(model, TrainingSample.of(table, rows), table.spectrum)
         self._last_search = LastSearch.of(search, table)
         if is_small(model) and (evolution := search.evolution):
@@ -156,6 +157,7 @@ _DOC = """
     history_, front_ : DataFrames of every evaluation, and of the front of fitness against size.
     feature_importances_ : each input's share of the model's sensitivity.
     groups_ : for each training row, a number that it shares with its copies, replicates and group.
+    derived_ : the model's derived inputs, as texts.
     support_ : for each input, whether the model needs it.
 """
 

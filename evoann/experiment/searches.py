@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from evoann.search.history import Checkpoint, Population, State
 from evoann.search.libraries import single_blas_thread
 from evoann.search.search import Search, should_begin_again
 from evoann.search.settings import Settings
-from evoann.search.stages import evolve, screen_inputs
+from evoann.search.stages import EVOLUTION
 from evoann.search.warmup import warm_up
 from evoann.search.workers import Spread, Workers
 
@@ -184,8 +185,9 @@ class Searches:
         began = time.monotonic()
         settings = settings_for(fold, self.settings)
         work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
+        work = replace(work, derived=state.derived or ())
         search = Search(self.table, fold.train, settings, work, None, fold.number)
-        search.run_stages([screen_inputs, evolve], workers)
+        search.run_stages(EVOLUTION, workers)
         self.run.discard_search(fold.name)
         self.end = self.end and self.end + (time.monotonic() - began) / lanes
         return search.state

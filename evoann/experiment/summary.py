@@ -58,6 +58,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         scored_on=ScoredOn(method=_method(run, scored_folds), rows=len(held.y), units=len(np.unique(held.groups))),
         best=BestGenome(run.record.metric, state.population[0]),
         inputs=model.inputs,
+        derived=model.derived,
         networks=len(model.members),
         weights=model.n_weights,
         chosen_by_outer_folds={name: int(count) for name, count in zip(data.names, times_chosen, strict=True) if count},

@@ -9,8 +9,9 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from evoann.errors import EvoANNError
-from evoann.exporting.sheet_cells import NON_DETECT, CellReader, Names, warning
+from evoann.exporting.sheet_cells import GAP, NON_DETECT, CellReader, Names, warning
 from evoann.families.formula import Notation, equations, formula, written
+from evoann.model.derived import Operation, operands, spelled
 from evoann.model.ensemble import Model
 from evoann.prediction.domain import most_gaps
 
@@ -45,6 +46,7 @@ class _Spreadsheet(Notation):
         "exp": "EXP(MIN({}, 700))",
         "hold": "MAX(-{1}, MIN({1}, {0}))",
         "max": "MAX({0}, {1})",
+        "min": "MIN({0}, {1})",
     }
 
     def __init__(self, model: Model, reader: CellReader) -> None:
@@ -73,13 +75,19 @@ class _Spreadsheet(Notation):
         return _cell(self.steps[name])
 
     def number(self, input: int, fill: float, floor: float) -> str:
-        read = _cell(self.read[input])
+        read = self._as_read(input)
         other = f"IF({read} = {NON_DETECT}, {written(floor)}, {read})"
-        return f"IF({self.reader.is_gap(input, read)}, {written(fill)}, {other})"
+        return f"IF({self._is_gap(input)}, {written(fill)}, {other})"
+
+    def calculated(self, expression: Operation, low: float, high: float) -> str:
+        """A cell that cannot be read is an error in the first test. The only error after that is a zero divisor."""
+        lacking = (f"{self._is_gap(each)}, {self._as_read(each)} = {NON_DETECT}" for each in operands(expression))
+        value = self.between(spelled(expression, self._as_read), low, high)
+        return f"IF(OR({', '.join(lacking)}), {GAP}, IFERROR({value}, {GAP}))"
 
     def factor(self, value: str, low: float, high: float) -> str:
         """In a cell of its own, since a formula may have only 8,192 letters."""
-        self.factors.append(f"MAX({written(low)}, MIN({written(high)}, {value}))")
+        self.factors.append(self.between(value, low, high))
         return _cell(self.warning + len(self.read) + len(self.steps) + len(self.factors))
 
     def coefficient(self, value: float, tolerance: float) -> float:
@@ -95,14 +103,21 @@ class _Spreadsheet(Notation):
         return self._without_gaps(points, f"SUMPRODUCT({points}, {{{', '.join(map(written, weights))}}})")
 
     def flag(self, input: int, level: int) -> str:
-        read = _cell(self.read[input])
-        if self.model.schema.levels[input] is None:
-            return f"IF({self.reader.is_gap(input, read)}, 1, 0)"
+        read = self._as_read(input)
+        if input in self.derived or self.model.schema.levels[input] is None:
+            return f"IF({read} = 0, 1, 0)" if level == 0 else f"IF({self._is_gap(input)}, 1, 0)"
         return f"IF({read} = {level + 1}, 1, 0)" if level >= 0 else f"IF(ISNUMBER({read}), 0, 1)"
 
     def softmax(self, scores: list[str], own: int) -> str:
         top = f"MAX({scores[0]}:{scores[-1]})"
         return f"EXP({scores[own]} - {top}) / SUMPRODUCT(EXP({scores[0]}:{scores[-1]} - {top}))"
+
+    def _as_read(self, input: int) -> str:
+        return self.symbol(self.name(input)) if input in self.derived else _cell(self.read[input])
+
+    def _is_gap(self, input: int) -> str:
+        read = self._as_read(input)
+        return f"{read} = {GAP}" if input in self.derived else self.reader.is_gap(input, read)
 
     def _without_gaps(self, points: str, value: str) -> str:
         """A gap in a spectrum is an error."""

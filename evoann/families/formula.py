@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,14 @@ from evoann.families.sparse.network import (
     small_network,
     unit_source,
 )
-from evoann.model.coding import Coding, Products
+from evoann.model.coding import GAP, Coding, Products
+from evoann.model.derived import Operation, spelled
 from evoann.model.ensemble import Member, Model
 from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import WRITTEN_SCATTERS, Pretreatment
 from evoann.model.scaling import Asinh, Fill, Scale
 from evoann.model.surface import in_real_units, is_quadratic
+from evoann.wording import in_prose
 
 WRITTEN_STEPS = (Fill, Asinh, Scale, SparseNetwork, FirstClass, Logarithm)
 PRINTED_TOLERANCE = 1e-5  # how far a quadratic's printed coefficient may move it, in deviations of the target
@@ -52,12 +55,14 @@ class Notation:
         "exp": "exp({})",
         "hold": "hold({0}, {1})",
         "max": "max({0}, {1})",
+        "min": "min({0}, {1})",
         "mean": "mean({})",
         "sd": "sd({})",
     }
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.derived = model.members[0].coding.expressions
 
     def call(self, function: str, *arguments: str) -> str:
         return self.functions[function].format(*arguments)
@@ -67,7 +72,19 @@ class Notation:
         return name
 
     def number(self, input: int, fill: float, floor: float) -> str:
+        return self.name(input)
+
+    def name(self, input: int) -> str:
+        if input in self.derived:
+            return f"d{list(self.derived).index(input) + 1}"
         return f"[{self.model.schema.names[input]}]"
+
+    def calculated(self, expression: Operation, low: float, high: float) -> str:
+        """A derived input."""
+        return self.between(spelled(expression, self.name), low, high)
+
+    def between(self, value: str, low: float, high: float) -> str:
+        return self.call("min", self.call("max", value, written(low)), written(high))
 
     def factor(self, value: str, low: float, high: float) -> str:
         """Of a quadratic. The model holds it within limits that are far outside the design, so text leaves them out."""
@@ -78,18 +95,19 @@ class Notation:
 
     def points(self, first: int, last: int) -> str:
         """A stretch of a spectrum."""
-        return f"[{self.model.schema.names[first]}] to [{self.model.schema.names[last]}]"
+        return f"{self.name(first)} to {self.name(last)}"
 
     def point(self, input: int) -> str:
-        return f"[{self.model.schema.names[input]}]"
+        return self.name(input)
 
     def filtered(self, points: str, weights: np.ndarray) -> str:
         return f"filter({points})"
 
     def flag(self, input: int, level: int) -> str:
-        name, levels = self.model.schema.names[input], self.model.schema.levels[input]
-        what = repr(levels[level]) if levels and level >= 0 else "blank or new" if levels else "blank"
-        return f"1 if [{name}] is {what}, else 0"
+        levels = None if input in self.derived else self.model.schema.levels[input]
+        gap = "blank or new" if levels else "blank"
+        what = gap if level == GAP else repr(levels[level] if levels else level)
+        return f"1 if {self.name(input)} is {what}, else 0"
 
     def softmax(self, scores: list[str], own: int) -> str:
         return f"exp({scores[own]}) / ({' + '.join(f'exp({each})' for each in scores)})"
@@ -143,7 +161,7 @@ def _of_small_network(notation: Notation) -> list[Equation]:
     _refuse_other_steps(member)
     symbols = {column: f"x{column + 1}" for column in network.columns}
     symbols |= {unit_source(unit): name for unit, name in enumerate(network.unit_names)}
-    found = _scatter(member.coding.pretreatment, notation)
+    found = _scatter(member.coding.pretreatment, notation) + _derived(member.coding, notation)
     found += [Equation(symbols[column], each) for column, each in enumerate(_coded_columns(member.coding, notation))]
     references = {source: notation.symbol(symbol) for source, symbol in symbols.items()} | {BIAS: ""}
     count = len(network.activations) - network.n_units
@@ -171,9 +189,10 @@ def _refuse_other_steps(member: Member) -> None:
 
 def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: bool = True) -> str:
     """The equations; with `notes`, also what stands in for a blank. `measured_in` gives the columns' units."""
-    text = "\n".join(f"{each.symbol} = {each.expression}" for each in equations(Notation(model)))
+    notation = Notation(model)
+    text = "\n".join(f"{each.symbol} = {each.expression}" for each in equations(notation))
     coding, units = model.members[0].coding, measured_in or {}
-    names = [model.schema.names[i] for i in coding.numeric]
+    names = list(compress(model.schema.names, model.support_ & ~model.schema.categorical))
     said = [words for function, words in DEFINITIONS.items() if f"{function}(" in text]
     if coding.pretreatment and len(coding.pretreatment.filter):
         said += _filter_words(coding.pretreatment, notes)
@@ -185,10 +204,13 @@ def formula(model: Model, measured_in: Mapping[str, str] | None = None, notes: b
         said.append(f"8% counts as {written(8 * model.schema.one_percent[percents[0]])}.")
     if notes and model.schema.gap_codes:
         said.append(f"These count as a blank: {'; '.join(model.schema.gap_codes)}.")
+    if notes and notation.derived:
+        derived = in_prose(list(map(notation.name, notation.derived)))
+        said.append(f"A blank, a non-detect or a zero divisor in {derived} makes that a blank.")
     ordinary = [at for at, input in enumerate(coding.numeric) if not _is_treated(input, coding)]
     if notes and ordinary:
         for words, values in (("A blank", coding.fill.gap), ("A non-detect", coding.fill.non_detect)):
-            stand_ins = "; ".join(f"[{names[at]}] {written(values[at])}" for at in ordinary)
+            stand_ins = "; ".join(f"{notation.name(coding.numeric[at])} {written(values[at])}" for at in ordinary)
             said.append(f"{words} counts as: {stand_ins}.")
     return "\n".join([text, "", *said]) if said else text
 
@@ -236,6 +258,19 @@ def _scatter(pretreatment: Pretreatment | None, notation: Notation) -> list[Equa
     whole = notation.points(pretreatment.spectrum.start, pretreatment.spectrum.stop - 1)
     mean = [] if pretreatment.treatment.derivative else [Equation("m", notation.call("mean", whole))]
     return [*mean, Equation("d", notation.call("sd", whole))]
+
+
+def _derived(coding: Coding, notation: Notation) -> list[Equation]:
+    if not coding.derived:
+        return []
+    step = coding.derived
+    return [
+        Equation(notation.name(input), notation.calculated(expression, low, high))
+        for input, (expression, low, high) in enumerate(
+            zip(step.expressions, step.lowest, step.highest, strict=True), step.first
+        )
+        if input in coding.expressions
+    ]
 
 
 def _treated_point(input: int, pretreatment: Pretreatment, notation: Notation) -> str:

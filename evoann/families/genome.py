@@ -14,6 +14,7 @@ from pydantic import AfterValidator, Field
 from evoann.errors import EvoANNError
 from evoann.families.genes import Choice, Distribution, Gene, Range, among, gene, pick
 from evoann.model.coding import CODING_WORDS, Coding, parse_coding
+from evoann.model.derived import Operation
 from evoann.model.pretreatment import Treatment, known_scatter
 from evoann.model.steps import Network
 from evoann.model.weights import Weights
@@ -122,6 +123,7 @@ class Genome(ABC):
     window: int = 0
     scaled: bool = True
     bands: tuple[int, ...] | None = None
+    derived: tuple[Operation, ...] = ()  # it reads those whose operands are all in its mask
     # For each fold; with none it starts afresh.
     weights: Annotated[tuple[Weights, ...], Field(exclude=True)] = field(default=(), compare=False, repr=False)
 
@@ -154,7 +156,7 @@ class Genome(ABC):
     def coding_genes(self) -> tuple[Any, ...]:
         """All that its coded columns depend on."""
         is_supervised = parse_coding(self.coding)[0].supervised
-        return self.coding, self.mask, self.treatment, self.target_coding if is_supervised else None
+        return self.coding, self.mask, self.derived, self.treatment, self.target_coding if is_supervised else None
 
     @property
     def layers(self) -> tuple[int, ...]:

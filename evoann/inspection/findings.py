@@ -1,5 +1,6 @@
 """How well a finished run's model predicts, and from what."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +12,13 @@ from evoann.inspection.contours import Slice, slices
 from evoann.inspection.effects import ModelWithDeadline, check_deadline, input_sensitivity
 from evoann.inspection.genomes import Genomes
 from evoann.inspection.small import SmallNetwork
+from evoann.model.derived import operands
 from evoann.model.pretreatment import treatment_words
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.intervals import Difference, difference
 from evoann.scoring.metrics import r2
+from evoann.scoring.outer_folds import FINAL
 from evoann.wording import counted
 
 COLLINEAR_R2 = 0.98
@@ -153,6 +156,13 @@ class Findings:
             table = table.merge(self._sensitivity[["input", "sensitivity", "share"]], how="left")
         order = [key for key in ("used", "sensitivity", "outer_folds") if key in table]
         return table.sort_values(order, ascending=False, ignore_index=True)
+
+    def derived(self) -> pd.DataFrame:
+        """Each derived input of the model, and how many outer searches found one with the same operands."""
+        outer = [spent.derived for name, spent in self.summary.work.items() if name != FINAL]
+        found = Counter(own for each in outer for own in {frozenset(operands(expression)) for expression in each})
+        counts = [found[frozenset(operands(each))] for each in self.model.expressions]
+        return pd.DataFrame({"derived": self.model.derived, "outer_folds": counts})
 
     @property
     def inputs_were_selected(self) -> bool:

@@ -1,6 +1,7 @@
 """Writing a genome as text that a person can read and edit, and that `evoann train` takes."""
 
 import textwrap
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from evoann.families import FAMILIES
 from evoann.families.genome import Genome
 from evoann.families.sparse.network import BIAS, small_network, unit_source
 from evoann.inspection.genomes import Genomes
+from evoann.model.derived import Operation, operands
 from evoann.model.ensemble import Model
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.runs import Run, RunOrFolder, open_run
+from evoann.search.genome_file import named
 from evoann.search.history import Evaluation
 from evoann.storage.files import write_bytes
 
@@ -26,6 +29,7 @@ HEADING = """\
 COMMENTS = {
     "kind": f"{', '.join(FAMILIES)} or sparse.",
     "inputs": "The columns that it reads, besides any [spectrum]. Without this key, it reads them all.",
+    "derived": 'Further inputs, each joining two parts by + - * or /, such as [["Ca", "+", "Mg"], "/", "K"].',
     "spectrum": "Its first and last column, and its pretreatment.",
     "scatter": "none, snv or msc.",
     "derivative": "0, 1 or 2, by a Savitzky-Golay filter.",
@@ -65,12 +69,13 @@ def _of_family(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
     genome = found.genome.standalone([each.genome for each in line[1:]], networks)
     data = genomes.run.record.data
     inputs = np.array(genome.inputs(data.features))
+    derived = _derived([each for each in genome.derived if np.isin(operands(each), inputs).all()], data.names)
     spectrum = {}
     if data.spectrum and data.spectrum.holds(inputs).sum() == len(data.spectrum):
         inputs = inputs[~data.spectrum.holds(inputs)]
         spectrum = _spectrum(genomes.run, genome.treatment)
     genes = {name: getattr(genome, name) for name in genome.declared()}
-    return {"kind": genome.kind, "inputs": [data.names[i] for i in inputs]} | genes | spectrum
+    return {"kind": genome.kind, "inputs": [data.names[i] for i in inputs]} | derived | genes | spectrum
 
 
 def _sparse(run: Run, model: Model) -> dict[str, Any]:
@@ -90,7 +95,16 @@ def _sparse(run: Run, model: Model) -> dict[str, Any]:
     keys = {"kind": "sparse", "target_coding": "log" if member.logarithm else "standard"}
     treatment = next(iter(model.treatments))
     spectrum = {} if treatment == UNTREATED else _spectrum(run, treatment)
-    return keys | spectrum | {"unit": nodes[: len(units)], "output": nodes[len(units) :]}
+    return (
+        keys
+        | _derived(model.expressions, model.schema.names)
+        | spectrum
+        | {"unit": nodes[: len(units)], "output": nodes[len(units) :]}
+    )
+
+
+def _derived(expressions: Sequence[Operation], names: Sequence[str]) -> dict[str, Any]:
+    return {"derived": [named(each, names) for each in expressions]} if expressions else {}
 
 
 def _spectrum(run: Run, treatment: Treatment) -> dict[str, Any]:
@@ -139,8 +153,13 @@ def _lines(keys: dict[str, Any]) -> str:
         if isinstance(value, dict):
             lines += [f"{name}.{tomli_w.dumps({source: weight})}" for source, weight in value.items()]
         elif isinstance(value, list | tuple) and name != "inputs":
-            items = (tomli_w.dumps({"_": each}).removeprefix("_ = ").strip() for each in value)
-            lines.append(f"{name} = [{', '.join(items)}]\n")
+            lines.append(f"{name} = {_inline(value)}\n")
         else:
             lines.append(tomli_w.dumps({name: value}))
     return "".join(lines)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"_": value}).removeprefix("_ = ").strip()

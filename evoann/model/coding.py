@@ -14,6 +14,7 @@ from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError
 from evoann.model import scaling
 from evoann.model.components import project
+from evoann.model.derived import Derived, Operation, extended, operands
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.model.scaling import Asinh, Fill, Scale
 from evoann.model.steps import BY_KIND, Numbers, Step, apply_all
@@ -23,6 +24,7 @@ MAX_QUADRATIC_INPUTS = 100  # they make 5,050 products
 MAX_FITTED_CELLS = 200_000  # quantiles and components have settled long before
 MIN_BIN_WIDTH = 1e-6  # equal quantiles leave no room for a bin
 GAP = -1  # the level of a flag that marks a missing value
+MIN_ZERO_SHARE = 0.05  # a derived input that is exactly zero so often gets a flag for that: its operands are equal
 
 # Each coded column has a key, which is equal wherever two codings mean the same thing: input × SLOTS + slot.
 # A column that belongs to no one input has a negative key.
@@ -195,7 +197,7 @@ def parse_coding(name: str) -> tuple[Recipe, int]:
 
 @dataclass(frozen=True, eq=False)
 class Flags(Step):
-    """From all inputs, columns of false and true. Each marks a level of a category, or a GAP."""
+    """From all inputs, columns of false and true. Each marks a level of a category, a zero, or a GAP."""
 
     input: np.ndarray
     level: np.ndarray
@@ -216,8 +218,10 @@ class Flags(Step):
 
 
 def flag_label(schema: Schema, input: int, level: int) -> str:
-    name, levels = schema.names[input], schema.levels[input] or ()
-    return f"{name} is missing" if level == GAP else f"{name} = {levels[level]}"
+    name, levels = schema.names[input], schema.levels[input]
+    if level == GAP:
+        return f"{name} is missing"
+    return f"{name} = {levels[level] if levels else level}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,19 +229,22 @@ class Coding(Step):
     """From all inputs to a network's first layer: the numbers after their `steps`, and then the flags."""
 
     name: str
-    numeric: np.ndarray  # the inputs that it reads as numbers
+    numeric: np.ndarray  # the inputs that it reads as numbers. Derived ones are numbered after the table's
     pretreatment: Pretreatment | None
     fill: Fill
     asinh: Asinh
     scale: Scale
     expansion: Annotated[Expansion, *BY_KIND] | None
     flags: Flags
+    derived: Derived | None = None
 
     @property
     def steps(self) -> list[Step]:
         return [step for step in (self.fill, self.asinh, self.scale, self.expansion) if step]
 
     def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.derived:
+            values = self.derived.apply(values)
         if not len(self.numeric):
             return self.flags.apply(values).astype(np.float64)
         coded = apply_all(self.steps, _numbers(values, self.numeric, self.pretreatment))
@@ -245,6 +252,9 @@ class Coding(Step):
 
     def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:
         first_flag = len(outputs) - len(self.flags.input)
+        if self.derived:
+            yield from self.derived.numbers(inputs, outputs)
+            inputs = self.derived.names(inputs)
         if self.pretreatment:
             yield from self.pretreatment.numbers(inputs)
         for step in self.steps:
@@ -253,9 +263,19 @@ class Coding(Step):
 
     @cached_property
     def inputs(self) -> np.ndarray:
-        """The positions of those that it reads. A pretreatment reads the whole spectrum."""
+        """The positions of the table's inputs that it needs. A pretreatment reads the whole spectrum."""
         points = np.r_[self.pretreatment.spectrum.columns if self.pretreatment else slice(0)]
-        return np.union1d(np.r_[self.numeric, self.flags.input], points)
+        read = np.union1d(np.r_[self.numeric, self.flags.input], points)
+        if not self.derived:
+            return read
+        needed = [input for each in self.expressions.values() for input in operands(each)]
+        return np.union1d(read[read < self.derived.first], np.array(needed, int))
+
+    @property
+    def expressions(self) -> dict[int, Operation]:
+        """The derived inputs that it reads, by their positions."""
+        every = enumerate(self.derived.expressions, self.derived.first) if self.derived else ()
+        return {input: each for input, each in every if input in self.numeric or input in self.flags.input}
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -265,6 +285,7 @@ class Coding(Step):
 
     def labels(self, schema: Schema) -> list[str]:
         """What a person would call each coded column."""
+        schema = extended(schema, self.derived.expressions) if self.derived else schema
         names = [schema.names[i] for i in self.numeric]
         return (self.expansion.labels(names) if self.expansion else names) + self.flags.labels(schema)
 
@@ -273,7 +294,7 @@ class Coding(Step):
         kept = columns[columns < len(self.numeric)]
         flags = columns[columns >= len(self.numeric)] - len(self.numeric)
         is_treated = self.pretreatment and self.pretreatment.spectrum.holds(self.numeric[kept]).any()
-        return replace(
+        coding = replace(
             self,
             numeric=self.numeric[kept],
             pretreatment=self.pretreatment if is_treated else None,
@@ -282,6 +303,7 @@ class Coding(Step):
             scale=replace(self.scale, center=self.scale.center[kept], gain=self.scale.gain[kept]),
             flags=Flags(self.flags.input[flags], self.flags.level[flags]),
         )
+        return coding if coding.expressions else replace(coding, derived=None)
 
 
 def is_product(columns: np.ndarray) -> np.ndarray:
@@ -298,21 +320,33 @@ def fit_coding(
     targets: np.ndarray | None = None,
     spectrum: Spectrum | None = None,
     treatment: Treatment = UNTREATED,
+    expressions: tuple[Operation, ...] = (),
 ) -> Coding:
-    """Learn a coding of these `inputs` from these `rows` of `values`. PLS needs those rows' `targets`."""
+    """Learn a coding of these `inputs` from these `rows` of `values`. PLS needs those rows' `targets`.
+
+    It also reads each of the `expressions` whose operands are all among the inputs.
+    """
     recipe, count = parse_coding(name)
     inputs = treatment.inputs_read(spectrum, inputs)
     numeric = inputs[~categorical[inputs]]
-    is_point = spectrum.holds(numeric) if spectrum else np.zeros(len(numeric), bool)
     stride = max(1, min(len(rows) // 1000, len(rows) * len(inputs) // MAX_FITTED_CELLS), len(rows) // 20_000)
     seen = values.take(rows[::stride], axis=0) if values.flags.c_contiguous else values[rows[::stride]]
 
+    derived, flags = None, []
+    readable = [values.shape[1] + at for at, each in enumerate(expressions) if np.isin(operands(each), inputs).all()]
+    if readable:
+        derived = Derived.fit(expressions, seen)
+        seen = derived.apply(seen)
+        numeric = np.r_[numeric, readable]
+        flags = [(i, 0) for i in readable if np.mean(seen[:, i] == 0) >= MIN_ZERO_SHARE]
+
+    is_point = spectrum.holds(numeric) if spectrum else np.zeros(len(numeric), bool)
     pretreatment = None
     if spectrum and treatment != UNTREATED:
         pretreatment = Pretreatment.fit(spectrum, treatment, seen[:, spectrum.columns])
     seen = _numbers(seen, numeric, pretreatment)
 
-    flags = [(i, GAP) for i in numeric[np.isnan(seen).any(axis=0)]]
+    flags += [(i, GAP) for i in numeric[np.isnan(seen).any(axis=0)]]
     flags += [(i, level) for i in inputs[categorical[inputs]] for level in coded_levels(values[rows, i])]
     fill = Fill.fit(seen)
     seen = fill.apply(seen)
@@ -327,7 +361,7 @@ def fit_coding(
         own_targets = np.asarray(targets)[::stride] if recipe.supervised else None
         expansion = recipe.expansion.fit(scale.apply(seen), count, is_point, own_targets)
     flag_inputs, flag_levels = np.array(flags, np.int64).reshape(-1, 2).T
-    return Coding(name, numeric, pretreatment, fill, asinh, scale, expansion, Flags(flag_inputs, flag_levels))
+    return Coding(name, numeric, pretreatment, fill, asinh, scale, expansion, Flags(flag_inputs, flag_levels), derived)
 
 
 def _numbers(values: np.ndarray, numeric: np.ndarray, pretreatment: Pretreatment | None) -> np.ndarray:

@@ -18,6 +18,7 @@ from evoann.data.table import Outputs
 from evoann.errors import EvoANNError
 from evoann.model.activations import sharpen, softmax
 from evoann.model.coding import Coding
+from evoann.model.derived import Operation, in_names
 from evoann.model.logarithm import Logarithm
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.model.steps import BY_KIND, Network, Step, apply_all
@@ -86,6 +87,16 @@ class Model:
     @cached_property
     def _inputs(self) -> tuple[str, ...]:
         return tuple(compress(self.schema.names, self.support_))
+
+    @property
+    def expressions(self) -> tuple[Operation, ...]:
+        """The derived inputs that any of its networks reads."""
+        return tuple(dict.fromkeys(each for coding in self.codings for each in coding.expressions.values()))
+
+    @property
+    def derived(self) -> list[str]:
+        """Those, in the inputs' own names."""
+        return [in_names(each, self.schema.names) for each in self.expressions]
 
     def whole(self, spectrum: Spectrum | None) -> Spectrum | None:
         """The spectrum, if the model reads all of it."""

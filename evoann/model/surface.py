@@ -88,7 +88,7 @@ def is_quadratic(model: Model) -> bool:
     """Whether it is one response surface for each target, and nothing more."""
     member = model.members[0]
     is_one_step = len(model.members) == len(member.steps) == 1 and not member.coding.pretreatment
-    has_products = member.coding.name == QUADRATIC and member.coding.expansion is not None
+    has_products = member.coding.name == QUADRATIC and member.coding.expansion is not None and not member.coding.derived
     return is_one_step and has_products and model.classes_ is None and member.network.as_linear() is not None
 
 

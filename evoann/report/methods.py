@@ -31,11 +31,11 @@ _WEIGHTS = {
 
 def paragraph(findings: Findings) -> str:
     if findings.run.record.settings.genome:
-        parts = [_data, _given, _testing, _scores]
+        parts = [_data, _given, _derived, _testing, _scores]
     elif is_small(findings.model):
-        parts = [_data, _teacher, _small, _testing, _scores]
+        parts = [_data, _teacher, _small, _derived, _testing, _scores]
     else:
-        parts = [_data, _search, _model, _testing, _scores, _small]
+        parts = [_data, _search, _model, _derived, _testing, _scores, _small]
     return " ".join(sentence for part in parts for sentence in part(findings))
 
 
@@ -223,6 +223,15 @@ def _model(findings: Findings) -> list[str]:
     if not np.isclose(findings.model.sharpness, 1):
         said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said
+
+
+def _derived(findings: Findings) -> list[str]:
+    if not findings.summary.derived or findings.summary.found_nothing:
+        return []
+    settings = findings.run.record.settings
+    how = "genetic programming" if settings.strategy == "genetic" or settings.only_small else "random search"
+    origin = "" if settings.genome else f", found within the search by {how}"
+    return [f"The model also reads {in_prose(findings.summary.derived)}{origin}."]
 
 
 def _uses(findings: Findings, inputs: list[str]) -> list[str]:

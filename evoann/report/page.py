@@ -62,6 +62,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "formula": genomes.formula,
         "networks": genomes.networks(),
         "small": None if findings.summary.found_nothing else findings.small,
+        "derived": findings.derived(),
         "pretreatments": findings.pretreatments(),
         "only_small": is_small(findings.model),
         "operators": genomes.operators(),

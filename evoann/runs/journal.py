@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
+from evoann.model.derived import Operation
 from evoann.model.steps import BY_KIND, Network
 from evoann.model.weights import Weights
 from evoann.plain import from_plain, to_plain
@@ -39,6 +40,7 @@ class _Snapshot:
     populations: list[list[int]]
     inner_folds: np.ndarray
     members: dict[int, _Arrays] = field(default_factory=dict)
+    derived: tuple[Operation, ...] | None = None
 
 
 class Journal:
@@ -60,7 +62,7 @@ class Journal:
         with reading(self.snapshot):
             whole = {id: _with_arrays(history[id], arrays) for id, arrays in saved.members.items()}
             populations = [tuple(whole.get(id, history[id]) for id in each) for each in saved.populations]
-        return State(saved.rows, saved.rankings, saved.screening_rounds, history, populations)
+        return State(saved.rows, saved.rankings, saved.screening_rounds, history, populations, saved.derived)
 
     def clear(self) -> None:
         """Without a snapshot no line counts, and the next save cuts them off."""
@@ -91,7 +93,9 @@ class Journal:
             members = {}
         covered = len(history), self.size + len(text), crc32(text, self.digest)
         ids = [[each.id for each in population] for population in populations]
-        snapshot = _Snapshot(covered, state.rows, state.rankings, state.screening_rounds, ids, inner_folds, members)
+        snapshot = _Snapshot(
+            covered, state.rows, state.rankings, state.screening_rounds, ids, inner_folds, members, state.derived
+        )
         save_archive(self.snapshot, snapshot)
         self.count, self.size, self.digest = covered
 

@@ -106,7 +106,7 @@ def evaluation(plain: Plain) -> Plain:
 def summary(plain: Plain, verdict: Callable[[], bool | None]) -> Plain:
     if "better_than_chance" not in plain:
         plain["better_than_chance"] = verdict()
-    return plain | {"best": evaluation(plain["best"])}
+    return {"derived": []} | plain | {"best": evaluation(plain["best"])}
 
 
 # A search's files

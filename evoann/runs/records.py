@@ -247,6 +247,7 @@ class Summary(BaseModel):
     scored_on: ScoredOn
     best: Annotated[BestGenome, PlainValidator(_best_genome), PlainSerializer(BestGenome.to_record)]
     inputs: list[str]
+    derived: list[str]  # the model's derived inputs, in the inputs' own names
     networks: int
     weights: int
     chosen_by_outer_folds: dict[str, int]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from evoann.errors import EvoANNError, whole_number
+from evoann.model.derived import Operation
 
 LARGE_ROWS = 2500  # from here on, training costs so much that a search affords few evaluations
 # The default budgets take a few seconds, and more gains little accuracy.
@@ -54,6 +55,7 @@ class SpentBudget:
     fallback: bool  # time ran out before any candidate was scored, so a quick linear one came first
     failed_refits: int = 0  # of the `refits`; those networks stay as they were validated
     small: SmallWork | None = None
+    derived: tuple[Operation, ...] = ()
 
 
 def default_evaluations(rows: int, of_space: int = 0) -> int:

@@ -29,7 +29,7 @@ MIN_CLAIM = 0.25  # of an even share: a network that would weigh less is not wor
 
 
 SHARPNESSES = np.exp(np.linspace(-0.7, 0.7, 15))  # from half to double; trained networks are seldom further off
-SHARPNESS_PRIOR = 3  # the penalty on log(sharpness)², worth three rows' error, holds it near 1 where rows are few
+SHARPNESS_PRIOR = 20  # the penalty on log(sharpness)², which holds it near 1 where samples are few
 MAX_CALIBRATION_ROWS = 5000  # plenty to fit one number
 
 
@@ -79,7 +79,10 @@ def choose_sharpness(probabilities: np.ndarray, problem: Problem) -> float:
     truth = np.eye(problem.outputs.count)[y]
     weights = problem.row_weights[problem.validation_rows[: len(y)]]
     losses = [weights @ ((sharpen(probabilities, power) - truth) ** 2).sum(axis=1) for power in SHARPNESSES]
-    return float(SHARPNESSES[np.argmin(np.array(losses) + SHARPNESS_PRIOR * np.log(SHARPNESSES) ** 2)])
+    # As a log likelihood, so that halving a small error counts as much as halving a large one. One more row is wrong.
+    samples = len(np.unique(problem.groups[problem.validation_rows[: len(y)]]))
+    misfits = samples / 2 * np.log1p(losses)
+    return float(SHARPNESSES[np.argmin(misfits + SHARPNESS_PRIOR * np.log(SHARPNESSES) ** 2)])
 
 
 @dataclass(frozen=True)

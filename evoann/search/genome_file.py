@@ -1,14 +1,15 @@
 """A genome as its file holds it: with inputs by name, so that it can be trained on any table that has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from evoann.data.cell_text import Spellings
+from evoann.data.schema import Schema
 from evoann.data.table import Table
 from evoann.errors import EvoANNError, suggest
 from evoann.families import FAMILIES, AnyGenome
@@ -16,6 +17,7 @@ from evoann.families.dense.genome import DenseGenome
 from evoann.families.genes import ONE_OR_MANY, Count
 from evoann.families.genome import Derivative, Genome, Scatter, TargetCoding
 from evoann.families.sparse.network import PRODUCT
+from evoann.model.derived import Expression, Operation, Operator, operands
 from evoann.model.pretreatment import MIN_WINDOW, UNTREATED, Treatment
 from evoann.search.space import naming_mistakes, read_genes, read_toml
 
@@ -55,6 +57,29 @@ class SpectrumGenes(_Part):
         return Treatment(self.scatter, self.derivative, self.window, self.scaled, bands)
 
 
+class NamedOperation(NamedTuple):
+    """A derived input, such as [["Ca", "+", "Mg"], "/", "K"]."""
+
+    left: "str | NamedOperation"
+    operator: Operator
+    right: "str | NamedOperation"
+
+
+def named(expression: Expression, names: Sequence[str]) -> str | NamedOperation:
+    if not isinstance(expression, Operation):
+        return names[expression]
+    return NamedOperation(named(expression.left, names), expression.operator, named(expression.right, names))
+
+
+def _numbered(expression: str | NamedOperation, schema: Schema) -> Expression:
+    if isinstance(expression, NamedOperation):
+        return Operation(_numbered(expression.left, schema), expression.operator, _numbered(expression.right, schema))
+    input = position(expression, schema.names)
+    if schema.categorical[input]:
+        raise EvoANNError(f"The genome calculates with {expression!r}, which is a category. Take it out of `derived`.")
+    return input
+
+
 class Origin(BaseModel):
     """The search that chose a genome. Files of format 2 also hold hashes of its rows, which are not read."""
 
@@ -64,6 +89,7 @@ class Origin(BaseModel):
 
 
 class _File(_Part):
+    derived: tuple[NamedOperation, ...] = ()
     spectrum: SpectrumGenes | None = None
     chosen_on: Origin | None = None
 
@@ -71,6 +97,8 @@ class _File(_Part):
         """The genome, made to read these `inputs` of the table and any spectrum."""
         names, spectrum, treatment = table.schema.names, table.spectrum, UNTREATED
         mask = set(range(len(names))) if inputs is None else {position(name, names) for name in inputs}
+        derived = tuple(cast(Operation, _numbered(each, table.schema)) for each in self.derived)
+        mask.update(*map(operands, derived))
         if self.spectrum:
             ends = [position(end, names) for end in (self.spectrum.first, self.spectrum.last)]
             treatment = self.spectrum.treatment
@@ -85,9 +113,8 @@ class _File(_Part):
         if not mask:
             raise EvoANNError("The genome has no inputs. Name at least one.")
         target_coding = genome.target_coding if table.outputs.classes is None else "standard"
-        return replace(
-            genome, mask=tuple(sorted(mask)) if len(mask) < len(names) else None, target_coding=target_coding
-        ).treated(treatment)
+        some = tuple(sorted(mask)) if len(mask) < len(names) else None
+        return replace(genome, mask=some, derived=derived, target_coding=target_coding).treated(treatment)
 
 
 class FamilyFile(_File):

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from evoann.families import AnyGenome
 from evoann.families.genome import Genome
+from evoann.model.derived import Operation
 from evoann.search.masks import Rankings
 from evoann.search.small.population import EvolutionRecord
 
@@ -63,6 +64,7 @@ class State:
     # The population after each of the last few evaluations, with weights. A new candidate sees the oldest of them,
     # since the evaluations after it may still be running.
     populations: list[Population] = field(default_factory=list)
+    derived: tuple[Operation, ...] | None = None  # None until they have been looked for
 
     @property
     def population(self) -> Population:
@@ -70,7 +72,9 @@ class State:
 
     def best_structures(self) -> tuple[Genome, ...]:
         """To start another search from: without their weights, or their choice of inputs."""
-        return tuple(replace(each.genome, mask=None, weights=()) for each in self.population[:PASSED_ON_GENOMES])
+        return tuple(
+            replace(each.genome, mask=None, derived=(), weights=()) for each in self.population[:PASSED_ON_GENOMES]
+        )
 
     @property
     def began_with_fallback(self) -> bool:

@@ -25,6 +25,7 @@ from evoann.search.strategies.base import Proposal
 from evoann.search.variation import Variation
 from evoann.search.workers import Submit
 
+FIRST_CANDIDATES = 8  # are scored before derived inputs are looked for: enough for a fair ensemble
 OPTIMISM = 0.7  # a candidate is begun if this share of its expected time is left, since many are dropped early
 PACE_SMOOTHING = 0.2  # so that about the last five evaluations set the expected time
 MAX_PACE = 3  # one stalled evaluation must not end the search
@@ -92,6 +93,8 @@ class Loop:
         if proposal is None:
             return None
         genome, operator, parents = proposal
+        if self.state.derived:
+            genome = replace(genome, derived=self.state.derived)
         if operator not in ("grid", "given"):
             limit = allowance(number % self.eras.length, self.problem, self.space)
             genome = genome.cut_to_fit(limit, self.problem, self.space)
@@ -134,6 +137,8 @@ class Loop:
         if self.plan.given:
             return None if number else Proposal(self.plan.given, "given")
         number = (number - self.state.began_with_fallback) % self.eras.length
+        if self.state.derived and number >= FIRST_CANDIDATES:  # the first starts get another try, with those
+            number -= FIRST_CANDIDATES
         if number < len(self.starts):
             start, leading = self.starts[number], population[0].genome.treatment if population else None
             if treatments := self.variation.treatments:

@@ -25,7 +25,7 @@ def input_strengths(networks: Sequence[Weights], count: int) -> np.ndarray:
     for network in networks:
         own, first = network.columns >= 0, network.layers[0][:, :-1]
         squares = np.einsum("ij,ij->j", first, first)
-        strengths += np.sqrt(np.bincount(network.columns[own] // SLOTS, squares[own], count))
+        strengths += np.sqrt(np.bincount(network.columns[own] // SLOTS, squares[own], count)[:count])
     return strengths / max(len(networks), 1)
 
 

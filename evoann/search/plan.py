@@ -78,6 +78,9 @@ def plan_for(table: Table, rows: np.ndarray, settings: Settings, rng: np.random.
     table = table.under_cap(cap)
     problem = Problem.build(table, rows, settings.metric, settings.space.folds, rng)
     space = _narrowed(settings.space, problem, max_inputs)
+    # A small network counts each column that it reads as one input, which a derived one is not.
+    if strategy == "grid" or settings.genome or (settings.only_small and wants_few_inputs):
+        space = space.model_copy(update={"derived": 0})
     ruled_out = set(settings.space.codings) - set(space.codings)
     starts = [
         each.genome for each in space.start if each.genome.coding not in ruled_out and _suits(each, problem, space)

@@ -193,7 +193,7 @@ class Problem:
     def coded_width(self, genome: Genome) -> int:
         """About how many columns its coding gives, without fitting it."""
         flags = self._flags if genome.mask is None else self._flags[list(genome.mask)]
-        numbers = int(np.count_nonzero(flags == 0))
+        numbers = int(np.count_nonzero(flags == 0)) + len(genome.derived)
         if self.spectrum:
             numbers = max(numbers - len(self.spectrum), 0) + len(genome.treatment.points(self.spectrum))
         recipe, count = parse_coding(genome.coding)
@@ -217,6 +217,7 @@ class Problem:
                 targets,
                 self.spectrum,
                 genome.treatment,
+                genome.derived,
             )
 
         return self._codings.get((genome.coding_genes, fold), fit)

@@ -56,7 +56,7 @@ class Search:
         self.state = state or State()
         self.seed = settings.seed, number
         self.end = self.began + _seconds(budget)
-        self.stages: list[stages.Stage] = [stages.screen_inputs, stages.evolve, stages.refit]
+        self.stages = [*stages.EVOLUTION, stages.refit]
         if settings.evolves_small:
             self.stages.append(stages.distil)
         if settings.only_small:

@@ -30,6 +30,7 @@ class Stream(IntEnum):
     ENSEMBLE = 4
     REFIT = 5
     SMALL = 6
+    DERIVING = 7
     LABEL_SHUFFLES = 98
 
 

@@ -65,6 +65,7 @@ class _Space(BaseModel):
     weights: Literal["inherited", "initial", "evolved"]
     select_inputs: bool
     select_bands: bool
+    derived: Annotated[int, Field(ge=0, le=20)]
     folds: Annotated[int, Field(ge=2, le=20)]
     evaluations: Annotated[int, Field(ge=0)]
     population: Annotated[int, Field(ge=2, le=1000)]

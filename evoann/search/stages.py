@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evoann.search.budget import SMALL_TABLE_EVALUATIONS, SmallWork, SpentBudget, default_evaluations
 from evoann.search.deadline import Stopped, until
+from evoann.search.deriving.confirming import Deriving
 from evoann.search.ensemble import RefitTask
-from evoann.search.loop import Loop
+from evoann.search.loop import FIRST_CANDIDATES, Loop
 from evoann.search.screening import screen
 from evoann.search.settings import SMALL_WEIGHTS, Stream
 from evoann.search.small.evolution import Evolution
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # How a time budget is divided.
 MAX_SCREENING_SHARE = 0.4  # evolution must keep the larger part
+DERIVING_SHARE = 0.06  # for breeding each derived input
+LAST_DERIVING_SHARE = 0.6  # one that is found later would come too late for the ensemble
 MAX_REFIT_SHARE = 0.25  # a network that misses its refit is still usable
 ONE_REFIT_FOLDS = 2  # a genome that has one network for all folds is refitted in about the time of so many
 REFIT_LEADERS = 6  # whose times stand for those of the ensemble's members
@@ -53,7 +56,25 @@ def screen_inputs(search: "Search", session: Session) -> None:
             state.screening_rounds, state.rankings = done, rankings
 
 
-def evolve(search: "Search", session: Session) -> None:
+def derive_inputs(search: "Search", session: Session) -> None:
+    """Score the first candidates, and look for sums and ratios in what they leave unexplained."""
+    state, plan = search.state, search.plan
+    if not plan.space.derived or state.derived is not None or len(state.history) > FIRST_CANDIDATES:
+        return
+    evolve(search, session, FIRST_CANDIDATES)
+    if not FIRST_CANDIDATES == len(state.history) < search.max_evaluations or not state.population:
+        return
+    if search.replayed:
+        state.derived = search.replayed.derived
+        return
+    check = until(search.began + LAST_DERIVING_SHARE * search.ensemble_seconds, also=session.workers.check)
+    deriving = Deriving(plan, state.population, (*search.seed, Stream.DERIVING), check)
+    with suppress(Stopped):
+        deriving.run(DERIVING_SHARE * search.ensemble_seconds)
+    state.derived = deriving.kept
+
+
+def evolve(search: "Search", session: Session, most: float = math.inf) -> None:
     loop = Loop(search.plan, search.state, search.seed, search.settings.starts)
 
     def deadline() -> float:
@@ -62,10 +83,15 @@ def evolve(search: "Search", session: Session) -> None:
 
     if search.replayed and search.replayed.fallback and not search.state.history:
         loop.fall_back()
-    loop.run(session.submit, session.workers.count, lambda: search.max_evaluations, deadline, session.on_result)
+    loop.run(
+        session.submit, session.workers.count, lambda: min(search.max_evaluations, most), deadline, session.on_result
+    )
     if not search.state.history:
         loop.fall_back()
         session.on_result()
+
+
+EVOLUTION: list[Stage] = [screen_inputs, derive_inputs, evolve]  # all that a search's `State` comes from
 
 
 def _refit_seconds(search: "Search") -> float:
@@ -98,6 +124,7 @@ def refit(search: "Search", session: Session) -> None:
         refits=len(refitted),
         fallback=state.began_with_fallback,
         failed_refits=refitted.count(None),
+        derived=state.derived or (),
     )
 
 

@@ -103,7 +103,8 @@ class RadialGenome(Genome):
 
     @property
     def is_surface(self) -> bool:
-        return (self.coding, self.shape, self.mask, self.target_coding) == (QUADRATIC, "linear", None, "standard")
+        reads_the_table = self.mask is None and not self.derived
+        return reads_the_table and (self.coding, self.shape, self.target_coding) == (QUADRATIC, "linear", "standard")
 
     @classmethod
     def codings(cls, space: "SearchSpace") -> tuple[str, ...]:

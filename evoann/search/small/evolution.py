@@ -102,10 +102,10 @@ class Evolution:
 
     def front(self) -> list[dict[str, Any]]:
         """The survivors that no other matches in validation loss, weights and inputs at once; the best first."""
-        inputs = self.teacher.input_of_column
+        coding = self.teacher.coding
         rows = [
             {"id": each.id, "fitness": each.loss, "n_weights": each.network.size}
-            | {"n_inputs": len({inputs[column] for column in each.network.columns})}
+            | {"n_inputs": len(coding.only(np.array(each.network.columns, int)).inputs)}
             for each in self.population.members
         ]
         return pareto_front(minimising(row, row["fitness"], row["n_weights"], row["n_inputs"]) for row in rows)

@@ -12,6 +12,7 @@ from evoann.errors import EvoANNError, suggest
 from evoann.families.sparse import draft
 from evoann.families.sparse.network import BIAS, LINEAR, PRODUCT, SparseNetwork
 from evoann.model.coding import GAP, Coding, flag_label
+from evoann.model.derived import extended
 from evoann.search.budget import SmallWork
 from evoann.search.genome_file import Links, SparseFile, Unit
 from evoann.search.settings import Settings
@@ -62,11 +63,13 @@ class GivenNetwork(Evolution):
 
 def check_links(file: SparseFile, table: Table) -> None:
     """Before a run begins. Some rows may lack a level or a gap, but the table must have every input and output."""
-    names, spectrum = table.schema.names, table.spectrum
-    read = file.genome(table).treatment.inputs_read(spectrum, np.arange(len(names)))
-    numbers = [names[i] for i in read if table.schema.levels[i] is None]
-    flags = [(i, level) for i, levels in enumerate(table.schema.levels) for level in range(GAP, len(levels or ()))]
-    labels = [*numbers, *(flag_label(table.schema, *flag) for flag in flags)]
+    genome = file.genome(table)
+    schema = extended(table.schema, genome.derived)
+    read = genome.treatment.inputs_read(table.spectrum, np.arange(len(schema.names)))
+    numbers = [schema.names[i] for i in read if schema.levels[i] is None]
+    flags = [(i, level) for i, levels in enumerate(schema.levels) for level in range(GAP, len(levels or ()))]
+    flags += [(i, 0) for i in range(len(table.schema.names), len(schema.names))]
+    labels = [*numbers, *(flag_label(schema, *flag) for flag in flags)]
     known = Spellings(labels)
     for label in file.columns:
         if known.find(label) is None:

@@ -49,6 +49,9 @@ def _rounded_model(model: Model, member: Member, digits: int) -> Model:
     spread = 1 / np.where(varies, coding.scale.gain, 1)
     scaling = replace(coding.scale, center=rounded(coding.scale.center, spread), gain=varies / rounded(spread))
     coding = replace(coding, asinh=Asinh(rounded(coding.asinh.knee)), scale=scaling)
+    if derived := coding.derived:
+        derived = replace(derived, lowest=rounded(derived.lowest), highest=rounded(derived.highest))
+        coding = replace(coding, derived=derived)
     if outputs.classes is None:
         old_scale = np.array(outputs.scale)
         center = rounded(np.array(outputs.center), old_scale)

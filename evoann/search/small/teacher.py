@@ -72,7 +72,8 @@ class Teacher:
         """Each number is standardised, a skewed one on logs."""
         problem, inputs = self.problem, self.inputs
         categorical, spectrum = problem.schema.categorical, problem.spectrum
-        coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, spectrum, self.treatment)
+        reading = spectrum, self.treatment, self.ensemble.expressions
+        coding = fit_coding("asinh", problem.values, problem.rows, inputs, categorical, None, *reading)
         return replace(coding, scale=replace(coding.scale, soft=0.0, limit=LIMIT))
 
     @cached_property
