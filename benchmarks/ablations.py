@@ -12,9 +12,11 @@ from evoann.search.small.strategies import FRESH_STEPS
 SPACES = {
     "no-codings": {"codings": "standard"},
     "no-ensemble": {"ensemble": 1},
+    "no-derived": {"derived": 0},
     "no-crossover": {"evolution": {"crossover": 0}},
 }
 PATCHES = {
+    "starts-alone": lambda: patch("evoann.search.strategies.genetic.Genetic.ask", lambda *_: None),
     "no-inheritance": lambda: patch.object(DenseGenome, "can_inherit", lambda *_: False),
     "no-niches": lambda: patch("evoann.search.selection.NICHE_SIZE", np.inf),
     "no-eras": lambda: patch("evoann.search.eras.MIN_EVALUATIONS", 10**9),

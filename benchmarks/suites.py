@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 # The suite for networks of 30 weights: tables with one output.
 SMALL = [
@@ -20,6 +21,13 @@ class Table:
     x: pd.DataFrame
     y: np.ndarray  # class numbers, or values
     classify: bool
+    folds: np.ndarray | None = None  # TabArena's own
+
+    def splits(self, seed):
+        """Three pairs of training and test rows. Equal rows share a fold."""
+        copies = pd.factorize(pd.util.hash_pandas_object(self.x, index=False))[0]
+        folds = (StratifiedGroupKFold if self.classify else GroupKFold)(3, shuffle=True, random_state=seed)
+        return list(folds.split(self.x, self.y, copies))
 
 
 def add_data_argument(parser):
@@ -34,3 +42,13 @@ def load_tables(folder, suite="core", names=None):
         frame, classify = pd.read_csv(folder / "tables" / f"{entry.name}.csv"), entry.task == "classification"
         y = pd.factorize(frame[entry.target], sort=True)[0] if classify else frame[entry.target].to_numpy(float)
         yield Table(entry.name, frame.drop(columns=[entry.target, *filter(None, entry.drop.split("|"))]), y, classify)
+
+
+def load_arena(folder):
+    for entry in pd.read_csv(folder / "manifest.csv", keep_default_na=False).itertuples():
+        texts = dict.fromkeys(filter(None, entry.categorical.split("|")), str)
+        frame = pd.read_csv(folder / "tables" / f"{entry.name}.csv", dtype=texts, keep_default_na=False, na_values=[""])
+        folds, y, classify = frame.pop("fold").to_numpy(), frame.pop(entry.target), entry.task == "classification"
+        yield Table(
+            entry.name, frame, pd.factorize(y, sort=True)[0] if classify else y.to_numpy(float), classify, folds
+        )

@@ -17,17 +17,14 @@ import numpy as np
 import pandas as pd
 from ablations import ABLATIONS, PATCHES
 from peers import METHODS
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from suites import add_data_argument, load_tables
 from threadpoolctl import threadpool_limits
 
 
 def scores(make, table, seed):
-    """For classes, the RMSE is that of the probability vector. Equal rows share a fold."""
+    """For classes, the RMSE is that of the probability vector."""
     x, y = table.x, table.y
-    copies = pd.factorize(pd.util.hash_pandas_object(x, index=False))[0]
-    folds = (StratifiedGroupKFold if table.classify else GroupKFold)(3, shuffle=True, random_state=seed)
-    for fold, (train, test) in enumerate(folds.split(x, y, copies)):
+    for fold, (train, test) in enumerate(table.splits(seed)):
         model, began = make(), time.perf_counter()
         model.fit(x.iloc[train], y[train])
         seconds = time.perf_counter() - began
