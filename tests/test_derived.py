@@ -11,6 +11,7 @@ from spreadsheet import calculated
 
 import evoann
 from evoann import EvoANNClassifier, EvoANNRegressor
+from evoann.comparison import permutation
 from evoann.model.coding import fit_coding
 from evoann.model.derived import Derived, Operation, calculate, operands, spelled
 from evoann.search.deriving.operators import Operators
@@ -158,3 +159,10 @@ def test_a_replay_takes_what_was_found(searched, tmp_path, no_reports):
     run, samples = searched[0], minerals(5)[0]
     again = evoann.replay(run.folder, out=tmp_path / "again")
     assert np.array_equal(again.model().predict(samples), run.model().predict(samples))
+
+
+def test_a_permutation_test_does_not_take_it_from_the_real_labels(searched, monkeypatch, no_reports):
+    found, real = [], permutation.search_fold
+    monkeypatch.setattr(permutation, "search_fold", lambda *given: found.append(real(*given)) or found[-1])
+    evoann.validate(searched[0], 1, n_jobs=1)
+    assert [len(each.spent.derived) for each in found] == [1, 0]

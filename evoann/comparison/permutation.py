@@ -136,7 +136,7 @@ def _repeated_budgets(run: Run, table: Table, test: Table | None, evaluations: i
     timed = record.budget.planned_seconds or record.budget.seconds
     budgets = {}
     for fold in _scored_folds(table, test, record.settings.seed, len(work) - 1):
-        spent = work[fold.name]
+        spent = replace(work[fold.name], derived=None)  # those were found with the real labels
         if spent.rows == len(fold.train):
             spent = replace(spent, rows=record.data.rows)
         if evaluations or not timed:

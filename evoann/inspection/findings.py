@@ -159,7 +159,7 @@ class Findings:
 
     def derived(self) -> pd.DataFrame:
         """Each derived input of the model, and how many outer searches found one with the same operands."""
-        outer = [spent.derived for name, spent in self.summary.work.items() if name != FINAL]
+        outer = [spent.derived or () for name, spent in self.summary.work.items() if name != FINAL]
         found = Counter(own for each in outer for own in {frozenset(operands(expression)) for expression in each})
         counts = [found[frozenset(operands(each))] for each in self.model.expressions]
         return pd.DataFrame({"derived": self.model.derived, "outer_folds": counts})

@@ -55,7 +55,7 @@ class SpentBudget:
     fallback: bool  # time ran out before any candidate was scored, so a quick linear one came first
     failed_refits: int = 0  # of the `refits`; those networks stay as they were validated
     small: SmallWork | None = None
-    derived: tuple[Operation, ...] = ()
+    derived: tuple[Operation, ...] | None = ()  # with None, they are looked for anew
 
 
 def default_evaluations(rows: int, of_space: int = 0) -> int:

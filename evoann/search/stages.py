@@ -64,7 +64,7 @@ def derive_inputs(search: "Search", session: Session) -> None:
     evolve(search, session, FIRST_CANDIDATES)
     if not FIRST_CANDIDATES == len(state.history) < search.max_evaluations or not state.population:
         return
-    if search.replayed:
+    if search.replayed and search.replayed.derived is not None:
         state.derived = search.replayed.derived
         return
     check = until(search.began + LAST_DERIVING_SHARE * search.ensemble_seconds, also=session.workers.check)
