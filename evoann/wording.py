@@ -1,6 +1,7 @@
 """Numbers and names as a person reads them, the same in the terminal and in the report."""
 
 import html
+import math
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,14 @@ def number(value: float) -> str:
         return f"{value:#.3g}"
     decimals = sum(size < limit for limit in (10, 100, 1000))
     return f"{value:,.{decimals}f}"
+
+
+def like(reference: float) -> Callable[[float], str]:
+    """Writes numbers with the decimals that give this one three digits. More would only look exact."""
+    if not 1e-6 < abs(reference) < 1e9:
+        return number
+    decimals = max(2 - math.floor(math.log10(abs(reference))), 0)
+    return lambda value: f"{value:z,.{decimals}f}"
 
 
 def interval_words(interval: Sequence[float] | None, form: Callable[[float], str] = number) -> str:

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+from evoann import processes
 from evoann.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -41,6 +42,14 @@ def cli():
         return Outcome(code, out.getvalue(), err.getvalue())
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def start_processes():
+    """Other processes take seconds to start, and know nothing of a test's mocks. Gives what starts them."""
+    real = processes.start
+    with mock.patch.object(processes, "start", lambda _: []):
+        yield real
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from evoann import EvoANNError
 from evoann.network import compiling, kernel
 from evoann.search import libraries
-from evoann.search.workers import Threads
+from evoann.search.workers import Computer, Threads
 from evoann.storage import files
 from evoann.storage.lock import lock
 
@@ -91,7 +91,7 @@ def test_a_drive_without_locks_still_has_one_writer(tmp_path, monkeypatch, code)
 def test_jobs_may_be_a_numpy_integer_and_follow_a_quota(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 7)
-    assert [Threads(np.int64(jobs)).count for jobs in (3, -1, -2)] == [3, 7, 6]
+    assert [Computer(np.int64(jobs)).count for jobs in (3, -1, -2)] == [3, 7, 6]
 
 
 def blas_threads():
@@ -122,4 +122,4 @@ def test_a_limit_that_holds_for_one_thread_reaches_the_workers(monkeypatch):
 
     monkeypatch.setattr(libraries, "_limit", limit_this_thread)
     with libraries.single_blas_thread(), Threads(2).on(None) as submit:
-        assert submit(lambda *_: getattr(limited, "to_one", False), 0, np.inf)()
+        assert submit(lambda *_: getattr(limited, "to_one", False), np.inf)()

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evoann import EvoANNRegressor
 from evoann.data.table import Table
 from evoann.families.dense.cost import epoch_cost
 from evoann.families.dense.genome import DenseGenome
 from evoann.families.radial.genome import SMALL_TABLE_ALLOWANCES
-from evoann.search.budget import Budget
+from evoann.search.budget import PATIENCE, Budget, has_stalled
 from evoann.search.options import SearchOptions
 from evoann.search.plan import allowance, plan_for
 from evoann.search.problem import Problem
@@ -77,3 +78,18 @@ def test_codings_that_do_not_suit_the_table_are_left_out_with_their_starting_gen
     assert {"pca8", "bins64"}.isdisjoint(narrow) and "bins8" in narrow
     assert "pca8" in wide and not any(name.startswith("bins") for name in wide)
     assert all(start.coding in plan.space.codings for plan in plans for start in plan.starts)
+
+
+def test_a_default_search_ends_once_it_has_stalled_and_equals_one_of_that_length():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 3)), rng.normal(size=40)
+    options = {"search_space": {"folds": 2, "effort": 0.1, "radial": []}, "random_state": 0, "n_jobs": 1}
+    default = EvoANNRegressor(**options).fit(X, y)
+    count = len(default.history_)
+    assert 2 * PATIENCE <= count < 150
+    assert np.array_equal(default.predict(X), EvoANNRegressor(n_evaluations=count, **options).fit(X, y).predict(X))
+
+
+def test_a_search_that_still_gains_has_not_stalled():
+    assert not has_stalled([0.99**number for number in range(100)])
+    assert has_stalled([0.9999**number for number in range(100)])

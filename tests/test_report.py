@@ -172,6 +172,8 @@ def test_in_a_browser(classes):
         assert all(name in page.locator("#chosen").inner_text() for name in [*NAMES, "cask"])
         assert "<s" in page.locator("#worst").inner_text()
         assert page.locator("#command").inner_text() == command_of(classes)
+        assert not page.locator("#genomes").is_visible()
+        page.locator("#evolution-part summary").click()
         for descending in (False, True):
             page.locator("#genomes").get_by_role("button", name="Weights", exact=True).click()
             weights = [int(n.replace(",", "")) for n in page.locator("#genomes td:nth-child(4)").all_inner_texts()]
@@ -192,3 +194,29 @@ def test_spectra_get_no_response_curves_but_a_free_input_does(tmp_path):
     assert "draws the rest" not in text(spectra)
     mixed = evoann.run_search(path, out=tmp_path / "mixed", **options)
     assert set(inspection.Findings(mixed).response_curves()["input"]) == {"heat"}
+
+
+def test_the_markers_have_each_classes_median_and_the_fold_change(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"kind": ["a", "b"] * 20, "Zn": rng.lognormal(size=40) * np.tile([1, 8], 20)})
+    table["Pb"] = np.where(table["kind"] == "a", "<0.1", rng.uniform(1, 2, 40).round(2).astype(str))
+    run = evoann.run_search(table, target="kind", out=tmp_path / "run", n_evaluations=2, n_jobs=1)
+    markers, medians = inspection.Findings(run).markers().set_index("input"), table.groupby("kind")["Zn"].median()
+    assert markers.loc["Zn", ["median a", "median b"]].tolist() == pytest.approx(medians.tolist())
+    assert markers.loc["Zn", "fold_change"] == pytest.approx(medians["b"] / medians["a"])
+    assert markers.loc["Pb", "median a"] == -np.inf and np.isnan(markers.loc["Pb", "fold_change"])
+    assert all(words in text(run) for words in ("Median, a", "Fold change", "n.d."))
+
+
+def test_a_sample_that_makes_much_of_the_error_is_named(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(50, 2)), columns=["x", "z"]).assign(id=[f"oil {i}x" for i in range(50)])
+    table["y"] = table["x"] + 0.05 * rng.normal(size=50) + 1.5 * (table.index == 7)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    said = cli("search", tmp_path / "t.csv", "--target", "y", "--evaluations", 2, "--out", tmp_path / "run").out
+    assert "One sample, oil 7x, makes" in said
+    assert "oil 7x" in (tmp_path / "run" / "figures" / "predicted.svg").read_text("utf-8")
+
+
+def test_several_targets_share_no_error(targets):
+    assert list(targets.result["test"]) == ["r2"] and "rmse" in targets.result["by_target"]["a"]

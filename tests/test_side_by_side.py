@@ -1,5 +1,7 @@
 """Independent searches at once, and work that outlasts Ctrl-C. All the data here is simulated."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -7,13 +9,14 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann import processes
 from evoann.comparison import learners, permutation
 from evoann.comparison.ordinary import fit_predict
 from evoann.data.table import Table
 from evoann.experiment.launch import Interrupted
 from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
-from evoann.search.workers import Spread, Threads, threads
+from evoann.search.workers import remote, spread
 
 pytestmark = pytest.mark.usefixtures("no_reports")
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcy")).eval("y = a + y / 5")
@@ -37,7 +40,7 @@ def stop_at(share):
     [(1, 6, 1e3, 1), (2, 6, 1e3, 2), (64, 6, 1e3, 6), (64, 500, 1e3, 63), (8, 6, 5e7, 1), (4, 0, 1e3, 1)],
 )
 def test_how_many_run_at_once(cores, searches, cells, lanes):
-    assert Spread.of(Threads(cores), searches, int(cells), 8).lanes == lanes
+    assert spread.count_lanes(cores, searches, int(cells), 8) == lanes
 
 
 def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
@@ -51,8 +54,45 @@ def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
     alone = search(tmp_path / "alone", n_jobs=1).result
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evoann.experiment.searches.search_fold", together)
-        spread = search(tmp_path / "spread", n_jobs=12).result
-    assert len(seen) == 6 and (spread["test"], spread["small"]) == (alone["test"], alone["small"])
+        apart = search(tmp_path / "spread", n_jobs=12).result
+    assert len(seen) == 6 and (apart["test"], apart["small"]) == (alone["test"], alone["small"])
+
+
+@pytest.fixture
+def in_processes(monkeypatch, start_processes):
+    monkeypatch.setattr(processes, "start", start_processes)
+    monkeypatch.setattr(spread, "PROCESS_WORTH_SECONDS", -1)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_weights": 8}])
+def test_searches_that_travel_after_every_result_find_the_same(tmp_path, monkeypatch, in_processes, options):
+    trips, real = [], remote.Remote.run
+
+    def counted(workers, search, on_result):
+        real(workers, search, lambda search: trips.append(len(search.state.history)) or on_result(search))
+
+    monkeypatch.setattr(remote.Remote, "run", counted)
+    monkeypatch.setattr(remote, "TRIP_SECONDS", 0)
+    monkeypatch.setattr(remote, "MAX_LOST_SHARE", np.inf)
+    alone, apart = (search(tmp_path / str(jobs), n_jobs=jobs, n_evaluations=12, **options) for jobs in (1, 2))
+    assert np.array_equal(apart.held_out().predictions, alone.held_out().predictions)
+    assert apart.summary.small == alone.summary.small and len(set(trips)) > 6
+
+
+def test_a_killed_process_is_named_and_the_run_goes_on(tmp_path, in_processes):
+    def kill(*_):
+        for process in processes.start(1)[0]._processes.values():
+            process.kill()
+
+    with pytest.raises(evoann.EvoANNError, match="process was killed"):
+        search(tmp_path / "run", n_jobs=2, progress=kill)
+    assert evoann.resume(tmp_path / "run", n_jobs=1).result["test"] == search(tmp_path / "one", n_jobs=1).result["test"]
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = "from evoann import processes; print('once'); print(processes.start(1)[0].submit(abs, -2).result())"
+    (tmp_path / "script.py").write_text(script)
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True).split() == ["once", "2"]
 
 
 def test_ctrl_c_in_one_search_leaves_a_model_of_all_rows(tmp_path):
@@ -69,7 +109,7 @@ def test_ctrl_c_in_one_search_leaves_a_model_of_all_rows(tmp_path):
     assert evoann.resume(tmp_path / "run").result["test"] == search(tmp_path / "whole", n_evaluations=12).result["test"]
 
 
-def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monkeypatch):
+def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monkeypatch, in_processes):
     run, searched, real = search(tmp_path / "run", n_jobs=1), [], permutation.search_fold
     with pytest.raises(KeyboardInterrupt):
         evoann.validate(run, 3, n_jobs=2, progress=stop_at(0.55))
@@ -78,7 +118,6 @@ def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monk
         found = evoann.validate(run, 3, n_jobs=1)
     assert len(searched) == 10
     (run.folder / "shuffles.json").unlink()
-    monkeypatch.setattr(threads, "PROCESS_WORTH_SECONDS", 0)
     assert evoann.validate(run, 3, n_jobs=2) == found
 
 

@@ -63,3 +63,6 @@ def main() -> None:
         sys.exit(1)
     except MemoryError:
         sys.exit("Error: the computer ran out of memory. Use fewer rows, inputs or --jobs, or a smaller search space.")
+    finally:
+        if processes := sys.modules.get("evoann.processes"):
+            processes.stop()  # Python would wait for one that is still importing

@@ -39,7 +39,7 @@ def print_heading(result: dict[str, Any]) -> None:
         f"{data_name(result['data'], result['simulated'])}: {result['rows']:,} rows, {result['features']:,} inputs, "
         f"{result['task']} of {', '.join(result['targets'])}"
     )
-    for remark in result["notes"]:
+    for remark in dict.fromkeys(result["notes"]):
         print(f"  {remark}")
 
 

@@ -7,6 +7,8 @@ from evoann.cli import search_options as searching
 from evoann.cli.output import Json
 from evoann.cli.table_options import Data, reads_table
 
+USUAL_SEARCHES = 6  # of a run. Their processes are started first, so that all import at once
+
 
 @reads_table()
 @searching.searches()
@@ -28,6 +30,12 @@ def search(
     **options: Any,
 ) -> None:
     """Evolve a model for a table, and score it on held-out rows."""
+    from evoann import processes
+
+    if not (cluster or test or test_sheet or test_where or options["n_evaluations"]):
+        cores = jobs if jobs > 0 else processes.usable_cores() + 1 + jobs
+        processes.start(min(cores, USUAL_SEARCHES) - 1)
+
     from evoann.cli.watching import watched
     from evoann.experiment import run_search
 

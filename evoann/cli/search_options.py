@@ -14,7 +14,7 @@ Seed = Annotated[
 ]
 Jobs = Annotated[int, typer.Option("--jobs", metavar="N", help="Cores to use. Default: all.", show_default=False)]
 Cluster = Annotated[
-    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Evaluate on the Dask cluster with this scheduler.")
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Search on the Dask cluster with this scheduler.")
 ]
 MovedData = Annotated[Path | None, typer.Option("--data", metavar="FILE", help="The run's table, if it has moved.")]
 Test = Annotated[

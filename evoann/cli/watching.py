@@ -16,10 +16,10 @@ from evoann.model.surface import is_quadratic
 from evoann.progress import progress_bar
 from evoann.runs import Run
 from evoann.runs.records import SizeScore, Summary
-from evoann.scoring.metrics import fitness_name
+from evoann.scoring.metrics import HIGHER_IS_BETTER, fitness_name
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.search import Search
-from evoann.wording import counted, in_prose, interval_words, number, shell_words, with_interval
+from evoann.wording import counted, in_prose, interval_words, like, number, shell_words, with_interval
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
@@ -73,7 +73,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
 
 def _print_scores(findings: Findings) -> None:
     run, summary = findings.run, findings.summary
-    scored, metrics = summary.scored_on, list(summary.test)
+    scored = summary.scored_on
     if run.record.held_out:
         work = "training" if run.record.settings.genome else "search"
         print(f"\nHeld-out scores ({scored.method}, {scored.rows:,} rows that took no part in their {work})")
@@ -81,8 +81,9 @@ def _print_scores(findings: Findings) -> None:
         print(f"\nValidation scores ({scored.method}, {scored.rows:,} rows): not held out")
     rows = []
     for metric, value in summary.test.items():
-        interval = interval_words(summary.intervals[metric])
-        rows.append([metric, number(value), interval, *(number(each[metric]) for each in summary.baselines.values())])
+        written = _share if metric in HIGHER_IS_BETTER else like(value)
+        interval = interval_words(summary.intervals[metric], written)
+        rows.append([metric, written(value), interval, *(written(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
     if summary.linear_model:
         print(f"  The linear model is {summary.linear_name}.")
@@ -93,9 +94,10 @@ def _print_scores(findings: Findings) -> None:
         print("\nBy group")
         header = ["", *next(iter(summary.by_group.values()))]
         print_table(header, [[name, *map(_cell, each.values())] for name, each in summary.by_group.items()])
-    if summary.by_target:
-        print("\nBy target")
-        print_table(["", *metrics], [[name, *map(number, each.values())] for name, each in summary.by_target.items()])
+
+
+def _share(value: float) -> str:
+    return f"{value:z.3f}"
 
 
 def _cell(value: float) -> str:
@@ -121,8 +123,12 @@ def _print_errors(findings: Findings) -> None:
     """As a calibration is quoted."""
     if findings.summary.task == "regression":
         for each in findings.errors().itertuples(index=False):
-            figures = f"{findings.summary.error_name} {number(each[1])}, bias {number(each.bias)}, RPD {each.rpd:.2f}"
-            print(f"  {each.target}: {figures}")
+            written = like(each[1])
+            figures = f"{findings.summary.error_name} {written(each[1])}, bias {written(each.bias)}, RPD {each.rpd:.2f}"
+            fit = f", R² {_share(each.r2)}" if findings.summary.by_target else ""
+            print(f"  {each.target}: {figures}{fit}")
+    if words := findings.dominant_error():
+        print(f"  {words}")
 
 
 def _print_small(run: Run) -> None:

@@ -1,5 +1,6 @@
 """Running every method on the same outer folds."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -27,17 +28,15 @@ from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_nam
 from evoann.search.budget import Budget
 from evoann.search.options import COMPARED, SearchOptions, takes_options
 from evoann.search.plan import suited_to
-from evoann.search.search import Search
 from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Spread, Threads, Workers, make_workers
-from evoann.search.workers.spread import MAX_WHOLE_CELLS
+from evoann.search.workers import Executor, Spread, Workers, make_executor
 
 SECONDS = 45.0
 ORDINARY_SHARE = 0.5  # of the time, at most
 MIN_SEARCHING_SHARE = 0.2  # a time that is too short for the table makes the comparison late, and not empty
-# Set aside for the figures and the intervals, and for starting other processes.
-SCORING_SECONDS, SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE, STARTING_SECONDS = 1.2, 15_000, 0.3, 2.5
+# Set aside for the figures and the intervals.
+SCORING_SECONDS, SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE = 1.2, 15_000, 0.3
 
 
 @takes_options(COMPARED)
@@ -68,9 +67,9 @@ def contest(
     settings = suited_to(table, Settings.of(options, dataset.task, seed))
     folds = outer_folds(table, assign_outer_folds(table, settings.seed))
     request = repr((__version__, table.fingerprint(), to_plain(settings), seeds, time_budget))
-    with make_workers(n_jobs, client) as workers, open_ledger(out, dataset.name, request) as ledger:
+    with make_executor(n_jobs, client) as executor, open_ledger(out, dataset.name, request) as ledger:
         warm_up("optuna", settings.only_small)
-        fits, seconds = _Contest(table, folds, settings, seeds, time_budget, workers, ledger, progress).fits()
+        fits, seconds = _Contest(table, folds, settings, seeds, time_budget, executor, ledger, progress).fits()
         rows = tested_rows(folds)
         # RMSE and MAE over several targets would heed only the one with the largest numbers.
         metric = "r2" if len(facts.targets) > 1 else str(settings.metric)
@@ -80,7 +79,7 @@ def contest(
             data=dataset.name,
             seeds=[settings.seed + repeat for repeat in range(seeds)],
             seconds_a_search=seconds,
-            jobs=workers.count,
+            jobs=executor.count,
             metric=metric,
             fitness=str(settings.metric),
             max_features=settings.max_features,
@@ -102,7 +101,7 @@ class _Contest:
     settings: Settings
     seeds: int
     seconds: float
-    workers: Workers
+    executor: Executor
     ledger: Ledger
     progress: Callable[[float], None] | None
 
@@ -130,7 +129,7 @@ class _Contest:
             if key not in self.ledger:
                 left = self.began + ORDINARY_SHARE * self.seconds - time.monotonic()
                 deadline = time.monotonic() + left / (len(turns) - done)
-                given = self.table, fold.train, fold.test_values, self.settings, self.workers.count
+                given = self.table, fold.train, fold.test_values, self.settings, self.executor.count
                 self.ledger[key] = fit_predict(self.models[name], *given, deadline)
                 self._show(min((time.monotonic() - self.began) / self.seconds, ORDINARY_SHARE))
 
@@ -141,26 +140,31 @@ class _Contest:
             for turn, (repeat, fold) in enumerate(product(range(self.seeds), self.folds))
             for strategy in np.roll(STRATEGIES, turn).tolist()
         ]
-        rows, cells = len(tested_rows(self.folds)), self.table.values.size
+        # Always in processes: one thread's Python would slow another's search, and Optuna has the most.
+        spread = Spread(self.executor, len(turns), self.table, self.settings, math.inf)
+        spread.warm_up("optuna")
+        rows = len(tested_rows(self.folds))
         scoring = min(SCORING_SECONDS + rows * self.seeds / SCORED_ROWS_PER_SECOND, MAX_SCORING_SHARE * self.seconds)
         left = max(self.began + self.seconds - scoring - time.monotonic(), MIN_SEARCHING_SHARE * self.seconds)
-        spread = Spread.of(self.workers, len(turns), cells, self.settings.space.parallel, left * self.workers.count)
-        if spread.whole:
-            left -= min(STARTING_SECONDS, left / 4)
-        elif cells <= MAX_WHOLE_CELLS and isinstance(self.workers, Threads):
-            spread = Spread(self.workers, 1)  # one thread's Python would slow another's search, and Optuna has the most
         self.ledger.note(seconds=self.ledger.facts.get("seconds", left / spread.waves(len(turns))))
-        items = {
-            _key(strategy, repeat, fold): (strategy, repeat, self.folds.index(fold)) for strategy, repeat, fold in turns
-        }
+        items = {_key(*turn): turn for turn in turns}
 
         def show_searches() -> None:
             waiting = sum(name not in self.ledger for name in items)
             self._show(1 - waiting / len(items) * left / self.seconds)
 
         self.ledger.on_fit = show_searches
-        shared = self.table, self.folds, self.settings, self.ledger.facts["seconds"]
-        spread.resumable_map(_search, shared, items, self.ledger)
+        spread.resumable_map(self._search_one, items, self.ledger)
+
+    def _search_one(self, turn: tuple[str, int, OuterFold], workers: Workers) -> Fit:
+        strategy, repeat, fold = turn
+        settings = replace(self.settings, strategy=strategy, seed=self.settings.seed + repeat)
+        found = search_fold(self.table, fold, settings, Budget(seconds=self.ledger.facts["seconds"]), workers)
+        model, search = found.model, found.search
+        evaluations = search.evolution.evaluations if search.evolution else found.spent.evaluations
+        return Fit(
+            found.predictions, len(model.inputs), model.n_weights, found.seconds, evaluations, search.best_so_far
+        )
 
     def _show(self, done: float) -> None:
         if self.progress:
@@ -169,22 +173,3 @@ class _Contest:
 
 def _key(method: str, repeat: int, fold: OuterFold) -> str:
     return f"{method} {repeat} {fold.name}"
-
-
-def _search(
-    shared: tuple[Table, list[OuterFold], Settings, float], item: tuple[str, int, int], workers: Workers
-) -> Fit:
-    (table, folds, settings, seconds), (strategy, repeat, place) = shared, item
-    fold, settings = folds[place], replace(settings, strategy=strategy, seed=settings.seed + repeat)
-    warm_up(strategy, settings.only_small)
-    best_so_far: list[tuple[float, float]] = []
-
-    def on_result(search: Search) -> None:
-        fitness = search.best_fitness
-        if fitness is not None:
-            best_so_far.append((time.monotonic() - search.began, fitness))
-
-    found = search_fold(table, fold, settings, Budget(seconds=seconds), workers, on_result=on_result)
-    model, evolution = found.model, found.search.evolution
-    evaluations = evolution.evaluations if evolution else found.spent.evaluations
-    return Fit(found.predictions, len(model.inputs), model.n_weights, found.seconds, evaluations, best_so_far)

@@ -22,7 +22,7 @@ from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold
 from evoann.search.budget import Budget, SpentBudget
 from evoann.search.settings import Settings, Stream
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Spread, Workers, make_workers
+from evoann.search.workers import Executor, Spread, Workers, make_executor
 from evoann.wording import counted
 
 MIN_EXCHANGING_GROUPS = 5  # among fewer, many shuffles would leave the labels where they were
@@ -57,8 +57,8 @@ def validate(
             "Validate the run whose search chose it."
         )
     settings = replace(settings_with(run, metric), starts=(), with_small=False)  # starts were chosen on the real labels
-    scored_by = str(run.record.settings.metric)
-    with run.writing(), make_workers(n_jobs, client) as workers:
+    scored_by = _scored_by(run)
+    with run.writing(), make_executor(n_jobs, client) as executor:
         run_data, _ = reload_data(run, data)
         table, test = run_data.table, run_data.test.table if run_data.test else None
         budgets = _repeated_budgets(run, table, test, n_evaluations)
@@ -66,8 +66,9 @@ def validate(
         if not overwrite:
             _protect_larger_test(run, permutations, evaluations)
         # The real labels are searched again, so that both sides come from one procedure on one computer.
+        warm_up(settings.strategy, settings.only_small)
         shuffles = _Shuffles(table, test, settings, budgets)
-        observed, *permuted = _scores(run, shuffles, permutations + 1, workers, progress or (lambda _: None))
+        observed, *permuted = _scores(run, shuffles, permutations + 1, executor, progress or (lambda _: None))
         outcome = PermutationTest(
             metric=scored_by,
             observed=observed,
@@ -80,6 +81,11 @@ def validate(
         run.write_permutation_test(outcome)
         write_report(run)
     return outcome.model_dump()
+
+
+def _scored_by(run: Run) -> str:
+    record = run.record
+    return record.headline_metric if len(record.data.targets) > 1 else str(record.settings.metric)
 
 
 def _protect_larger_test(run: Run, permutations: int, evaluations: int) -> None:
@@ -169,7 +175,6 @@ class _Shuffles:
             table = shuffled(table, rng)
             test = shuffled(test, rng) if test else None
         fold = _scored_folds(table, test, self.settings.seed, len(self.budgets))[place]
-        warm_up(self.settings.strategy, self.settings.only_small)
         found = search_fold(table, fold, self.settings, self.budgets[fold.name], workers)
         return fold.tested.y[fold.test], found.predictions
 
@@ -193,7 +198,7 @@ class _Scores:
         self._unscored[number][place] = predicted
         if len(self._unscored[number]) == self.folds:
             folds = [each for _, each in sorted(self._unscored.pop(number).items())]
-            score = SCORES[self.run.record.data.task][str(self.run.record.settings.metric)]
+            score = SCORES[self.run.record.data.task][_scored_by(self.run)]
             self.by_shuffle[number] = score(*map(np.concatenate, zip(*folds, strict=True)))
             self.run.write_shuffle_scores(self.work, self.by_shuffle)
         self.waiting -= 1
@@ -201,13 +206,13 @@ class _Scores:
 
 
 def _scores(
-    run: Run, shuffles: _Shuffles, count: int, workers: Workers, progress: Callable[[float], None]
+    run: Run, shuffles: _Shuffles, count: int, executor: Executor, progress: Callable[[float], None]
 ) -> list[float]:
     """Of the first `count` shuffles."""
     scores = _Scores(run, shuffles, count, progress)
     seconds = scores.waiting * _search_seconds(run, shuffles.budgets)
-    spread = Spread.of(workers, scores.waiting, shuffles.table.values.size, shuffles.settings.space.parallel, seconds)
-    spread.resumable_map(_Shuffles.search, shuffles, scores.items, scores)
+    spread = Spread(executor, scores.waiting, shuffles.table, shuffles.settings, seconds)
+    spread.resumable_map(shuffles.search, scores.items, scores)
     return [scores.by_shuffle[number] for number in range(count)]
 
 

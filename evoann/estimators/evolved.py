@@ -30,7 +30,7 @@ from evoann.search.search import Search
 from evoann.search.selection import front
 from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.workers import make_workers
+from evoann.search.workers import make_executor
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -60,7 +60,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
         """
         budget = Budget(self.n_evaluations, self.time_budget)
         settings = Settings.of(self, self._task, self._seed(), for_estimator=True)
-        with make_workers(self.n_jobs, self.client) as workers:
+        with make_executor(self.n_jobs, self.client) as executor:
             warm_up(settings.strategy, settings.only_small)
             began = time.monotonic()
             inputs, target = self._training_data(X, y)
@@ -70,6 +70,7 @@ class _EvoANN(SearchOptions, ModelEstimator):
             table, rows = _weighted(table, sample_weight)
             last = getattr(self, "_last_search", None) if self.warm_start else None
             search = next_search(table, rows, suited_to(table, settings), budget.after(time.monotonic() - began), last)
+            (workers,) = executor.divided(1)
             with _watching(self.verbose) as show:
                 # After Ctrl-C in a notebook, the best so far stays usable.
                 model, _ = search.run(workers, show, lambda _: self._keep(search, search.model_so_far(), table, rows))
@@ -146,7 +147,7 @@ _DOC = """
         On other rows, it begins a new search from the best structures of the last.
     verbose : whether to show progress: a bar in a terminal, and a few lines in a notebook.
     n_jobs : threads; -1 is all cores. Without a time budget it never changes the result.
-    client : a Dask client, or a scheduler's address, to evaluate on a cluster.
+    client : a Dask client, or a scheduler's address, to search on a cluster's worker.
     random_state : the seed.
 
     Attributes

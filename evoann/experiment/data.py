@@ -64,7 +64,7 @@ def describe(data: RunData) -> DataRecord:
         has_surface=has_surface(table),
         simulated=dataset.simulated,
         credit=dataset.credit,
-        notes=dataset.notes + table.notes + (test.notes if test else []),
+        notes=dataset.notes + table.notes + (_further_notes(dataset, test) if test else []),
         omissions=dataset.omissions + (test.omissions if test else []),
         source=dataset.source.to_dict(),
         reading=dataset.conventions,
@@ -117,3 +117,9 @@ def reload_data(run: Run, table_file: str | PathLike[str] | None = None) -> tupl
                 "or start a new search."
             )
     return data, record
+
+
+def _further_notes(dataset: Dataset, test: ExternalTest) -> list[str]:
+    """Without those that only say of the test rows what is known of the table already."""
+    said = {f"Test rows: {note}" for note in dataset.notes}
+    return [note for note in test.notes if note not in said or note in test.omissions]

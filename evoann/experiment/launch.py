@@ -1,8 +1,10 @@
 """Starting, resuming, extending and replaying a run."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,11 +27,12 @@ from evoann.search.options import SearchOptions, takes_options
 from evoann.search.plan import suited_to
 from evoann.search.settings import Settings
 from evoann.search.warmup import warm_up
-from evoann.search.workers import Workers, make_workers
+from evoann.search.workers import Executor, make_executor
 
 Folder = str | PathLike[str]
 Request = dict[str, Any]  # the fields of a run's record that say what to do
 REPORT_SECONDS, REPORT_SHARE = 0.8, 0.2  # a timed run sets aside the lesser of these for its report
+LATE_LIBRARIES = ("sklearn.linear_model", "sklearn.tree", "evoann.plots")  # for the baseline and the report
 MAX_SMALL_OUTPUTS = 30  # with more classes or targets, no network is small enough to read
 
 
@@ -76,7 +79,10 @@ def run_search(
         return {
             "settings": replace(settings, with_small=table.outputs.count <= MAX_SMALL_OUTPUTS, starts=starts),
             "budget": BudgetRecord(
-                evaluations=budget.evaluations or usual, seconds=budget.seconds, planned_seconds=budget.seconds
+                evaluations=budget.evaluations or usual,
+                seconds=budget.seconds,
+                planned_seconds=budget.seconds,
+                stops_early=budget == Budget(),
             ),
             "space_name": None if space is None or isinstance(space, dict) else str(space),
             "start_from": None if start_from is None else str(start_from),
@@ -112,14 +118,14 @@ def start_run(
         if not choice:
             require_enough_groups(dataset.table)
         spent = time.monotonic() - began
-        with make_workers(n_jobs, client) as workers:
-            _warm_up(settings)  # compiling and connecting are no part of the budget
+        with make_executor(n_jobs, client) as executor:
+            _warm_up(settings, request["budget"].seconds)  # compiling and connecting are no part of the budget
             began = time.monotonic() - spent
             stand_ins = {"path": file is not data, "test": test_file is not test[0]}
             frames = [role for role, stands_in in stand_ins.items() if stands_in]
             run = Run.create(out, run_data.groups, frames, data=describe(run_data), **request)
             with run.writing():
-                return _complete(run, run_data, workers, began, request["budget"].seconds, hooks)
+                return _complete(run, run_data, executor, began, request["budget"].seconds, hooks)
 
 
 def resume(
@@ -142,22 +148,22 @@ def resume(
     Budget(n_evaluations, time_budget)
     run = Run(folder)
     check_callback(callback, settings_with(run, metric))
-    with run.writing(), make_workers(n_jobs, client) as workers:
+    with run.writing(), make_executor(n_jobs, client) as executor:
         run.verify()
         run_data, record = reload_data(run, data)
         if record != run.record.data:
             run.update(data=record)
         latest = run.extension() or run
         budget = latest.record.budget
-        _warm_up(run.record.settings)
+        _warm_up(run.record.settings, time_budget or budget.seconds)
         began = time.monotonic()
-        same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work)
+        same_budget = n_evaluations == budget.evaluations and not (budget.seconds or budget.work or budget.stops_early)
         if time_budget or (n_evaluations and not same_budget):
             _extend(latest, n_evaluations, time_budget)
         elif budget.seconds:
             spent = sum(outcome.seconds for name in latest.searches() if (outcome := latest.outcome(name)))
             time_budget = max(budget.seconds - spent, MIN_SEARCH_SECONDS)
-        return _complete(run, run_data, workers, began, time_budget, Hooks(progress, metric, callback))
+        return _complete(run, run_data, executor, began, time_budget, Hooks(progress, metric, callback))
 
 
 def replay(
@@ -176,12 +182,12 @@ def replay(
     budget = earlier.record.budget.model_copy(update={"seconds": None, "round": 0, "work": earlier.summary.work})
     run_data, record = reload_data(earlier, data)
     folds = np.asarray(earlier.outer_folds())
-    with make_workers(n_jobs, client) as workers:
-        _warm_up(earlier.record.settings)
+    with make_executor(n_jobs, client) as executor:
+        _warm_up(earlier.record.settings, None)
         run = Run.create(out, run_data.groups, (), **dict(earlier.record) | {"budget": budget, "data": record})
         with run.writing():
             run.write_outer_folds(folds, TrainingSample.of(run_data.table))
-            return _complete(run, run_data, workers, time.monotonic(), None, Hooks(progress, metric))
+            return _complete(run, run_data, executor, time.monotonic(), None, Hooks(progress, metric))
 
 
 def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
@@ -208,7 +214,7 @@ def _extend(run: Run, evaluations: int | None, seconds: float | None) -> None:
 def _complete(
     run: Run,
     data: RunData,
-    workers: Workers,
+    executor: Executor,
     began: float,
     seconds: float | None,
     hooks: Hooks,
@@ -219,7 +225,7 @@ def _complete(
         if not latest.finished:
             latest.update(data=run.record.data)
             latest.upgrade(data.groups)
-            Searches(latest, data, workers, end, hooks).complete()
+            began += Searches(latest, data, executor, end, hooks).complete()
             run.take_up_extension()
         write_report(run, deadline=None if seconds is None else began + seconds)
     except KeyboardInterrupt:
@@ -229,6 +235,16 @@ def _complete(
     return run
 
 
-def _warm_up(settings: Settings) -> None:
+def _warm_up(settings: Settings, seconds: float | None) -> None:
+    """With no clock running, the libraries that come after a search can be imported beside it."""
     warm_up(settings.strategy, settings.evolves_small)
-    warm_up_report()
+    if seconds:
+        _import_late_libraries()
+        warm_up_report()
+    else:
+        threading.Thread(target=_import_late_libraries).start()
+
+
+def _import_late_libraries() -> None:
+    for name in LATE_LIBRARIES:
+        import_module(name)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.data.table import Table
 from evoann.experiment.data import RunData
 from evoann.experiment.fold_search import outcome_of, search_fold, settings_for, small_models
 from evoann.experiment.steering import Callback, GenerationWatch, MetricFunction, settings_with
@@ -20,17 +19,15 @@ from evoann.runs import Run
 from evoann.runs.records import SearchOutcome, TrainingSample
 from evoann.scoring.outer_folds import FINAL, NEVER_TESTED, OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.budget import Budget, SpentBudget
-from evoann.search.history import Checkpoint, Population, State
+from evoann.search.history import Population, State
 from evoann.search.libraries import single_blas_thread
 from evoann.search.search import Search, should_begin_again
-from evoann.search.settings import Settings
 from evoann.search.stages import EVOLUTION
-from evoann.search.warmup import warm_up
-from evoann.search.workers import Spread, Workers
+from evoann.search.workers import Computer, Executor, Spread, Workers
 
 CHECKPOINT_SECONDS = 2.0  # the work that a kill loses,
 MAX_SAVING_SHARE = 0.05  # or more where saving would otherwise take over this share of the time
-MAX_SENT_EVALUATIONS = 300  # of a small table, they take a few seconds
+EVALUATION_SECONDS = 0.03  # about the least that one takes
 
 # How a timed run divides its time.
 BASELINE_SHARE = 0.1  # of each search's time is set aside for its linear baseline, or more if the last took more
@@ -52,9 +49,9 @@ class Hooks(NamedTuple):
 class Searches:
     """`end` is when, by time.monotonic(), a timed run's scores must be written."""
 
-    def __init__(self, run: Run, data: RunData, workers: Workers, end: float | None, hooks: Hooks) -> None:
+    def __init__(self, run: Run, data: RunData, executor: Executor, end: float | None, hooks: Hooks) -> None:
         self.run, self.data, self.table = run, data, data.table
-        self.workers, self.end, self.hooks = workers, end, hooks
+        self.executor, self.end, self.hooks = executor, end, hooks
         self.settings = settings_with(run, hooks.metric)
         # The final search goes first, so that stopping at any moment leaves a model of all the rows.
         final = final_fold(self.table, data.test.table if data.test else None)
@@ -63,42 +60,34 @@ class Searches:
         self._done = dict.fromkeys((fold.name for fold in self.folds), 1.0)
         self._lock = threading.Lock()
 
-    def complete(self) -> None:
+    def complete(self) -> float:
+        """Gives the seconds that went on starting other processes, by which its `end` has moved."""
         waiting = [fold for fold in self.folds if fold.name not in self]
         self._done |= {fold.name: 0.0 for fold in waiting}
         if self.hooks.callback and FINAL not in self:
             # The outer searches must repeat what the final one did, so they wait to learn where it was stopped.
-            self[FINAL] = self._search(Spread(self.workers, 1), (waiting.pop(0), len(waiting) + 1), self.workers)
-        sent = [fold for fold in waiting if self._may_travel(fold)]
-        away = self._spread(sent, 0.0)
-        if not away.whole:
-            sent = []
-        kept = [fold for fold in waiting if fold not in sent]
-        here = self._spread(kept)
-        here.resumable_map(
-            self._search, here, {fold.name: (fold, len(kept) - at) for at, fold in enumerate(kept)}, self
-        )
-        shared = self.table, self.settings
-        away.resumable_map(_sent_search, shared, {fold.name: (fold, self._budget(fold, 1)) for fold in sent}, self)
+            cores = self.executor if isinstance(self.executor, Computer) else Computer()
+            self[FINAL] = self._search(1, (waiting.pop(0), len(waiting) + 1), *cores.divided(1))
+        spread = Spread(self.executor, len(waiting), self.table, self.settings, self._expected_seconds(len(waiting)))
+        delay = spread.warm_up() if self.end else 0.0
+        self.end = self.end and self.end + delay
+        turns = {fold.name: (fold, len(waiting) - at) for at, fold in enumerate(waiting)}
+        spread.resumable_map(partial(self._search, len(spread.lanes)), turns, self)
         summarise(self.run, self.data, self.folds)
+        return delay
 
     def __contains__(self, name: str) -> bool:
         return self.run.outcome(name) is not None
 
-    def __setitem__(self, name: str, finished: "_Finished") -> None:
-        if finished.checkpoint:
-            self.run.write_checkpoint(name, finished.checkpoint, is_finished=True)
-        self.run.write_outcome(name, finished.outcome)
+    def __setitem__(self, name: str, outcome: SearchOutcome) -> None:
+        self.run.write_outcome(name, outcome)
         self._report(name, 1, None)
 
-    def _spread(self, folds: list[OuterFold], seconds: float | None = None) -> Spread:
-        window = self.run.record.settings.space.parallel
-        return Spread.of(self.workers, len(folds), self.table.values.size, window, seconds)
-
-    def _may_travel(self, fold: OuterFold) -> bool:
-        """A search that is sent whole has no checkpoints, so it must be new and short. A cluster alone takes those."""
-        evaluations, is_new = self.run.record.budget.evaluations, fold.name not in self.run.searches()
-        return fold.name != FINAL and is_new and self.end is None and (evaluations or math.inf) <= MAX_SENT_EVALUATIONS
+    def _expected_seconds(self, searches: int) -> float:
+        """On one core, and roughly."""
+        if self.end:
+            return (self.end - time.monotonic()) * self.executor.count
+        return searches * EVALUATION_SECONDS * (self.run.record.budget.evaluations or math.inf)
 
     def _report(self, name: str, done: float, search: Search | None) -> None:
         with self._lock:
@@ -121,16 +110,16 @@ class Searches:
         if budget.work:
             return budget.work[fold.name]
         if self.end is None:
-            return Budget(budget.evaluations)
+            return Budget(budget.evaluations, stops_early=budget.stops_early)
         seconds = (self.end - time.monotonic() - SUMMARY_SECONDS) / waves_left
         after = max(self.seconds_after_search, BASELINE_SHARE * seconds if len(fold.test) else 0)
         return Budget(budget.evaluations, max(seconds - after, MIN_SEARCH_SECONDS))
 
-    def _search(self, spread: Spread, turn: tuple[OuterFold, int], workers: Workers) -> "_Finished":
+    def _search(self, lanes: int, turn: tuple[OuterFold, int], workers: Workers) -> SearchOutcome:
         """`turn` is its fold, and how many searches have yet to begin, itself included."""
         (fold, left), run, saved_at = turn, self.run, time.monotonic()
-        state, settings = self._with_weights(fold, workers, spread.lanes), self.settings
-        budget, pause = self._budget(fold, spread.waves(left)), CHECKPOINT_SECONDS
+        state, settings = self._with_weights(fold, workers, lanes), self.settings
+        budget, pause = self._budget(fold, math.ceil(left / lanes)), CHECKPOINT_SECONDS
 
         def checkpoint(search: Search, is_finished: bool = False) -> None:
             nonlocal saved_at, pause
@@ -142,7 +131,8 @@ class Searches:
         def on_result(search: Search) -> None:
             if watch and watch.stops(search):
                 search.stop_evolving()
-                run.update(budget=run.record.budget.model_copy(update={"evaluations": search.max_evaluations}))
+                as_far = {"evaluations": search.max_evaluations, "stops_early": False}
+                run.update(budget=run.record.budget.model_copy(update=as_far))
             self._report(fold.name, search.progress, search)
             if time.monotonic() - saved_at > pause:
                 checkpoint(search)
@@ -171,7 +161,7 @@ class Searches:
         outcome = outcome_of(self.table, fold, found, small)
         if fold.name != FINAL:  # which saves models, and has no baseline unless there is no other search
             self.seconds_after_search = time.monotonic() - search.began - found.seconds
-        return _Finished(outcome)
+        return outcome
 
     def _write_models(self, search: Search, model: Model, genomes: Population) -> None:
         with single_blas_thread():
@@ -187,22 +177,8 @@ class Searches:
         work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
         work = replace(work, derived=state.derived or ())
         search = Search(self.table, fold.train, settings, work, None, fold.number)
-        search.run_stages(EVOLUTION, workers)
+        search.stages = EVOLUTION
+        workers.run(search, None)
         self.run.discard_search(fold.name)
         self.end = self.end and self.end + (time.monotonic() - began) / lanes
         return search.state
-
-
-class _Finished(NamedTuple):
-    outcome: SearchOutcome
-    checkpoint: Checkpoint | None = None  # of a search that ran elsewhere, and so saved none
-
-
-def _sent_search(
-    shared: tuple[Table, Settings], item: tuple[OuterFold, Budget | SpentBudget], workers: Workers
-) -> _Finished:
-    table, settings = shared
-    fold, budget = item
-    warm_up(settings.strategy, settings.evolves_small)
-    found = search_fold(table, fold, settings, budget, workers)
-    return _Finished(outcome_of(table, fold, found, small_models(found.search)), found.search.checkpoint())

@@ -48,7 +48,7 @@ class GenerationWatch:
     def stops(self, search: Search) -> bool:
         """Called after every result. The last generation may be a short one."""
         count, size = len(search.state.history), search.settings.space.population
-        is_complete = count % size == 0 or count == search.max_evaluations
+        is_complete = count % size == 0 or count == search.evaluation_limit
         if count == self.shown or not is_complete or not search.state.population:
             return False
         self.shown = count

@@ -19,12 +19,13 @@ from evoann.runs.records import (
 )
 from evoann.scoring.baselines import linear_model
 from evoann.scoring.intervals import METHOD, MIN_GROUPS_TO_TELL, intervals, scores
-from evoann.scoring.metrics import constant_predictions
+from evoann.scoring.metrics import constant_predictions, rmse
 from evoann.scoring.outer_folds import FINAL, OuterFold, method_name, tested_rows
 from evoann.scoring.single_input import dominant_input
 from evoann.search.libraries import single_blas_thread
 from evoann.wording import counted
 
+GROUP_METRICS = ("accuracy", "log_loss", "rmse", "mae")
 MAX_SCORED_GROUPS = 12  # more would be a list that nobody reads; heldout.csv has them all
 
 
@@ -68,7 +69,7 @@ def summarise(run: Run, run_data: RunData, folds: list[OuterFold]) -> None:
         linear_inputs=max_inputs if max_inputs < data.features else None,
         held_out=run.record.held_out,
         interval_method=METHOD,
-        by_group=_by_group(held),
+        by_group=_by_group(held, data.targets),
     )
     if len(data.targets) > 1:
         targets = enumerate(data.targets)
@@ -127,7 +128,7 @@ def _cautions(run: Run, data: RunData, held: HeldOutPredictions) -> list[str]:
     return said
 
 
-def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | None:
+def _by_group(held: HeldOutPredictions, targets: list[str]) -> dict[str, dict[str, int | float]] | None:
     """Only the scores that mean something in a group, which may have one class or one value of the target."""
     names = np.unique(held.group_names)
     if not 0 < len(names) <= MAX_SCORED_GROUPS:
@@ -135,10 +136,12 @@ def _by_group(held: HeldOutPredictions) -> dict[str, dict[str, int | float]] | N
     found = {}
     for name in names.tolist():
         rows = held.group_names == name
-        own = scores(held.y[rows], held.predictions[rows])
-        found[name] = {"rows": int(rows.sum())} | {
-            key: own[key] for key in own if key in ("accuracy", "log_loss", "rmse", "mae")
-        }
+        y, predictions = held.y[rows], held.predictions[rows]
+        if len(targets) > 1:
+            own = {f"rmse {target}": rmse(y[:, i], predictions[:, i]) for i, target in enumerate(targets)}
+        else:
+            own = {key: each for key, each in scores(y, predictions).items() if key in GROUP_METRICS}
+        found[name] = {"rows": int(rows.sum())} | own
     return found
 
 

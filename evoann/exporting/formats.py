@@ -11,7 +11,7 @@ from evoann import __version__
 from evoann.errors import EvoANNError, missing_extra, suggest
 from evoann.exporting.destination import check_destination
 from evoann.exporting.script import script
-from evoann.exporting.weights import weight_table
+from evoann.exporting.weights import is_ascii, weight_tables
 from evoann.families.formula import formula, has_formula
 from evoann.model.ensemble import Model
 from evoann.model.surface import is_quadratic
@@ -20,7 +20,7 @@ from evoann.runs.records import SMALL
 from evoann.scoring.intervals import scores
 from evoann.scoring.metrics import metric_words
 from evoann.storage.files import write_bytes
-from evoann.storage.tables import write_table
+from evoann.storage.tables import write_parts
 from evoann.wording import counted, data_name, number
 
 SUFFIXES = {"onnx": ".onnx", "python": ".py", "csv": ".csv", "formula": ".txt", "excel": ".xlsx", "optuna": ".db"}
@@ -47,7 +47,7 @@ def export(
     if run:
         about |= {"name": run.record.data.name, "simulated": run.record.data.simulated}
     if format == "csv":
-        write_table(weight_table(model), out)
+        write_parts(weight_tables(model), out, is_ascii(model))
         return out
     if format in EQUATION_FORMATS:
         content = _equations(model, format, run or source, genome)

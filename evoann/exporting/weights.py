@@ -1,7 +1,7 @@
 """The csv format: every number of a model, one to a row, in the order that they are used."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterator
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from evoann.data.cell_text import numbers_among
 from evoann.model.ensemble import Member, Model
 from evoann.model.steps import Numbers
 
+PART_ROWS = 100_000
 # Each column's type, and the field of `Numbers` that fills it.
 COLUMNS = {
     "step": ("string", "step"),
@@ -22,21 +23,29 @@ COLUMNS = {
 }
 
 
-def weight_table(model: Model) -> pd.DataFrame:
-    codes = numbers_among(model.schema.gap_codes)
-    parts: list[tuple[int | None, int | None, Numbers]] = [(None, None, Numbers("gap code", codes))]
-    parts += [
-        (network, member.genome, numbers)
-        for network, member in enumerate(model.members, 1)
-        for numbers in _of_member(member, model)
-    ]
-    parts += [(None, None, numbers) for numbers in _of_outputs(model)]
-    networks, genomes, every = zip(*parts, strict=True)
-    lengths = [len(numbers.values) for numbers in every]
-    columns = {"network": _column(networks, lengths, "Int64"), "genome": _column(genomes, lengths, "Int64")}
-    for name, (kind, attribute) in COLUMNS.items():
-        columns[name] = _column([getattr(numbers, attribute) for numbers in every], lengths, kind)
-    return pd.DataFrame(columns)
+def weight_tables(model: Model) -> Iterator[pd.DataFrame]:
+    """In parts, since a wide table's model has tens of millions of rows."""
+    yield from _tables(Numbers("gap code", numbers_among(model.schema.gap_codes)))
+    for network, member in enumerate(model.members, 1):
+        for numbers in _of_member(member, model):
+            yield from _tables(numbers, network, member.genome)
+    for numbers in _of_outputs(model):
+        yield from _tables(numbers)
+
+
+def is_ascii(model: Model) -> bool:
+    """Whether all that its tables name is."""
+    labels = (label for coding in model.codings for label in coding.labels(model.schema))
+    return all(text.isascii() for text in chain(model.inputs, model.outputs.labels, labels))
+
+
+def _tables(numbers: Numbers, network: int | None = None, genome: int | None = None) -> Iterator[pd.DataFrame]:
+    fields: dict[str, tuple[str, Any]] = {"network": ("Int64", network), "genome": ("Int64", genome)}
+    fields |= {name: (kind, getattr(numbers, attribute)) for name, (kind, attribute) in COLUMNS.items()}
+    length = len(numbers.values)
+    for start in range(0, length, PART_ROWS):
+        part = slice(start, start + PART_ROWS)
+        yield pd.DataFrame({name: _column(cells, length, part, kind) for name, (kind, cells) in fields.items()})
 
 
 def _of_member(member: Member, model: Model) -> Iterator[Numbers]:
@@ -59,7 +68,6 @@ def _of_outputs(model: Model) -> Iterator[Numbers]:
     yield Numbers("output floor", outputs.floor[floored], to=list(compress(outputs.labels, floored)))
 
 
-def _column(parts: Sequence[Any], lengths: list[int], kind: str) -> pd.Series:
-    held = object if kind == "string" else float
-    cells = [np.broadcast_to(np.asarray(part, held), length) for part, length in zip(parts, lengths, strict=True)]
-    return pd.Series(np.concatenate(cells), dtype=kind)
+def _column(cells: Any, length: int, part: slice, kind: str) -> pd.Series:
+    held = np.asarray(cells, object if kind == "string" else float)
+    return pd.Series(np.broadcast_to(held, length)[part], dtype=kind)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 Drawings = dict[str, Callable[[], "Figure"]]
 MAX_TARGETS, MAX_CLASSES, MAX_MARKERS, MAX_SAMPLES = 6, 12, 6, 1000
 MAX_ANCESTORS, MAX_MAPPED_WIDTHS, MAX_SPECTRA, MAX_BARS = 5, 20, 40, 15
+# With less, a figure shows only noise, or a single step.
+MIN_CALIBRATED_ROWS, MIN_DRAWN_GENERATIONS, MIN_DRAWN_ANCESTORS = 200, 4, 3
 # A model of noise responds to some inputs too, and these figures would offer them as markers.
 _NAMING_INPUTS = ("small", "evolution", "ancestors", "network", "sensitivity", "markers", "responses")
 
@@ -96,11 +98,17 @@ def _of_classes(findings: Findings, title: str) -> Drawings:
     called = chances.argmax(axis=1)
     each_class = {classes[i]: (y == i, chances[:, i]) for i in ([1] if len(classes) == 2 else _commonest(findings))}
     claims = each_class if len(classes) == 2 else {"predicted class": (y == called, chances.max(axis=1))}
-    return {
+    commonest = _commonest(findings)
+    rows = np.flatnonzero(np.isin(y, commonest))
+    own = chances[rows, y[rows]], np.searchsorted(commonest, y[rows]), classes[commonest].tolist()
+    drawings: Drawings = {
         "confusion": partial(plots.confusion_matrix, classes[y], classes[called], classes.tolist(), title=title),
+        "samples": partial(plots.own_probabilities, *own, findings.sample_names()[rows].tolist(), title=title),
         "roc": partial(plots.roc_curves, each_class, title=title),
-        "calibration": partial(plots.calibration, claims, title=title),
     }
+    if len(y) >= MIN_CALIBRATED_ROWS:
+        drawings["calibration"] = partial(plots.calibration, claims, title=title)
+    return drawings
 
 
 def _markers(findings: Findings) -> list[str]:
@@ -142,7 +150,9 @@ def _of_targets(findings: Findings, title: str) -> Drawings:
     from evoann import plots
 
     held, names = findings.held, findings.summary.targets
-    parity = partial(plots.predicted_against_measured, error=findings.summary.error_name)
+    parity = partial(
+        plots.predicted_against_measured, error=findings.summary.error_name, ids=findings.sample_names().tolist()
+    )
     return {
         f"{kind}-{i + 1}" if len(names) > 1 else kind: partial(
             draw,
@@ -221,7 +231,7 @@ def _of_small(small: SmallNetwork, title: str) -> Drawings:
     progress = small.progress()
     if len(progress) > 1:
         drawings["evolution"] = lambda: plots.evolution(progress, small.lineage(), loss=small.loss_name, title=title)
-    return drawings | ({"ancestors": ancestors} if len(small.lineage()) > 1 else {})
+    return drawings | ({"ancestors": ancestors} if len(small.lineage()) >= MIN_DRAWN_ANCESTORS else {})
 
 
 def _structures(genomes: Genomes, title: str) -> "Figure":
@@ -273,11 +283,11 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
         "structures": (is_layers_by_nodes, partial(_structures, genomes, title)),
         "network": (True, network),
         "progress": (len(generations) > 1, partial(plots.progress, generations, fitness=fitness, title=title)),
-        "diversity": (len(generations) > 1, partial(plots.diversity, generations, title=title)),
-        "front": (len(genomes.history) > 1, lambda: plots.front(genomes.top(None), fitness=fitness, title=title)),
+        "diversity": (len(generations) >= MIN_DRAWN_GENERATIONS, partial(plots.diversity, generations, title=title)),
+        "front": (len(genomes.front()) > 1, lambda: plots.front(genomes.top(None), fitness=fitness, title=title)),
         "family": (found["parents"], lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title)),
         "operators": (
-            len(operators) > 1 and operators["gain"].any(),
+            np.count_nonzero(operators["gain"]) > 1,
             partial(plots.operator_gains, operators, fitness=fitness, title=title),
         ),
     }

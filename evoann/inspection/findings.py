@@ -21,6 +21,10 @@ from evoann.scoring.metrics import r2
 from evoann.scoring.outer_folds import FINAL
 from evoann.wording import counted
 
+MUCH_OF_THE_ERROR, EVEN_SHARES = 0.3, 9  # nine even shares of the squared error are a miss of three deviations
+MIN_PROBABILITY = 1e-15
+MAX_MEDIANS = 12  # classes in a table
+HUGE = 1e300
 COLLINEAR_R2 = 0.98
 CURVE_POINTS, CURVE_ROWS, CURVE_CELLS = 17, (6, 24), 50_000  # enough for a smooth mean; fewer rows of a wide table
 
@@ -143,6 +147,49 @@ class Findings:
             columns = {"target": np.array(outputs.names)[target]} if outputs.count > 1 else {}
             columns |= {"measured": measured, "prediction": predicted, "error": predicted - measured}
         return pd.DataFrame(({"id": held.ids[at]} if len(held.ids) else {}) | {"row": held.rows[at]} | columns)
+
+    def sample_names(self) -> np.ndarray:
+        """Of each held-out row: its id, or else its row in the file."""
+        held = self.held
+        rows = np.char.add("row ", held.rows.astype(str))
+        return np.where(held.ids == "", rows, held.ids) if len(held.ids) else rows
+
+    def dominant_error(self) -> str:
+        """In words, if one sample makes much of the error, and far more than chance would give it."""
+        held, classify = self.held, self.model.classes_ is not None
+        if classify:
+            errors = -np.log(np.maximum(held.predictions[np.arange(len(held.y)), held.y], MIN_PROBABILITY))
+        else:
+            errors = np.square((held.predictions - held.y) / np.array(self.model.outputs.scale)).sum(axis=1)
+        # A group that the user named is no one sample.
+        samples = (
+            np.arange(len(errors)) if self.run.record.data.grouped else np.unique(held.groups, return_inverse=True)[1]
+        )
+        shares = np.bincount(samples, errors) / (errors.sum() or 1)
+        worst = int(np.argmax(np.where(samples == shares.argmax(), errors, -1)))
+        is_right = classify and held.predictions[worst].argmax() == held.y[worst]
+        if is_right or not shares.max() > max(MUCH_OF_THE_ERROR, EVEN_SHARES / len(shares)):
+            return ""
+        error = "log loss" if classify else "squared error"
+        name = self.sample_names()[worst]
+        return f"One sample, {name}, makes {shares.max():.0%} of the {error}. Check it for a mistake."
+
+    def markers(self) -> pd.DataFrame:
+        """`bands`, with a column `median CLASS` for each class, from the training rows.
+
+        `fold_change` is the second class's median over the first's; of more classes, the highest over the lowest.
+        """
+        table, classes, schema = self.bands(), self.model.classes_, self.model.schema
+        if classes is None or len(classes) > MAX_MEDIANS:
+            return table
+        is_measured = ~schema.categorical & ~np.isin(schema.names, list(schema.dates))
+        values = pd.DataFrame(self.sample.values, columns=schema.names).loc[:, is_measured]
+        # A class that is mostly non-detects has the median -inf, and no fold change.
+        medians = values.replace(-np.inf, -HUGE).groupby(self.sample.y).median().reindex(range(len(classes))).T
+        medians = medians.mask(medians < -HUGE / 4, -np.inf)
+        low, high = (medians[0], medians[1]) if len(classes) == 2 else (medians.min(axis=1), medians.max(axis=1))
+        named = medians.set_axis([f"median {each}" for each in classes], axis=1)
+        return table.join(named.assign(fold_change=(high / low).where((low > 0) & (high > 0))), on="input")
 
     def inputs(self, ranked: bool = True) -> pd.DataFrame:
         """Each input that any search's model needs: whether the final one does, and how many outer folds' did.

@@ -5,7 +5,7 @@ from evoann.plots.explain import bars, response_curves, sensitivity_bars
 from evoann.plots.genome import family_tree, network
 from evoann.plots.grading import components, dendrogram, loadings
 from evoann.plots.grids import score_grids
-from evoann.plots.samples import markers, score_plot
+from evoann.plots.samples import markers, own_probabilities, score_plot
 from evoann.plots.scores import (
     calibration,
     confusion_matrix,
@@ -42,6 +42,7 @@ __all__ = [
     "network",
     "new_figure",
     "operator_gains",
+    "own_probabilities",
     "predicted_against_measured",
     "progress",
     "residuals",

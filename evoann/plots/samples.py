@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from evoann.plots import style
-from evoann.plots.scores import MAX_POINTS
-from evoann.plots.style import GREY, INK, Figure, Margins, label, new_figure, styled
+from evoann.plots.scores import MAX_NAMED, MAX_POINTS
+from evoann.plots.style import COLOURS, GREY, GUIDE, INK, Figure, Margins, label, new_figure, styled
 
 LOG_RANGE = 100  # a marker whose values span such a factor is drawn on logs
 
@@ -62,6 +62,27 @@ def markers(inputs: Mapping[str, np.ndarray], y: np.ndarray, classes: Sequence[A
         axes.tick_params(axis="y", length=0)
         axes.set_ylim(len(names) - 0.45, -0.55)
         style.name_axes(axes, label(name), "", "" if number else title)
+    return figure
+
+
+@styled()
+def own_probabilities(
+    probabilities: np.ndarray, y: np.ndarray, classes: Sequence[Any], ids: Sequence[Any], *, title: str = ""
+) -> Figure:
+    """What each sample's own class was given, by the class numbers `y`. The worst that got under half are named."""
+    names = [label(each) for each in classes]
+    margins = Margins(left=style.text_width(names) + 0.25, top=0.32 if title else 0.2)
+    figure, (axes,) = new_figure(size=(3.2, max(2.2, 0.35 * len(names))), margins=margins)
+    heights = y + np.random.default_rng(0).uniform(-0.3, 0.3, len(y))
+    look: dict[str, Any] = {"ms": 3.5, "mew": 0, "alpha": float(np.clip(9 / len(y) ** 0.5, 0.15, 0.7))}
+    axes.plot(probabilities, heights, "o", color=COLOURS[0], rasterized=len(y) > MAX_POINTS, **look)
+    axes.axvline(0.5, **GUIDE)
+    axes.set(xlim=(-0.04, 1.04), ylim=(len(names) - 0.45, -0.55))
+    axes.set_yticks(range(len(names)), names)
+    axes.tick_params(axis="y", length=0)
+    style.name_axes(axes, "Probability given to the actual class", "", title)
+    worst = np.argsort(probabilities, kind="stable")[:MAX_NAMED]
+    style.name_points(axes, [(ids[at], probabilities[at], heights[at]) for at in worst if probabilities[at] < 0.5])
     return figure
 
 

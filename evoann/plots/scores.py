@@ -13,10 +13,11 @@ from evoann.plots import style
 from evoann.plots.style import COLOURS, GUIDE, Figure, Margins, label, new_figure, styled
 from evoann.scoring.intervals import wilson
 from evoann.scoring.metrics import r2, rmse
-from evoann.wording import number
+from evoann.wording import like
 
 SQUARE = (2.9, 2.9)
 MAX_POINTS = 2000  # past this, points are drawn as an image, so that vector files stay small
+MAX_NAMED = 3  # of the worst-predicted samples; more names would hide the points
 MAX_NUMBERED_CELLS = 225
 MAX_TICKS = 40
 MIN_BIN_ROWS = 10  # fewer say next to nothing of a share
@@ -173,16 +174,29 @@ def _unit_square(names: list[str], **texts: str) -> tuple[Figure, Any]:
 
 @styled()
 def predicted_against_measured(
-    measured: ArrayLike, predicted: ArrayLike, *, name: str = "", error: str = "RMSE", title: str = ""
+    measured: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    name: str = "",
+    error: str = "RMSE",
+    ids: Sequence[Any] = (),
+    title: str = "",
 ) -> Figure:
-    """With the line of perfect agreement, and statistics. `name` is the target's, and `error` names the RMSE."""
+    """With the line of perfect agreement, and statistics. `name` is the target's, and `error` names the RMSE.
+
+    Given the samples' `ids`, it names the worst-predicted.
+    """
     x, y = _paired(measured, predicted, float)
     figure, axes = _scatter(x, y, xlabel=f"Measured {label(name)}", ylabel=f"Predicted {label(name)}", title=title)
     limits = (*axes.get_xlim(), *axes.get_ylim())
     span = (min(limits), max(limits))
     axes.plot(span, span, **GUIDE)
     axes.set(xlim=span, ylim=span)
-    figures = {"R²": f"{r2(x, y):.3f}", error: number(rmse(x, y)), "bias": number(np.mean(y - x)), "n": f"{len(x):,}"}
+    if len(ids):
+        worst = np.argsort(-np.abs(y - x), kind="stable")[:MAX_NAMED]
+        style.name_points(axes, [(ids[at], x[at], y[at]) for at in worst])
+    written = like(rmse(x, y))
+    figures = {"R²": f"{r2(x, y):.3f}", error: written(rmse(x, y)), "bias": written(np.mean(y - x)), "n": f"{len(x):,}"}
     words = "\n".join(f"{each} = {value}".replace("-", "−") for each, value in figures.items())
     axes.text(0.04, 0.98, words, transform=axes.transAxes, va="top", size=style.FONT_SIZE - 1, linespacing=1.4)
     return figure

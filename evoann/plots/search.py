@@ -26,7 +26,7 @@ def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: st
         axes.plot(unknown, np.full(len(unknown), 0.97), "^", color=GREY, mfc="none", label="most dropped", **top)
         low, high = axes.get_ylim()
         axes.set_ylim(low, high + 0.12 * (high - low))
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handlelength=1.2, borderaxespad=0, columnspacing=1)
+    style.legend_above(axes, title)
     return figure
 
 
@@ -39,7 +39,7 @@ def diversity(generations: "pd.DataFrame", *, title: str = "") -> Figure:
 
 
 def _by_generation(table: "pd.DataFrame", lines: dict[str, Any], ylabel: str, title: str) -> tuple[Figure, Axes]:
-    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85))
+    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85, top=0.5 if title else 0.32))
     for column, look in lines.items():
         x = table["generation"].to_numpy()
         y = table[column].to_numpy()
@@ -73,14 +73,13 @@ def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fit
     axes.plot(x[shown], y[shown], "o", label="genome", **cloud)
     axes.plot(x[edge], y[edge], "o-", drawstyle="steps-post", color=COLOURS[0], label="front")
     axes.plot(x[chosen], y[chosen], "o", ms=8, mfc="none", color=COLOURS[1], label="in the model")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1.2, columnspacing=1)
+    style.legend_above(axes, title)
     axes.set_xscale("log")
     axes.set_xlim(x.min() / 1.6, x.max() * 1.6)
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1,) if x.max() > 50 * x.min() else (1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.minorticks_off()
     style.name_axes(axes, _sentence(size), _sentence(fitness))
-    axes.set_title(title, pad=20)
     return figure
 
 

@@ -128,7 +128,6 @@ def evolution(progress: "pd.DataFrame", lineage: "pd.DataFrame", *, loss: str = 
     # A few poor ancestors would flatten all the rest.
     low, high = progress["best"].min(), max(progress["best"].max(), progress["median"].median())
     axes.set_ylim(low - 0.08 * (high - low) - 1e-9, high + 0.15 * (high - low) + 1e-9)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handlelength=1.2, borderaxespad=0, columnspacing=1)
+    style.legend_above(axes, title)
     style.name_axes(axes, "Evaluations", loss[:1].upper() + loss[1:])
-    axes.set_title(title, pad=20)
     return figure

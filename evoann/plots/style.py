@@ -26,6 +26,7 @@ INK, GREY = "#222222", "#8A8A8A"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 FONT_SIZE = 9
 DIGIT_WIDTH = 0.075  # in inches, at that size
+LINE_HEIGHT = 0.13
 LONGEST_LABEL = 60
 FALLBACK_FONTS = (
     ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
@@ -190,6 +191,31 @@ def legend(
     box = axes.legend(handles, ["-"] * len(labels), title=title, **({"loc": "lower right"} if inside else place))
     for text, words in zip(box.get_texts(), labels, strict=True):
         text.set_text(words)  # given directly, a label that starts with an underscore would be dropped
+
+
+def legend_above(axes: Axes, title: str) -> None:
+    """In one row, between the panel and any title. That takes a top margin of half an inch."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, handlelength=1.2, borderaxespad=0, columnspacing=1)
+    axes.set_title(title, pad=20)
+
+
+def name_points(axes: Axes, points: Sequence[tuple[Any, float, float]]) -> None:
+    """Rings each (name, x, y). Its name stands on the side with more room, above any other that is in its way."""
+    taken: list[np.ndarray] = []  # in inches
+    for name, x, y in points:
+        axes.plot(x, y, "o", mfc="none", color=COLOURS[1], ms=7, mew=1)
+        pixels = axes.transData.transform((x, y))
+        side = 1 if pixels[0] < axes.bbox.intervalx.mean() else -1
+        place, lines = pixels / axes.figure.dpi, 0
+        while any((np.abs(place - other) < (text_width([label(name)]) + 0.2, LINE_HEIGHT)).all() for other in taken):
+            place, lines = place + np.array([0, LINE_HEIGHT]), lines + 1
+        taken.append(place)
+        look: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "size": FONT_SIZE - 1}
+        line = {"arrowstyle": "-", "color": COLOURS[1], "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
+        offset = 10 * side, 72 * LINE_HEIGHT * lines
+        axes.annotate(
+            label(name), (x, y), offset, textcoords="offset points", arrowprops=line, color=COLOURS[1], **look
+        )
 
 
 def line_style(index: int) -> dict[str, Any]:

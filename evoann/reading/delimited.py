@@ -53,8 +53,6 @@ def read_delimited(source: Source, usual_encoding: str | None) -> Grid:
         ) from None
     if has_quotes:
         _refuse_open_quote(grid, separator, width, path.name)
-    if separator != "," and width > 1:
-        grid.notes.append(f"Cells are separated by {_SEPARATORS[separator]}.")
     if encoding.lower() not in _UNICODE and not source.encoding:
         grid.notes.append(f"The text was guessed to be {encoding}. If names look wrong, set --encoding.")
     return grid

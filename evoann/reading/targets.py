@@ -85,8 +85,8 @@ def choose_task(sheet: Sheet, columns: list[int]) -> str:
     task, reason = ("regression", "there are several targets") if len(columns) > 1 else _task(sheet, columns[0])
     other = "classification" if task == "regression" else "regression"
     can_change = len(columns) == 1 and not sheet.seen[columns[0]] & WORD and is_whole(sheet.values[columns[0]])
-    hint = f" --task {other} changes that." if can_change else ""
-    sheet.notes.append(f"The task is {task}: {reason}.{hint}")
+    if can_change:
+        sheet.notes.append(f"The task is {task}: {reason}. --task {other} changes that.")
     return task
 
 

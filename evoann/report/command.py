@@ -20,7 +20,10 @@ def command(run: Run) -> str:
     timed_or_extended = budget.planned_seconds or budget.round or budget.work
     if source.format2_rules or timed_or_extended or settings.starts or settings.genome or not _has_named_space(run):
         return shell_words("evoann", "replay", run.folder)
-    values = vars(settings) | {"search_space": record.space_name, "n_evaluations": budget.evaluations}
+    values = vars(settings) | {
+        "search_space": record.space_name,
+        "n_evaluations": None if budget.stops_early else budget.evaluations,
+    }
     if settings.metric == DEFAULT_METRIC[record.data.task]:
         del values["metric"]
     flags: dict[str, Any] = {

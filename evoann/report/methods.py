@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,17 +15,17 @@ from evoann.scoring.outer_folds import FINAL
 from evoann.search.selection import is_surface
 from evoann.wording import counted, in_prose, number, with_interval
 
-MAX_LISTED_INPUTS, MAX_LISTED_GROUPS = 60, 12  # longer lists belong in a table
+MAX_LISTED_INPUTS, MAX_LISTED_GROUPS = 15, 12  # longer lists belong in a table
 
 _STRATEGIES = {
-    "genetic": "a steady-state genetic algorithm (population {population})",
+    "genetic": "a genetic algorithm",
     "optuna": "Optuna's tree-structured Parzen estimator",
     "random": "random search",
     "grid": "grid search",
 }
 _WEIGHTS = {
-    "inherited": "Offspring could continue from their parents' trained weights.",
     "initial": "Starting weights were evolved with the other genes (GA-BP).",
+    "evolved": "Weights were evolved by mutation and selection, without gradients.",
 }
 
 
@@ -35,7 +35,7 @@ def paragraph(findings: Findings) -> str:
     elif is_small(findings.model):
         parts = [_data, _teacher, _small, _derived, _testing, _scores]
     else:
-        parts = [_data, _search, _model, _derived, _testing, _scores, _small]
+        parts = [_data, _search, _model, _derived, _testing, _scores]
     return " ".join(sentence for part in parts for sentence in part(findings))
 
 
@@ -51,7 +51,7 @@ def _data(findings: Findings) -> list[str]:
         samples += f", grouped by {data.source.get('group')} ({len(groups) or data.units:,} groups{named})"
     categorical = findings.model.schema.categorical
     names = findings.summary.inputs if record.settings.genome else data.names
-    steps = ["Their scaling was learnt from training samples only"]
+    steps = ["scaled on training samples only"]
     if categorical.any():
         steps.append("categories were one-hot coded")
     if np.isnan(values[:, ~categorical]).any():
@@ -62,8 +62,9 @@ def _data(findings: Findings) -> list[str]:
         )
     return [
         f"Neural networks were built with evoann {record.evoann} to predict {aim} from {samples}.",
-        f"The {'input was' if len(names) == 1 else 'inputs were'} {_input_words(findings, names)}.",
-        "; ".join(steps) + ".",
+        f"The {'input was' if len(names) == 1 else 'inputs were'} {_input_words(findings, names)}, "
+        + "; ".join(steps)
+        + ".",
         *map(_in_past_tense, data.omissions),
     ]
 
@@ -80,13 +81,13 @@ def _named(names: list[Any], plural: str) -> str:
 
 
 def _input_words(findings: Findings, names: list[str]) -> str:
-    """A whole spectrum is named by its ends, and so is a list that is too long for a paper."""
+    """A whole spectrum is named by its ends. A list that is too long for a paper is only counted."""
     data, parts = findings.run.record.data, []
     if data.spectrum and {*(points := data.names[data.spectrum.columns])} <= {*names}:
         parts.append(f"a spectrum of {len(points):,} points ({points[0]} to {points[-1]})")
         names = sorted({*names} - {*points}, key=data.names.index)
     if len(names) > MAX_LISTED_INPUTS:
-        return in_prose([*parts, f"{len(names):,} variables ({names[0]} to {names[-1]})"])
+        return in_prose([*parts, f"{len(names):,} variables"])
     return in_prose([*parts, *map(data.reading.with_unit, names)], MAX_LISTED_INPUTS + 1)
 
 
@@ -140,50 +141,21 @@ def _given(findings: Findings) -> list[str]:
 
 def _search(findings: Findings) -> list[str]:
     record, summary, history = findings.run.record, findings.summary, findings.genomes.history
-    settings, space, spent = record.settings, record.settings.space, summary.work[FINAL]
-    is_preset = [each.operator in ("start", "fallback") for each in history]
-    presets = sum(is_preset)
-    how = "by " + _STRATEGIES[settings.strategy].format(population=space.population)
-    candidates = counted(len(history), "candidate")
-    if presets == len(history):
+    settings, spent = record.settings, summary.work[FINAL]
+    how = f"by {_STRATEGIES[settings.strategy]}"
+    if all(each.operator in ("start", "fallback") for each in history):
         how = "among preset candidates"
-    elif presets:
-        candidates += f" ({presets} preset)"
+    candidates = counted(len(history), "candidate")
     if spent.rows < summary.rows:
         candidates += f" on {spent.rows:,} randomly drawn rows"
-    architecture = "architecture"
-    if space.depth[1]:
-        architecture += f" (up to {counted(space.depth[1], 'hidden layer')} of up to {space.width[1]} units)"
+    is_treated = any(each.genome.treatment.words for each in history)
+    chosen = "Pretreatment, structure" if is_treated else "Structure"
     said = [
-        f"Input coding, {architecture} and training settings were chosen {how}, "
-        f"judged by {metric_words(record.metric)} in {_validation(findings)}.",
-        f"The final search evaluated {candidates}, with seed {settings.seed}.",
+        f"{chosen} and training were chosen {how} ({candidates}, seed {settings.seed}), "
+        f"judged by {metric_words(record.metric)} in {_validation(findings)}."
     ]
-    if eras := sum(later > earlier for earlier, later in pairwise(is_preset)):
-        said.append(f"It was divided into {eras + 1} independent populations, whose ensembles were averaged.")
-    if dropped := sum(each.status == "dropped" for each in history):
-        said.append(
-            f"Of its candidates, {dropped:,} did not complete validation, having scored poorly on the first folds."
-        )
-    outer = {each.evaluations for name, each in summary.work.items() if name != FINAL}
-    if outer - {len(history)}:
-        said.append(f"Each outer search evaluated {_span(outer, 'candidate')}.")
-    if space.weights == "evolved":
-        said.append("Weights were evolved by mutation and selection, without gradients.")
-    else:
-        trainers: dict[str, set[str]] = defaultdict(set)
-        for each in history:
-            trainers[each.genome.noun].add(each.genome.trained_by)
-        said += [
-            f"{noun.capitalize()}s were trained by {in_prose(sorted(own))}." for noun, own in sorted(trainers.items())
-        ]
-        if any(each.inherited for each in history):
-            said.append(_WEIGHTS[space.weights])
-    if any(each.genome.treatment.words for each in history):
-        said.append(
-            "The pretreatment of the spectra (scatter correction, Savitzky–Golay smoothing or derivatives, and "
-            "scaling) and the bands to use were chosen with the other genes."
-        )
+    if settings.space.weights != "inherited":
+        said.append(_WEIGHTS[settings.space.weights])
     if spent.screening_rounds:
         screening = "correlation and recursive elimination" if spent.screening_rounds > 1 else "correlation"
         cap = f", and the model was limited to {settings.max_features}" if settings.max_features else ""
@@ -208,10 +180,10 @@ def _model(findings: Findings) -> list[str]:
     elif networks == 1 or settings.space.ensemble == 1 or findings.run.record.data.has_surface:
         model = _members_words(findings)
     else:
-        model = f"{_members_words(findings)}, chosen by bagged greedy ensemble selection"
+        model = f"{_members_words(findings)} (bagged greedy selection)"
     if refits:
         which = f"{refits} of them " if refits < networks else ""
-        model += f", {which}retrained on all the search's samples"
+        model += f", {which}retrained on all samples"
     said = [f"The final model is {model}.", *_uses(findings, summary.inputs)]
     if any(each.words for each in findings.model.treatments):
         words, share = findings.pretreatments().iloc[0]
@@ -220,8 +192,6 @@ def _model(findings: Findings) -> list[str]:
         said.append(
             "Networks could join the quadratic only as far as lack of fit and validation both spoke against it."
         )
-    if not np.isclose(findings.model.sharpness, 1):
-        said.append("Its probabilities were temperature-scaled on validation predictions.")
     return said
 
 
@@ -237,7 +207,8 @@ def _derived(findings: Findings) -> list[str]:
 def _uses(findings: Findings, inputs: list[str]) -> list[str]:
     if len(inputs) == findings.summary.features:
         return []
-    named = "" if findings.summary.found_nothing else f": {_input_words(findings, inputs)}"
+    is_unlisted = findings.summary.found_nothing or len(inputs) > MAX_LISTED_INPUTS
+    named = "" if is_unlisted else f": {_input_words(findings, inputs)}"
     return [f"It uses {len(inputs):,} of the inputs{named}."]
 
 
@@ -248,28 +219,21 @@ def _teacher(findings: Findings) -> list[str]:
 
 def _small(findings: Findings) -> list[str]:
     small = findings.summary.small
-    if not small or not findings.small:
-        return []
+    assert small and findings.small
     evolution = findings.small.evolution
-    settings, metric = findings.run.record.settings, findings.metric
-    strategy = settings.strategy if settings.only_small else "genetic"
-    how = (
-        "a genetic algorithm whose offspring kept their parents' weights"
-        if strategy == "genetic"
-        else _STRATEGIES[strategy]
-    )
+    settings = findings.run.record.settings
+    how = _STRATEGIES[settings.strategy]
     examples = (
         "the ensemble's predictions of the training rows and of blends of them" if evolution.taught else "the labels"
     )
     network = f"one sparse network of {counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
-    opening = f"The final model is {network}," if settings.only_small else f"Besides the final model, {network} was"
-    opening += f" found among {counted(small.evaluations, 'candidate')} by {how} (seed {settings.seed})."
+    candidates = counted(small.evaluations, "candidate")
+    opening = f"The final model is {network}, found among {candidates} by {how} (seed {settings.seed})."
     training = (
         f"Those candidates were trained by Levenberg–Marquardt on {examples}, and judged by virtual leave-one-out loss "
         "and their number of weights."
     )
-    own = f"Its held-out {metric_words(metric)} was {with_interval(small.test[metric], small.intervals[metric])}."
-    return [opening, *_uses(findings, small.inputs), *([] if settings.only_small else [own]), training]
+    return [opening, *_uses(findings, small.inputs), training]
 
 
 def _testing(findings: Findings) -> list[str]:
@@ -287,8 +251,8 @@ def _testing(findings: Findings) -> list[str]:
     else:
         each = f", of one {data.group_noun} each" if folds == scored.units else ""
         said = [
-            f"Performance was estimated by nested cross-validation: the whole search was repeated for each of {folds} "
-            f"outer folds{each}, without that fold's samples, and the held-out predictions were pooled."
+            f"Performance was estimated by nested cross-validation, repeating the whole search without each of {folds} "
+            f"outer folds{each}."
         ]
     if data.replicates:
         said.append(f"The {data.replicates}; replicates were always kept in the same fold.")
@@ -308,7 +272,6 @@ def _testing(findings: Findings) -> list[str]:
 
 def _scores(findings: Findings) -> list[str]:
     summary, metric, record = findings.summary, findings.metric, findings.run.record
-    constant, constant_words = ("mean", "mean") if findings.model.classes_ is None else ("majority", "majority class")
     linear = summary.linear_name.replace("logistic", "L2-penalised logistic")
     if summary.linear_words:
         linear += f" with {summary.linear_words}"
@@ -316,8 +279,7 @@ def _scores(findings: Findings) -> list[str]:
     averaged = ", averaged over the targets," if len(summary.targets) > 1 else ""
     said = [
         f"{name}{averaged} was {with_interval(summary.test[metric], summary.intervals[metric])}, against "
-        f"{number(summary.baselines['linear'][metric])} for {linear} and "
-        f"{number(summary.baselines[constant][metric])} for always predicting the {constant_words}."
+        f"{number(summary.baselines['linear'][metric])} for {linear}."
     ]
     if summary.intervals[metric]:
         said.append(f"The interval is from a {summary.interval_method} over {record.data.group_noun}s.")

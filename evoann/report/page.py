@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import jinja2
 import pandas as pd
 
-from evoann import plots, wording
+from evoann import wording
 from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings, figures
 from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
@@ -36,6 +36,8 @@ class Drawn(NamedTuple):
 
 def warm_up_report() -> None:
     """Load the template and the fonts, so that a timed run does not pay for them."""
+    from evoann import plots
+
     _template()
     plots.svg(plots.bars(["a"], [1]))
 
@@ -54,6 +56,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "classes": findings.model.classes_,
         "errors": findings.errors(),
         "worst": findings.worst(),
+        "dominant_error": findings.dominant_error(),
         "validation": run.permutation_test(),
         "fitness": genomes.fitness_name,
         "best": genomes.genome(),
@@ -72,9 +75,11 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "optimize": wording.shell_words("evoann", "optimize", run.folder, "--maximize", run.record.data.targets[0]),
         "redraw": wording.shell_words("evoann", "report", run.folder),
     }
-    ranked = _in_time(findings.bands)
+    ranked = _in_time(findings.markers)
     if ranked is not None:
         facts["inputs"] = ranked
+    medians = facts["inputs"].filter(regex="^median ").dropna(axis=1, how="all")
+    facts["medians"] = [(name, name.replace("median", "Median,", 1), "amount") for name in medians]
     facts["selected"] = findings.inputs_were_selected
     facts["lead"] = findings.against_linear
     facts["collinear"] = not findings.spectrum and _in_time(lambda: not findings.free_inputs)
@@ -91,6 +96,8 @@ def _in_time(work: Callable[[], T]) -> T | None:
 
 def _draw(findings: Findings) -> tuple[dict[str, Drawn], bool]:
     """The figures that there was time for, and whether that was all of them."""
+    from evoann import plots
+
     drawings, drawn, pace = figures(findings), {}, 1.0
     for name, draw in drawings.items():
         began = time.monotonic()
@@ -137,5 +144,7 @@ def _cell(value: Any, spec: str = "") -> str:
     if isinstance(value, tuple):
         return ", ".join(map(str, value))
     if isinstance(value, float) and not math.isfinite(value):
-        return ""
+        return "n.d." if value < 0 and spec == "amount" else ""
+    if spec == "amount":
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return wording.number(value) if spec == "score" else format(value, spec)

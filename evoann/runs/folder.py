@@ -61,7 +61,7 @@ RESULT_FILES = (
     *("heldout-small.npz", "genomes/*.npz", "small/*.npz", "searches/*/small.json"),
     *("result.json", "validation.json", "heldout.csv", "validation.csv", "searches/*/*.npz", "searches/*/*.jsonl"),
 )
-MAX_GENOME_BYTES = 20_000_000  # a whole population takes less, unless the table has thousands of inputs
+MAX_GENOME_BYTES = 2_500_000  # a small table's whole population takes about this
 _EXTENSION = "extension"  # the folder in which a finished run is carried on, as a copy
 T = TypeVar("T")
 

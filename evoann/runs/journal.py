@@ -19,7 +19,8 @@ from evoann.search.history import Evaluation, State
 from evoann.search.masks import Rankings
 from evoann.storage.files import load_archive, reading, save_archive
 
-MAX_KEPT_BYTES = 12_000_000  # of a search. Only a table of thousands of inputs, or a very long search, passes it
+# The weights that a finished search keeps: so many for each second that making them again would take, within limits.
+KEPT_BYTES_PER_SECOND, MIN_KEPT_BYTES, MAX_KEPT_BYTES = 100_000, 200_000, 12_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,8 @@ class Journal:
             for each in population
         }
         size = sum(4 * weights.size + weights.columns.nbytes for each in members.values() for weights in each.weights)
-        if is_finished and size > MAX_KEPT_BYTES:
+        worth = KEPT_BYTES_PER_SECOND * sum(each.seconds for each in history)
+        if is_finished and size > min(max(worth, MIN_KEPT_BYTES), MAX_KEPT_BYTES):
             members = {}
         covered = len(history), self.size + len(text), crc32(text, self.digest)
         ids = [[each.id for each in population] for population in populations]

@@ -81,6 +81,7 @@ class BudgetRecord(BaseModel):
     evaluations: int | None  # for each search
     seconds: float | None  # for the present round
     planned_seconds: float | None  # for the first round
+    stops_early: bool = False  # as by default: a search ends once it has stalled
     round: int = 0  # how often the run has been extended
     work: dict[str, SpentBudget] | None = None  # for a replay: what each search must do again
 
@@ -162,6 +163,8 @@ class RunRecord(BaseModel):
     def budget_words(self) -> str:
         budget = self.budget
         limits = [counted(budget.evaluations, "evaluation")] if budget.evaluations and not self.settings.genome else []
+        if budget.stops_early:
+            limits = [f"up to {each}" for each in limits]
         if seconds := budget.planned_seconds:
             limits.append(f"{seconds:g} s, extended" if budget.round else f"{seconds:g} s")
         elif budget.seconds:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from evoann.data.table import Table
 from evoann.model.coding import QUADRATIC
@@ -100,6 +99,8 @@ def _ridge_penalty(data: FoldData, x: np.ndarray) -> float:
 
 
 def _logistic(data: FoldData, x: np.ndarray, test: np.ndarray) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression  # which takes a second
+
     y, classes = data.table.y, data.table.outputs.count
     # A fold's training rows lack what its test rows have, which would pull a cautious model below chance.
     # So classes are weighted to their shares of the whole table; or, for balanced accuracy, to equal shares.

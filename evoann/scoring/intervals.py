@@ -163,9 +163,14 @@ def _logarithmic(loss: _Jackknife, least_unseen: float) -> Interval:
     return float(low), float(larger * np.exp(loss.t * error / larger))
 
 
+def _metrics(y: np.ndarray) -> list[str]:
+    """Several targets have their own units, so an error over all of them would mean nothing."""
+    return ["r2"] if y.ndim > 1 and y.shape[1] > 1 else list(SCORES[task_of(y)])
+
+
 def scores(y: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
     """Every metric of the task. For classes, y holds class numbers; otherwise both are [rows, targets]."""
-    return {name: score(y, predictions) for name, score in SCORES[task_of(y)].items()}
+    return {name: SCORES[task_of(y)][name](y, predictions) for name in _metrics(y)}
 
 
 def mean_score(metric: str, y: np.ndarray, repeats: Sequence[np.ndarray]) -> Statistic:
@@ -201,7 +206,7 @@ def _unseen_loss(metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
 
 
 def intervals(y: np.ndarray, repeats: Sequence[np.ndarray], groups: np.ndarray) -> dict[str, Interval | None]:
-    return {metric: score_interval(metric, y, repeats, groups) for metric in SCORES[task_of(y)]}
+    return {metric: score_interval(metric, y, repeats, groups) for metric in _metrics(y)}
 
 
 def difference(

@@ -1,7 +1,6 @@
 """Whether one input alone does nearly all of a model's work. That may be chemistry, or a leak that no rule knows."""
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from evoann.data.folds import assign_folds
 from evoann.data.table import Table
@@ -16,6 +15,8 @@ FOLDS = 5
 
 def dominant_input(table: Table, held_out_y: np.ndarray, predictions: np.ndarray) -> str | None:
     """Its name, judged against the model's held-out `predictions`."""
+    from sklearn.tree import DecisionTreeRegressor  # which takes a second
+
     (rows, inputs), classes = table.values.shape, table.outputs.count
     explained = _explained(_as_columns(held_out_y, classes), predictions, held_out_y.ndim == 1)
     if inputs == 1 or explained < MIN_EXPLAINED:

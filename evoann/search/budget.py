@@ -1,6 +1,7 @@
 """How much a search may do, and how that is divided."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -10,6 +11,9 @@ from evoann.model.derived import Operation
 LARGE_ROWS = 2500  # from here on, training costs so much that a search affords few evaluations
 # The default budgets take a few seconds, and more gains little accuracy.
 SMALL_TABLE_EVALUATIONS, LARGE_TABLE_EVALUATIONS = 150, 40
+# A default search ends sooner, once so many evaluations have not lowered the best loss by this share. Smaller gains
+# seldom show on new rows. The first of those windows holds the starting genomes.
+PATIENCE, MIN_GAIN = 24, 0.02
 
 # A timed search takes no more rows than it can code and train on, with some evaluations to compare.
 ROWS_PER_SECOND, CELLS_PER_SECOND = 40_000, 2e6
@@ -23,6 +27,7 @@ class Budget:
 
     evaluations: int | None = None
     seconds: float | None = None
+    stops_early: bool = False  # as the default does, once it has stalled
 
     def __post_init__(self) -> None:
         if self.evaluations is not None:
@@ -60,6 +65,10 @@ class SpentBudget:
 
 def default_evaluations(rows: int, of_space: int = 0) -> int:
     return of_space or (SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS)
+
+
+def has_stalled(losses: Sequence[float]) -> bool:
+    return len(losses) >= 2 * PATIENCE and min(losses) >= (1 - MIN_GAIN) * min(losses[:-PATIENCE])
 
 
 def affordable_rows(seconds: float, n_inputs: int) -> float:

@@ -24,7 +24,7 @@ class Cache:
         self._bytes = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A cache that is sent to a cluster's workers arrives empty."""
+        """A cache that is sent to another process arrives empty."""
         return Cache, ()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:

@@ -129,8 +129,8 @@ class Ensemble(NamedTuple):
 
     @classmethod
     def of_genome(cls, plan: Plan, evaluation: Evaluation) -> "Ensemble":
-        """The mean of its networks."""
-        count = most_places(evaluation)
+        """The mean of its networks, from the first splitting of the rows."""
+        count = min(most_places(evaluation), len(np.unique(plan.problem.fold_of_each_row())))
         return cls(plan, [PlannedMember(evaluation, fold, 1 / count) for fold in range(count)])
 
     @classmethod

@@ -70,7 +70,7 @@ class Loop:
                 task = self.ask(number)
                 seconds = self._estimated_seconds(task.candidate.genome) if task else 0
                 if task and time.monotonic() + OPTIMISM * self.pace * seconds < deadline():
-                    in_flight.append((submit(task, seconds, deadline()), seconds))
+                    in_flight.append((submit(task, deadline()), seconds))
                 else:
                     limit = number
             if not in_flight:

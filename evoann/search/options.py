@@ -56,7 +56,7 @@ class SearchOptions(ModelOptions):
     search_space: Any = option(None, "--space", str, "A search space: a built-in name, or a TOML file.")
     time_budget: float | None = option(None, "--time", float, "Seconds in all.")
     n_evaluations: int | None = option(
-        None, "--evaluations", int, "Candidates in each search. With neither budget, 150; or 40 from 2,500 rows."
+        None, "--evaluations", int, "Candidates in each search. By default, up to 150 while they gain."
     )
 
     @classmethod

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from evoann.data.table import Table
 from evoann.model.ensemble import Model
 from evoann.scoring.metrics import fitness_name
 from evoann.search import stages
-from evoann.search.budget import Budget, SpentBudget, affordable_rows, default_evaluations
+from evoann.search.budget import Budget, SpentBudget, affordable_rows, default_evaluations, has_stalled
 from evoann.search.ensemble import Ensemble
 from evoann.search.genome_file import SparseFile
 from evoann.search.history import Checkpoint, Evaluation, State
@@ -23,12 +24,13 @@ from evoann.search.small.evolution import Evolution
 from evoann.search.small.given import GivenNetwork
 from evoann.search.small.population import EvolutionRecord
 from evoann.search.small.teacher import Teacher
-from evoann.search.workers import Workers
+from evoann.search.workers import Threads, Workers
 
 SMALL_SHARE = 0.2  # of the budget, beside an ensemble that is the model
 TEACHER_SHARE, MAX_TEACHER_EVALUATIONS = 0.3, 60  # where the small network is the model: a teacher soon stops gaining
 # Putting the model together takes a fixed time and a little more for a longer search, but never much of a short one.
 ASSEMBLY_SECONDS, ASSEMBLY_SHARE, MAX_ASSEMBLY_SHARE = 0.01, 0.005, 0.2
+RESULTS = ("stages", "state", "ensemble", "ensemble_work", "evolution", "best_so_far")  # all that its stages change
 WORTHWHILE_ROW_GAIN = 2  # this many times the rows gain more than an extended search loses by beginning again
 
 Observer = Callable[["Search"], object]
@@ -55,7 +57,6 @@ class Search:
         self.rows, self.settings, self.budget, self.saved = rows, settings, budget, saved
         self.state = state or State()
         self.seed = settings.seed, number
-        self.end = self.began + _seconds(budget)
         self.stages = [*stages.EVOLUTION, stages.refit]
         if settings.evolves_small:
             self.stages.append(stages.distil)
@@ -67,6 +68,8 @@ class Search:
         self.ensemble_seconds = _seconds(own)
         usual = default_evaluations(len(rows), settings.space.evaluations)
         self.max_evaluations = own.evaluations or (usual if self.ensemble_seconds == math.inf else math.inf)
+        is_default = isinstance(own, Budget) and (own.stops_early or own == Budget())
+        self.stops_early = is_default and not settings.space.evaluations and settings.strategy != "grid"
 
         if not self.state.history:
             most = (
@@ -82,13 +85,14 @@ class Search:
         self.ensemble: Model | None = None
         self.ensemble_work: SpentBudget | None = None
         self.evolution: Evolution | None = None
+        self.best_so_far: list[tuple[float, float]] = []  # each new best fitness, after its seconds
 
     def run(
         self, workers: Workers, on_result: Observer | None = None, on_interrupt: Observer | None = None
     ) -> tuple[Model, SpentBudget]:
         """`on_result` follows each evaluation. `on_interrupt` follows Ctrl-C, if there is a `model_so_far` by then."""
         try:
-            self.run_stages(self.stages, workers, on_result)
+            workers.run(self, on_result)
             with single_blas_thread():
                 model = self.model_so_far()
         except KeyboardInterrupt:
@@ -98,17 +102,49 @@ class Search:
         assert self.ensemble_work
         return model, replace(self.ensemble_work, small=self.evolution.work if self.evolution else None)
 
-    def run_stages(self, chosen: list[stages.Stage], workers: Workers, on_result: Observer | None = None) -> None:
-        with single_blas_thread(), workers.on(self.plan.problem) as submit:
-            session = stages.Session(workers, submit, lambda: on_result and on_result(self))
-            for stage in chosen:
-                stage(self, session)
+    def run_stages(self, threads: Threads, on_result: Observer | None = None) -> None:
+        """Those that are left, in this process."""
+
+        def note_result() -> None:
+            best = self.best_fitness
+            if best is not None and not (self.best_so_far and self.best_so_far[-1][1] == best):
+                self.best_so_far.append((time.monotonic() - self.began, best))
+            if on_result:
+                on_result(self)
+
+        with single_blas_thread(), threads.on(self.plan.problem) as submit:
+            while self.stages:
+                self.stages[0](self, stages.Session(threads, submit, note_result))
+                self.stages = self.stages[1:]
+
+    def results(self) -> dict[str, Any]:
+        """The attributes that bring a copy of it up to date."""
+        return {name: getattr(self, name) for name in RESULTS}
+
+    @property
+    def can_pause(self) -> bool:
+        """After a result. Optuna's study of small networks would be lost."""
+        return not (self.evolution and self.settings.only_small and self.settings.strategy == "optuna")
 
     def stop_evolving(self) -> None:
         """It then ends as if it had been given just the evaluations that it has done."""
         assert isinstance(self.budget, Budget)
         self.max_evaluations = len(self.state.history)
         self.budget = replace(self.budget, evaluations=len(self.state.history))
+
+    @property
+    def evaluation_limit(self) -> float:
+        """As far as is known by now."""
+        history = self.state.history
+        if self.stops_early and has_stalled(
+            [sum(each.fold_losses) if each.status == "ok" else math.inf for each in history]
+        ):
+            return len(history)
+        return self.max_evaluations
+
+    @property
+    def end(self) -> float:
+        return self.began + _seconds(self.budget)
 
     @property
     def ensemble_end(self) -> float:
@@ -217,7 +253,7 @@ def _ensemble_budget(
         return saved.teacher
     seconds = budget.seconds and _ensemble_share(settings) * budget.seconds
     if not settings.only_small:
-        return Budget(budget.evaluations, seconds)
+        return replace(budget, seconds=seconds)
     most = MAX_TEACHER_EVALUATIONS
     if not seconds:
         most = min(most, default_evaluations(rows, settings.space.evaluations))

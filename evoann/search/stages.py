@@ -15,7 +15,7 @@ from evoann.search.screening import screen
 from evoann.search.settings import SMALL_WEIGHTS, Stream
 from evoann.search.small.evolution import Evolution
 from evoann.search.small.population import EvolutionRecord
-from evoann.search.workers import Submit, Workers
+from evoann.search.workers import Submit, Threads
 
 if TYPE_CHECKING:
     from evoann.search.search import Search
@@ -34,7 +34,7 @@ SMALL_EFFORT = 0.25  # beside an ensemble, in the evaluations that a small netwo
 class Session(NamedTuple):
     """What a stage works with, while a search runs."""
 
-    workers: Workers
+    threads: Threads
     submit: Submit
     on_result: Callable[[], object]
 
@@ -47,7 +47,7 @@ def screen_inputs(search: "Search", session: Session) -> None:
     state, problem = search.state, search.plan.problem
     if state.history or search.plan.max_inputs == problem.n_inputs:
         return
-    check = until(search.began + MAX_SCREENING_SHARE * search.ensemble_seconds, also=session.workers.check)
+    check = until(search.began + MAX_SCREENING_SHARE * search.ensemble_seconds, also=session.threads.check)
     rounds = screen(problem, (*search.seed, Stream.SCREENING), check)
     with suppress(Stopped):
         for done, rankings in enumerate(
@@ -67,7 +67,7 @@ def derive_inputs(search: "Search", session: Session) -> None:
     if search.replayed and search.replayed.derived is not None:
         state.derived = search.replayed.derived
         return
-    check = until(search.began + LAST_DERIVING_SHARE * search.ensemble_seconds, also=session.workers.check)
+    check = until(search.began + LAST_DERIVING_SHARE * search.ensemble_seconds, also=session.threads.check)
     deriving = Deriving(plan, state.population, (*search.seed, Stream.DERIVING), check)
     with suppress(Stopped):
         deriving.run(DERIVING_SHARE * search.ensemble_seconds)
@@ -78,13 +78,13 @@ def evolve(search: "Search", session: Session, most: float = math.inf) -> None:
     loop = Loop(search.plan, search.state, search.seed, search.settings.starts)
 
     def deadline() -> float:
-        refitting = _refit_seconds(search) / min(session.workers.count, loop.window)
+        refitting = _refit_seconds(search) / min(session.threads.count, loop.window)
         return search.ensemble_end - min(refitting, MAX_REFIT_SHARE * search.ensemble_seconds)
 
     if search.replayed and search.replayed.fallback and not search.state.history:
         loop.fall_back()
     loop.run(
-        session.submit, session.workers.count, lambda: min(search.max_evaluations, most), deadline, session.on_result
+        session.submit, session.threads.count, lambda: min(search.evaluation_limit, most), deadline, session.on_result
     )
     if not search.state.history:
         loop.fall_back()
@@ -111,7 +111,7 @@ def refit(search: "Search", session: Session) -> None:
     waits, refitted = [], []
     for place, each in enumerate(ensemble.members[: search.replayed.refits if search.replayed else None]):
         task = RefitTask(each, space, (*search.seed, Stream.REFIT, place))
-        waits.append(session.submit(task, each.evaluation.genome.cost(problem, space), search.ensemble_end))
+        waits.append(session.submit(task, search.ensemble_end))
     with suppress(Stopped):
         for wait in waits:
             refitted.append(wait())
@@ -130,19 +130,23 @@ def refit(search: "Search", session: Session) -> None:
 
 def distil(search: "Search", session: Session) -> None:
     """Evolve the small network, with the ensemble as its teacher."""
+    search.evolution = search.evolution or _evolution(search)
+
+    def on_generation() -> None:
+        session.threads.check()
+        session.on_result()
+
+    search.evolution.run(search.end, on_generation)
+
+
+def _evolution(search: "Search") -> Evolution:
     assert search.ensemble
     evolution = search.new_evolution(search.ensemble)
     goal = _small_goal(search, evolution)
     if search.saved and search.saved.columns == evolution.columns and _can_carry_on(search, search.saved, goal):
         evolution = Evolution(evolution.teacher, search.settings, search.saved)
     evolution.goal = goal
-    search.evolution = evolution
-
-    def on_generation() -> None:
-        session.workers.check()
-        session.on_result()
-
-    evolution.run(search.end, on_generation)
+    return evolution
 
 
 def _small_goal(search: "Search", evolution: Evolution) -> SmallWork:
@@ -151,6 +155,8 @@ def _small_goal(search: "Search", evolution: Evolution) -> SmallWork:
         return budget.small
     usual = default_evaluations(len(problem.rows))
     evaluations = budget.evaluations or (usual if search.end == math.inf else math.inf)
+    if search.stops_early:
+        evaluations = len(search.state.history)
     evaluations *= SMALL_TABLE_EVALUATIONS / usual  # a child costs the same on a table of any size
     if not settings.only_small:  # but much more with the weights of many outputs
         evaluations *= SMALL_EFFORT * (SMALL_WEIGHTS / settings.weight_limit(problem.outputs)) ** 1.5

@@ -1,8 +1,10 @@
 """Writes a table so that a spreadsheet shows its text as text."""
 
+import codecs
 import math
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +17,7 @@ from evoann.errors import EvoANNError
 from evoann.reading.cells import TEXT, matches
 from evoann.storage.files import replacing
 
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 # Signs alone, or a signed number, call no function and name no cell.
 _HARMLESS = r"^([+\-/]+|[+-][\d.,]+(e[+-]?\d+)?%?)$"
@@ -34,9 +37,26 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None)
         if suffix == ".xlsx":
             _write_workbook(frame, file)
         else:
-            text = _delimited(frame, "\t" if suffix == ".tsv" else ",")
-            # Excel takes a file for UTF-8 only after a byte-order mark.
-            file.write(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+            text = _delimited(frame, SEPARATORS.get(suffix, ","))
+            file.write(_mark(text.isascii()) + text.encode())
+
+
+def write_parts(parts: Iterable[pd.DataFrame], path: Path, is_ascii: bool) -> None:
+    """One table that comes in parts. A text file takes them one at a time, so they need not fit the memory."""
+    separator = SEPARATORS.get(path.suffix.lower())
+    if not separator:
+        write_table(pd.concat(parts), path)
+        return
+    with replacing(path) as file:
+        file.write(_mark(is_ascii))
+        for number, part in enumerate(parts):
+            header, _, lines = _delimited(part, separator).partition("\n")
+            file.write((lines if number else f"{header}\n{lines}").encode())
+
+
+def _mark(is_ascii: bool) -> bytes:
+    """Excel takes a file for UTF-8 only after a byte-order mark."""
+    return b"" if is_ascii else codecs.BOM_UTF8
 
 
 def _delimited(frame: pd.DataFrame, separator: str) -> str:

@@ -1,4 +1,4 @@
-"""Where tasks run: on this computer's cores, or on a Dask cluster. Results never depend on it."""
+"""Whole searches go to an executor, and threads serve the evaluations inside one. Results never depend on either."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,21 +6,22 @@ from importlib.util import find_spec
 from typing import Any
 
 from evoann.errors import missing_extra
-from evoann.search.workers.base import Submit, Workers
+from evoann.search.workers.base import Executor, Workers
+from evoann.search.workers.computer import Computer
 from evoann.search.workers.spread import Spread
-from evoann.search.workers.threads import Threads
+from evoann.search.workers.threads import Submit, Threads
 
-__all__ = ["Spread", "Submit", "Threads", "Workers", "make_workers"]
+__all__ = ["Computer", "Executor", "Spread", "Submit", "Threads", "Workers", "make_executor"]
 
 
 @contextmanager
-def make_workers(jobs: int | None = -1, client: Any = None) -> Iterator[Workers]:
+def make_executor(jobs: int | None = -1, client: Any = None) -> Iterator[Executor]:
     """This computer's cores; or a Dask cluster, given its client or its scheduler's address."""
     if client is None:
-        yield Threads(jobs)
+        yield Computer(jobs)
         return
     if not find_spec("distributed"):
-        raise missing_extra("Evaluating on a cluster", "dask")
+        raise missing_extra("Searching on a cluster", "dask")
     from evoann.search.workers.cluster import connected
 
     with connected(client) as cluster:

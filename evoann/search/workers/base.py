@@ -1,37 +1,39 @@
-"""What a search asks of the place where its tasks run."""
+"""Where searches run."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from collections.abc import Callable
+from concurrent import futures
+from typing import TYPE_CHECKING, Any, Protocol
 
-from evoann.search.deadline import Check
-from evoann.search.problem import Problem
+from evoann.search.deadline import Check, never_stop
 
-Task = Callable[[Problem, Check], Any]
-# submit(task, estimated seconds, deadline) returns a function that waits for the task's result.
-# That function raises Stopped once `time.monotonic()` passes the deadline.
-Submit = Callable[[Task, float, float], Callable[[], Any]]
-# job(what all its searches share, what tells one from the others, its workers) does one whole search.
-Job = Callable[[Any, Any, "Workers"], Any]
+if TYPE_CHECKING:
+    from evoann.search.search import Observer, Search
 
 POLL_SECONDS = 0.1  # waits are cut into pieces this long, because on Windows an endless wait ignores Ctrl-C
 
 
 class Workers(Protocol):
-    check: Check  # raises once the search should end, as after Ctrl-C, which reaches only the main thread
+    """Those of one search."""
+
+    def run(self, search: "Search", on_result: "Observer | None") -> None:
+        """Do the stages that the search has left."""
+
+    def warm_up(self, strategy: str, sparse: bool) -> None:
+        """Pay the one-time costs of any other process."""
+
+
+class Executor(Protocol):
+    """All that there are: this computer's cores, or a cluster's."""
 
     @property
     def count(self) -> int:
-        """How many tasks can run at once."""
+        """How many evaluations can run at once."""
 
-    def on(self, problem: Problem) -> AbstractContextManager[Submit]:
-        """Make the workers ready for tasks on this problem. Leaving the context abandons unfinished tasks."""
+    def divided(self, searches: int, check: Check = never_stop, in_processes: bool = False) -> list[Workers]:
+        """For so many at once. `check` raises once they should end, as after Ctrl-C, which reaches only one thread."""
 
-    def share(self, count: int, check: Check) -> "Workers":
-        """So many of them, for one of several searches."""
 
-    def takes_whole(self, searches: int, seconds: float) -> bool:
-        """Whether so many searches of a small table, of so many seconds in all on one core, had best be sent whole."""
-
-    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
-        """The job's result for each item, in order, from other processes."""
+def result_of(future: futures.Future, check: Callable[[], object] = never_stop) -> Any:
+    while not futures.wait([future], POLL_SECONDS).done:
+        check()
+    return future.result()

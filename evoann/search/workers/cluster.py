@@ -1,91 +1,50 @@
-"""Workers on a Dask cluster: making them ready, and giving them each search's data."""
+"""Searches on a Dask cluster. They travel as bytes, so the scheduler needs no evoann."""
 
 import asyncio
-import math
-import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from copy import copy
-from dataclasses import replace
-from functools import partial
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
-from uuid import uuid4
 
-import distributed
-import numpy as np
+import cloudpickle
 
 from evoann import __version__
 from evoann.errors import EvoANNError
 from evoann.search.deadline import Check, never_stop
-from evoann.search.problem import Problem
-from evoann.search.workers.base import Job, Submit
+from evoann.search.workers.base import Workers, result_of
 from evoann.search.workers.connection import Connection, open_client
-from evoann.search.workers.dispatch import Dispatcher
-from evoann.search.workers.plugins import SearchPlugin, TablePlugin, require_version
-from evoann.search.workers.threads import Threads
+from evoann.search.workers.remote import Remote
 
-QUEUED_SEARCHES = 4  # for each worker, so that one slow search holds none of them up
+REPLACEMENT_SECONDS = 120.0  # for a new worker to join once all have died: time to restart one by hand
+RECOUNT_SECONDS = 5.0  # between counts of the workers, each of which is a round trip to the scheduler
 
 
 @contextmanager
 def connected(client: Any) -> Iterator["Cluster"]:
     """Given a scheduler's address or a Dask cluster object; or a Client, which is left open."""
-    with open_client(client) as opened, ExitStack() as table_lifetime:
-        yield Cluster(Connection(opened), table_lifetime)
+    # Dask would have a large table scattered, but scattered data is lost with its worker.
+    warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
+    with open_client(client) as opened:
+        yield Cluster(Connection(opened))
 
 
 class Cluster:
-    check: Check = staticmethod(never_stop)
-
-    def __init__(self, connection: Connection, table_lifetime: ExitStack) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.connection, self.client = connection, connection.client
-        self._table_lifetime = table_lifetime  # closing it takes the tables off the workers
-        self._tables: list[tuple[np.ndarray, str]] = []  # with their plugins. Shares of the cluster have the same list
-        self._lock, self._share = threading.Lock(), 0
         with connection.explaining_errors():
             self._prepare_workers()
-            self._remove_orphans()
 
     @property
     def count(self) -> int:
-        return self._share or self.connection.threads
+        return sum(self.connection.threads)
 
-    @contextmanager
-    def on(self, problem: Problem) -> Iterator[Submit]:
-        without_values = replace(problem, values=np.zeros((0, 0)))
-        with self._installed(SearchPlugin(without_values, self._table_plugin(problem.values))) as plugin:
-            yield Dispatcher(self.connection, plugin, self.check).submit
-
-    def share(self, count: int, check: Check) -> "Cluster":
-        """Its tasks still go to any worker. With a count of at least 2, a search keeps its window in flight."""
-        shared = copy(self)
-        shared._share, shared.check = max(count, 2), check
-        return shared
-
-    def takes_whole(self, searches: int, seconds: float) -> bool:
-        """With more workers than searches, single evaluations keep more of them busy."""
-        return searches >= self.count
-
-    def whole(self, job: Job, shared: Any, items: Sequence[Any], lanes: int) -> Generator[Any, None, None]:
-        with self._installed(SearchPlugin(shared)) as plugin:
-            submit = Dispatcher(self.connection, plugin, self.check).submit
-            waits = deque[Callable[[], Any]]()
-            for item in items:
-                waits.append(submit(partial(_whole_search, job, item), math.inf, math.inf))
-                if len(waits) > QUEUED_SEARCHES * self.count:
-                    yield waits.popleft()()
-            yield from (wait() for wait in waits)
-
-    def _table_plugin(self, values: np.ndarray) -> str:
-        """The searches of a run share one table."""
-        with self._lock:
-            found = next((name for table, name in self._tables if table is values), None)
-            if not found:
-                found = self._table_lifetime.enter_context(self._installed(TablePlugin(values)))
-                self._tables.append((values, found))
-            return found
+    def divided(self, searches: int, check: Check = never_stop, in_processes: bool = False) -> list[Workers]:
+        """A search keeps to one worker, and takes several of its threads if there are enough for all."""
+        threads = min(max(self.count // searches, 1), *self.connection.threads)
+        return [_Worker(self.connection, threads, check)] * searches
 
     def _prepare_workers(self) -> None:
         """Check their versions, and have them compile before any budget starts."""
@@ -96,45 +55,60 @@ class Cluster:
             except ImportError:
                 return None
             if version == wanted:
-                await asyncio.to_thread(lambda: import_module("evoann.search.warmup").warm_up())
+                await asyncio.to_thread(lambda: import_module("evoann.search.warmup").warm_up(sparse=True))
             return version
 
         for worker, version in self.client.run(prepare, __version__, on_error="return").items():
             if not isinstance(version, Exception):
-                require_version(worker, version, __version__)
+                _require_version(worker, version)
             elif not isinstance(version, OSError):  # one that has just died does no harm
                 raise EvoANNError(f"The Dask worker {worker} cannot load evoann: {version}. Install it again there.")
 
-    def _remove_orphans(self) -> None:
-        """A client that was killed leaves its data on the cluster."""
 
-        def orphans(dask_scheduler: Any) -> list[str]:
-            ours = [name for name in dask_scheduler.worker_plugins if name.startswith("evoann/")]
-            return [name for name in ours if name.split("/")[1] not in dask_scheduler.clients]
+@dataclass
+class _Worker(Remote):
+    """Whichever is free. If it dies, Dask gives its work to another."""
 
-        for name in self.client.run_on_scheduler(orphans):
-            self._remove(name)
+    connection: Connection
+    count: int
+    check: Check
 
-    @contextmanager
-    def _installed(self, plugin: distributed.WorkerPlugin) -> Iterator[str]:
-        name = f"evoann/{self.client.id}/{uuid4().hex}"
-        try:
-            with self.connection.explaining_errors():
-                try:
-                    self.client.register_plugin(plugin, name=name)
-                except OSError:  # a worker died on the way, which may have cut the others short
-                    self.client.register_plugin(plugin, name=name)
-            yield name
-        finally:
-            self._remove(name)
+    def warm_up(self, strategy: str, sparse: bool) -> None:
+        """The next call may go to another worker, so each pays as it goes."""
 
-    def _remove(self, name: str) -> None:
-        if self.client.status == "running":
-            with suppress(Exception):  # tidying up must not hide the result, or the error that led here
-                self.client.unregister_worker_plugin(name)
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # Nested, so that it is pickled whole and the scheduler imports nothing of evoann.
+        def unpack(wanted: str, task: bytes) -> tuple[str, bytes]:
+            version = import_module("evoann").__version__
+            if version != wanted:
+                return version, b""
+            function, arguments = cloudpickle.loads(task)
+            return version, cloudpickle.dumps(function(*arguments))
+
+        counted_at = time.monotonic()
+
+        async def fetch() -> Any:
+            return await client.gather(future, asynchronous=True)
+
+        def check() -> None:
+            nonlocal counted_at
+            self.check()
+            if time.monotonic() > counted_at + RECOUNT_SECONDS:
+                self.connection.await_workers(REPLACEMENT_SECONDS, self.check)
+                counted_at = time.monotonic()
+
+        client: Any = self.connection.client
+        with self.connection.explaining_errors():
+            future = client.submit(unpack, __version__, cloudpickle.dumps((function, arguments)), pure=False)
+            try:
+                version, result = result_of(asyncio.run_coroutine_threadsafe(fetch(), client.loop.asyncio_loop), check)
+            finally:
+                future.release()
+        _require_version("that joined last", version)
+        return cloudpickle.loads(result)
 
 
-def _whole_search(job: Job, item: Any, shared: Any, check: Check) -> Any:
-    result = job(shared, item, Threads(1, check))
-    check()  # a search that is abandoned ends early, and must not pass for a whole one
-    return result
+def _require_version(worker: str, found: str | None) -> None:
+    if found != __version__:
+        has = f"evoann {found}" if found else "no evoann"
+        raise EvoANNError(f"The Dask worker {worker} has {has}. Install evoann {__version__} there, and restart it.")

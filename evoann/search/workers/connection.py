@@ -11,7 +11,7 @@ from typing import Any
 import distributed
 
 from evoann.errors import EvoANNError
-from evoann.search.deadline import until
+from evoann.search.deadline import Check, never_stop
 from evoann.search.workers.base import POLL_SECONDS
 
 CONNECT_SECONDS = 3  # a running scheduler answers at once, and Dask's own 30 s would look like a hang
@@ -26,31 +26,28 @@ class Connection:
         if client.status != "running":
             raise EvoANNError("The Dask client is closed. Give an open one, or the scheduler's address.")
         self.client, self.address = client, client.scheduler.address
-        self.threads = 0
+        self.threads: list[int] = []  # of each worker
         self.await_workers(FIRST_WORKER_SECONDS)
         with self.explaining_errors():
             _require_our_python(client.get_versions())
-            # Monotonic clocks share no origin, so deadlines travel in the scheduler's time, which workers track.
-            self.clock_offset = client.run_on_scheduler(time.time) - time.monotonic()
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except distributed.KilledWorker:
-            raise EvoANNError("One evaluation killed several Dask workers in turn. Give them more memory.") from None
+            raise EvoANNError("One search killed several Dask workers in turn. Give them more memory.") from None
         except Exception as error:
             if self.client.status == "running" and not isinstance(error, OSError | futures.CancelledError):
                 raise
             raise EvoANNError(f"Lost the Dask scheduler at {self.address}. Start it again.") from None
 
-    def await_workers(self, patience: float, deadline: float = float("inf")) -> None:
+    def await_workers(self, patience: float, check: Check = never_stop) -> None:
         """Count the workers' threads, waiting up to `patience` seconds until there is one."""
-        check = until(deadline)
         start = time.monotonic()
         demand = None
         with self.explaining_errors():
-            while not (threads := sum(self.client.nthreads().values())):
+            while not (threads := list(self.client.nthreads().values())):
                 check()
                 demand = demand or self.client.submit(int, pure=False)  # An adaptive cluster grows only for a task.
                 ordered = getattr(self.client.cluster, "plan", None)
