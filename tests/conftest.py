@@ -52,6 +52,12 @@ def start_processes():
         yield real
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    with mock.patch("os.fsync", lambda _: None):
+        yield
+
+
 @pytest.fixture(scope="module")
 def no_reports():
     """Drawing a report takes longer than a small search. Gives the mock that stands in for it."""

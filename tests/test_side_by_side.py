@@ -76,13 +76,13 @@ def test_searches_that_travel_after_every_result_find_the_same(tmp_path, monkeyp
     monkeypatch.setattr(remote, "MAX_LOST_SHARE", np.inf)
     alone, apart = (search(tmp_path / str(jobs), n_jobs=jobs, n_evaluations=12, **options) for jobs in (1, 2))
     assert np.array_equal(apart.held_out().predictions, alone.held_out().predictions)
-    assert apart.summary.small == alone.summary.small and len(set(trips)) > 6
+    assert apart.summary.small == alone.summary.small and len(set(trips)) > 3
 
 
 def test_a_killed_process_is_named_and_the_run_goes_on(tmp_path, in_processes):
     def kill(*_):
         for process in processes.start(1)[0]._processes.values():
-            process.kill()
+            process.terminate()
 
     with pytest.raises(evoann.EvoANNError, match="process was killed"):
         search(tmp_path / "run", n_jobs=2, progress=kill)

@@ -1,5 +1,7 @@
 """The `evoann` program: its commands, and how errors reach the user."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -14,6 +16,7 @@ from evoann import __version__
 from evoann.cli.output import note
 from evoann.errors import EvoANNError
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, collecting garbage takes a fifth of the time of the imports
 COMMANDS = {
     "Make a model": ("check", "search", "train", "resume"),
     "Look at it": ("runs", "inspect", "report"),
@@ -51,6 +54,8 @@ def about(version: bool = typer.Option(False, "--version", help="Show the versio
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # the last collection would only delay the prompt
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
