@@ -76,12 +76,14 @@ def test_searches_that_travel_after_every_result_find_the_same(tmp_path, monkeyp
     monkeypatch.setattr(remote, "MAX_LOST_SHARE", np.inf)
     alone, apart = (search(tmp_path / str(jobs), n_jobs=jobs, n_evaluations=12, **options) for jobs in (1, 2))
     assert np.array_equal(apart.held_out().predictions, alone.held_out().predictions)
-    assert apart.summary.small == alone.summary.small and len(set(trips)) > 3
+    assert apart.summary.small == alone.summary.small and len(set(trips)) >= 6
 
 
 def test_a_killed_process_is_named_and_the_run_goes_on(tmp_path, in_processes):
+    executor = processes.start(1)[0]  # only this one, or the next test would be handed a dead one
+
     def kill(*_):
-        for process in processes.start(1)[0]._processes.values():
+        for process in list(executor._processes.values()):
             process.terminate()
 
     with pytest.raises(evoann.EvoANNError, match="process was killed"):
@@ -109,7 +111,7 @@ def test_ctrl_c_in_one_search_leaves_a_model_of_all_rows(tmp_path):
     assert evoann.resume(tmp_path / "run").result["test"] == search(tmp_path / "whole", n_evaluations=12).result["test"]
 
 
-def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monkeypatch, in_processes):
+def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monkeypatch, request):
     run, searched, real = search(tmp_path / "run", n_jobs=1), [], permutation.search_fold
     with pytest.raises(KeyboardInterrupt):
         evoann.validate(run, 3, n_jobs=2, progress=stop_at(0.55))
@@ -118,6 +120,8 @@ def test_a_stopped_test_goes_on_and_other_processes_find_the_same(tmp_path, monk
         found = evoann.validate(run, 3, n_jobs=1)
     assert len(searched) == 10
     (run.folder / "shuffles.json").unlink()
+    # Not sooner: a process that is still starting would hold up a fold of the first shuffle.
+    request.getfixturevalue("in_processes")
     assert evoann.validate(run, 3, n_jobs=2) == found
 
 
