@@ -24,8 +24,8 @@ def simulated(rows, inputs):
 
 
 @contextmanager
-def cluster_of(workers, processes):
-    options = LOCAL | {"processes": processes, "protocol": "tcp://", "silence_logs": logging.CRITICAL}
+def cluster_of(workers):
+    options = LOCAL | {"processes": True, "protocol": "tcp://", "silence_logs": logging.CRITICAL}
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=None, **options) as cluster,
         Client(cluster) as client,
@@ -47,7 +47,7 @@ def overhead(folder):
         return *(clocks() - before), found
 
     (alone, cpu, expected), (local, *_) = measure(), measure(jobs=2)
-    with cluster_of(2, processes=True) as client:
+    with cluster_of(2) as client:
         evoann.EvoANNRegressor(n_evaluations=16, client=client).fit(simulated(50, 4), np.arange(50))
         spread, spent, found = measure(client)
     assert found == expected

@@ -11,7 +11,6 @@ import threading
 import time
 from contextlib import redirect_stderr
 from importlib import import_module
-from typing import Any
 
 import joblib
 from joblib.externals import loky  # unlike multiprocessing, it does not run the user's script again in each process
@@ -23,7 +22,12 @@ _started: list[loky.ProcessPoolExecutor] = []
 _lock = threading.Lock()
 
 
-def usable_cores() -> int:
+def cores_for(jobs: int) -> int:
+    """As in scikit-learn, -1 is all of them, and -2 is all but one."""
+    return jobs if jobs > 0 else max(1, _usable_cores() + 1 + jobs)
+
+
+def _usable_cores() -> int:
     cores = joblib.cpu_count()  # it knows the process's affinity and a container's quota
     # A joblib worker is told its share of the cores through this variable.
     share = os.environ.get("NUMBA_NUM_THREADS", "")
@@ -37,9 +41,9 @@ def start(count: int) -> list[loky.ProcessPoolExecutor]:
     with _lock:
         while len(_started) < count:
             executor = loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_begin, initargs=(os.getpid(),))
-            executor.submit(warm_up, "genetic", True)
+            executor.submit(warm_up, "genetic")
             _started.append(executor)
-        return _started[: max(count, 0)]
+        return _started[:count]
 
 
 def stop(executor: loky.ProcessPoolExecutor | None = None) -> None:
@@ -50,11 +54,11 @@ def stop(executor: loky.ProcessPoolExecutor | None = None) -> None:
             each.shutdown(kill_workers=True)
 
 
-def warm_up(*needs: Any) -> None:
+def warm_up(strategy: str) -> None:
     """In silence, since the first process says all that there is to say."""
     with redirect_stderr(io.StringIO()):
         import_module("evoann.search.search")
-        import_module("evoann.search.warmup").warm_up(*needs)
+        import_module("evoann.search.warmup").warm_up(strategy, sparse=True)
 
 
 def _begin(parent: int) -> None:

@@ -16,7 +16,7 @@ from evoann import __version__
 from evoann.cli.output import note
 from evoann.errors import EvoANNError
 
-OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, collecting garbage takes a fifth of the time of the imports
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports make many objects and little garbage, so Python's 700 wastes time
 COMMANDS = {
     "Make a model": ("check", "search", "train", "resume"),
     "Look at it": ("runs", "inspect", "report"),

@@ -33,8 +33,7 @@ def search(
     from evoann import processes
 
     if not (cluster or test or test_sheet or test_where or options["n_evaluations"]):
-        cores = jobs if jobs > 0 else processes.usable_cores() + 1 + jobs
-        processes.start(min(cores, USUAL_SEARCHES) - 1)
+        processes.start(min(processes.cores_for(jobs), USUAL_SEARCHES) - 1)
 
     from evoann.cli.watching import watched
     from evoann.experiment import run_search

@@ -24,6 +24,7 @@ from evoann.plain import to_plain
 from evoann.reading import Dataset, load_dataset
 from evoann.reading.frames import as_file
 from evoann.runs.records import ScoredOn
+from evoann.scoring.metrics import shared_metric
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, method_name, outer_folds, tested_rows
 from evoann.search.budget import Budget
 from evoann.search.options import COMPARED, SearchOptions, takes_options
@@ -71,8 +72,7 @@ def contest(
         warm_up("optuna", settings.only_small)
         fits, seconds = _Contest(table, folds, settings, seeds, time_budget, executor, ledger, progress).fits()
         rows = tested_rows(folds)
-        # RMSE and MAE over several targets would heed only the one with the largest numbers.
-        metric = "r2" if len(facts.targets) > 1 else str(settings.metric)
+        metric = shared_metric(str(settings.metric), len(facts.targets))
         methods = method_scores(fits, table.y[rows], table.groups[rows], metric)
         standings = Standings(
             **facts.model_dump(include={"task", "rows", "features", "targets", "simulated", "notes"}),

@@ -17,7 +17,7 @@ from evoann.experiment.steering import MetricFunction, settings_with
 from evoann.report import write_report
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import FORMAT, PermutationTest
-from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES
+from evoann.scoring.metrics import HIGHER_IS_BETTER, SCORES, shared_metric
 from evoann.scoring.outer_folds import OuterFold, assign_outer_folds, final_fold, outer_folds
 from evoann.search.budget import Budget, SpentBudget
 from evoann.search.settings import Settings, Stream
@@ -84,8 +84,7 @@ def validate(
 
 
 def _scored_by(run: Run) -> str:
-    record = run.record
-    return record.headline_metric if len(record.data.targets) > 1 else str(record.settings.metric)
+    return shared_metric(str(run.record.settings.metric), len(run.record.data.targets))
 
 
 def _protect_larger_test(run: Run, permutations: int, evaluations: int) -> None:

@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -174,8 +173,14 @@ class Searches:
             return state
         began = time.monotonic()
         settings = settings_for(fold, self.settings)
-        work = SpentBudget(state.rows, state.screening_rounds, len(state.history), 0, state.began_with_fallback)
-        work = replace(work, derived=state.derived or ())
+        work = SpentBudget(
+            state.rows,
+            state.screening_rounds,
+            len(state.history),
+            0,
+            state.began_with_fallback,
+            derived=state.derived or (),
+        )
         search = Search(self.table, fold.train, settings, work, None, fold.number)
         search.stages = EVOLUTION
         workers.run(search, None)

@@ -96,9 +96,9 @@ def _of_classes(findings: Findings, title: str) -> Drawings:
 
     y, chances, classes = findings.held.y, findings.held.predictions, np.asarray(findings.model.classes_)
     called = chances.argmax(axis=1)
-    each_class = {classes[i]: (y == i, chances[:, i]) for i in ([1] if len(classes) == 2 else _commonest(findings))}
-    claims = each_class if len(classes) == 2 else {"predicted class": (y == called, chances.max(axis=1))}
     commonest = _commonest(findings)
+    each_class = {classes[i]: (y == i, chances[:, i]) for i in ([1] if len(classes) == 2 else commonest)}
+    claims = each_class if len(classes) == 2 else {"predicted class": (y == called, chances.max(axis=1))}
     rows = np.flatnonzero(np.isin(y, commonest))
     own = chances[rows, y[rows]], np.searchsorted(commonest, y[rows]), classes[commonest].tolist()
     drawings: Drawings = {

@@ -24,7 +24,6 @@ from evoann.wording import counted
 MUCH_OF_THE_ERROR, EVEN_SHARES = 0.3, 9  # nine even shares of the squared error are a miss of three deviations
 MIN_PROBABILITY = 1e-15
 MAX_MEDIANS = 12  # classes in a table
-HUGE = 1e300
 COLLINEAR_R2 = 0.98
 CURVE_POINTS, CURVE_ROWS, CURVE_CELLS = 17, (6, 24), 50_000  # enough for a smooth mean; fewer rows of a wide table
 
@@ -185,8 +184,7 @@ class Findings:
         is_measured = ~schema.categorical & ~np.isin(schema.names, list(schema.dates))
         values = pd.DataFrame(self.sample.values, columns=schema.names).loc[:, is_measured]
         # A class that is mostly non-detects has the median -inf, and no fold change.
-        medians = values.replace(-np.inf, -HUGE).groupby(self.sample.y).median().reindex(range(len(classes))).T
-        medians = medians.mask(medians < -HUGE / 4, -np.inf)
+        medians = values.groupby(self.sample.y).median().reindex(range(len(classes))).T
         low, high = (medians[0], medians[1]) if len(classes) == 2 else (medians.min(axis=1), medians.max(axis=1))
         named = medians.set_axis([f"median {each}" for each in classes], axis=1)
         return table.join(named.assign(fold_change=(high / low).where((low > 0) & (high > 0))), on="input")

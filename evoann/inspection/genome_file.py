@@ -14,7 +14,7 @@ from evoann.families import FAMILIES
 from evoann.families.genome import Genome
 from evoann.families.sparse.network import BIAS, small_network, unit_source
 from evoann.inspection.genomes import Genomes
-from evoann.model.derived import Operation, operands
+from evoann.model.derived import Operation, needs_only
 from evoann.model.ensemble import Model
 from evoann.model.pretreatment import UNTREATED, Treatment
 from evoann.runs import Run, RunOrFolder, open_run
@@ -69,7 +69,7 @@ def _of_family(genomes: Genomes, found: Evaluation) -> dict[str, Any]:
     genome = found.genome.standalone([each.genome for each in line[1:]], networks)
     data = genomes.run.record.data
     inputs = np.array(genome.inputs(data.features))
-    derived = _derived([each for each in genome.derived if np.isin(operands(each), inputs).all()], data.names)
+    derived = _derived([each for each in genome.derived if needs_only(each, inputs)], data.names)
     spectrum = {}
     if data.spectrum and data.spectrum.holds(inputs).sum() == len(data.spectrum):
         inputs = inputs[~data.spectrum.holds(inputs)]

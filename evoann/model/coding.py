@@ -14,7 +14,7 @@ from evoann.data.spectrum import Spectrum
 from evoann.errors import EvoANNError
 from evoann.model import scaling
 from evoann.model.components import project
-from evoann.model.derived import Derived, Operation, extended, operands
+from evoann.model.derived import Derived, Operation, extended, needs_only, operands
 from evoann.model.pretreatment import UNTREATED, Pretreatment, Treatment
 from evoann.model.scaling import Asinh, Fill, Scale
 from evoann.model.steps import BY_KIND, Numbers, Step, apply_all
@@ -333,7 +333,7 @@ def fit_coding(
     seen = values.take(rows[::stride], axis=0) if values.flags.c_contiguous else values[rows[::stride]]
 
     derived, flags = None, []
-    readable = [values.shape[1] + at for at, each in enumerate(expressions) if np.isin(operands(each), inputs).all()]
+    readable = [values.shape[1] + at for at, each in enumerate(expressions) if needs_only(each, inputs)]
     if readable:
         derived = Derived.fit(expressions, seen)
         seen = derived.apply(seen)

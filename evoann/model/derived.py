@@ -36,6 +36,10 @@ def operands(expression: Expression) -> list[int]:
     return [expression]
 
 
+def needs_only(expression: Expression, inputs: np.ndarray) -> bool:
+    return bool(np.isin(operands(expression), inputs).all())
+
+
 def calculate(expression: Expression, column: Callable[[int], np.ndarray]) -> np.ndarray:
     """A gap or a zero divisor gives a gap."""
     if isinstance(expression, Operation):

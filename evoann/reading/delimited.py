@@ -18,7 +18,7 @@ from evoann.reading.clean import read_clean
 from evoann.reading.grid import HEAD, MAX_CELLS, MAX_ROWS, Grid, check_size
 from evoann.reading.source import Source
 
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_SEPARATORS = ("\t", ";", "|", ",", " ")
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # A table has few words to judge by. Among all code pages, the µ of µg is taken for a Korean or Urdu letter.
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932"]

@@ -15,7 +15,7 @@ from evoann.model.surface import SURFACE
 from evoann.plain import from_plain, to_plain
 from evoann.reading.source import BUILT_IN, Conventions
 from evoann.scoring.chance import better_than_chance
-from evoann.scoring.metrics import fitness_name, metric_words
+from evoann.scoring.metrics import fitness_name, metric_words, shared_metric
 from evoann.search.budget import SpentBudget
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings
@@ -189,10 +189,9 @@ class RunRecord(BaseModel):
 
     @property
     def headline_metric(self) -> str:
-        """The one held-out score that stands for the run. Several targets have their own units, so theirs is R²."""
-        if len(self.data.targets) > 1:
-            return "r2"
-        return "accuracy" if self.settings.metric == "log_loss" else str(self.settings.metric)
+        """The one held-out score that stands for the run."""
+        metric = shared_metric(str(self.settings.metric), len(self.data.targets))
+        return "accuracy" if metric == "log_loss" else metric
 
 
 class ScoredOn(BaseModel):

@@ -121,6 +121,11 @@ def as_loss(name: str, y: np.ndarray, predicted: np.ndarray, weights: RowWeights
     return 1 - value if name in HIGHER_IS_BETTER else value
 
 
+def shared_metric(metric: str, targets: int) -> str:
+    """That scores all the targets. RMSE and MAE over several would heed only the one with the largest numbers."""
+    return "r2" if targets > 1 else metric
+
+
 def metric_words(metric: str) -> str:
     if metric.endswith("()"):  # a user's function
         return metric

@@ -45,8 +45,9 @@ class Breeding:
             yield has_found
             self.admit(self._children(has_found))
             stalled += 1
-            if any(self._best_fitnesses() > record + self.price):
-                stalled, record = 0, self._best_fitnesses()
+            best = self._best_fitnesses()
+            if any(best > record + self.price):
+                stalled, record = 0, best
 
     def is_promising(self, fitnesses: Sequence[float], least: float = 0) -> bool:
         """Whether it explains some of the ensemble's errors, or by itself about as much as the whole ensemble."""

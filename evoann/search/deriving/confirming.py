@@ -130,11 +130,15 @@ class Deriving:
         return (scored,) if scored.status == "ok" else ()
 
     def _fitness(self, trial: Trial) -> float:
-        return self._gains(trial).sum() - self.price * len(operands(trial.expression))
+        return self._gains(trial).sum() - self._price_of(trial)
+
+    def _price_of(self, trial: Trial) -> float:
+        return self.price * len(operands(trial.expression))
 
     def _is_clear(self, trial: Trial) -> bool:
         gains = self._gains(trial)
-        return self._fitness(trial) > MIN_GAIN and gains.sum() > MIN_STANDARD_ERRORS * gains.std() * len(gains) ** 0.5
+        is_large = gains.sum() - self._price_of(trial) > MIN_GAIN
+        return is_large and gains.sum() > MIN_STANDARD_ERRORS * gains.std() * len(gains) ** 0.5
 
     def _gains(self, trial: Trial) -> np.ndarray:
         """In each sample's deviance, when the trial's networks may join the ensemble."""

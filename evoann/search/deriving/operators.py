@@ -84,7 +84,7 @@ class Operators:
         return parts[0]
 
     def _pick(self, choices: Sequence[T]) -> T:
-        """Three times as quick as `Random.choice`."""
+        """`Random.choice` takes two more calls of Python, for each of thousands of children."""
         return choices[int(self.random.random() * len(choices))]
 
 

@@ -18,7 +18,7 @@ class Workers(Protocol):
     def run(self, search: "Search", on_result: "Observer | None") -> None:
         """Do the stages that the search has left."""
 
-    def warm_up(self, strategy: str, sparse: bool) -> None:
+    def warm_up(self, strategy: str) -> None:
         """Pay the one-time costs of any other process."""
 
 

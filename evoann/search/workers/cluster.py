@@ -73,7 +73,7 @@ class _Worker(Remote):
     count: int
     check: Check
 
-    def warm_up(self, strategy: str, sparse: bool) -> None:
+    def warm_up(self, strategy: str) -> None:
         """The next call may go to another worker, so each pays as it goes."""
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:

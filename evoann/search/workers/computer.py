@@ -16,11 +16,10 @@ from evoann.search.workers.threads import Threads
 
 class Computer:
     def __init__(self, jobs: int | None = -1) -> None:
-        """As in scikit-learn, None is one core, -1 is all, and -2 is all but one."""
+        """As in scikit-learn, None is one core."""
         if jobs == 0 or not isinstance(jobs, Integral | None):
             raise EvoANNError(f"The number of jobs must be 1 or more, or -1 for all cores, not {jobs!r}.")
-        jobs = 1 if jobs is None else int(jobs)
-        self.count = jobs if jobs > 0 else max(1, processes.usable_cores() + 1 + jobs)
+        self.count = 1 if jobs is None else processes.cores_for(int(jobs))
 
     def divided(self, searches: int, check: Check = never_stop, in_processes: bool = False) -> list[Workers]:
         """Threads take turns at Python's part of a search, and processes need not. The first search stays here."""

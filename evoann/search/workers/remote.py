@@ -43,8 +43,8 @@ class Remote(ABC):
             if on_result:
                 on_result(search)
 
-    def warm_up(self, strategy: str, sparse: bool) -> None:
-        self.call(processes.warm_up, strategy, sparse)
+    def warm_up(self, strategy: str) -> None:
+        self.call(processes.warm_up, strategy)
 
 
 def _carry_on(search: "Search", age: float, threads: int, seconds: float) -> tuple[dict[str, Any], float]:

@@ -40,7 +40,7 @@ class Spread:
     def warm_up(self, strategy: str | None = None) -> float:
         """Gives the seconds that this took, which are no part of any budget."""
         began = time.monotonic()
-        self._in_each_lane(lambda _, workers: workers.warm_up(strategy or self.settings.strategy, True))
+        self._in_each_lane(lambda _, workers: workers.warm_up(strategy or self.settings.strategy))
         return time.monotonic() - began
 
     def waves(self, searches: int) -> int:

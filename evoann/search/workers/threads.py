@@ -28,7 +28,7 @@ class Threads:
     def run(self, search: "Search", on_result: "Observer | None") -> None:
         search.run_stages(self, on_result)
 
-    def warm_up(self, strategy: str, sparse: bool) -> None:
+    def warm_up(self, strategy: str) -> None:
         """They need nothing that their own process has not."""
 
     @contextmanager
