@@ -39,11 +39,21 @@ def start(count: int) -> list[loky.ProcessPoolExecutor]:
     if multiprocessing.current_process().daemon:
         return []
     with _lock:
+        _started[:] = filter(_is_alive, _started)
         while len(_started) < count:
             executor = loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_begin, initargs=(os.getpid(),))
             executor.submit(warm_up, "genetic")
             _started.append(executor)
         return _started[:count]
+
+
+def _is_alive(executor: loky.ProcessPoolExecutor) -> bool:
+    """The system may have killed its process while that was idle."""
+    try:
+        executor.submit(os.getpid)
+    except loky.BrokenProcessPool:
+        return False
+    return True
 
 
 def stop(executor: loky.ProcessPoolExecutor | None = None) -> None:

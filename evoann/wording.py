@@ -32,11 +32,6 @@ def interval_words(interval: Sequence[float] | None, form: Callable[[float], str
     return " to ".join(map(form, interval)) if interval else TOO_FEW
 
 
-def with_interval(value: float, interval: Sequence[float] | None) -> str:
-    words = f"95% interval {interval_words(interval)}" if interval else "too few samples for a 95% interval"
-    return f"{number(value)} ({words})"
-
-
 def counted(count: SupportsInt, noun: str) -> str:
     return f"1 {noun}" if int(count) == 1 else f"{int(count):,} {noun}s"
 

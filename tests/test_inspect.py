@@ -138,7 +138,7 @@ def test_unfinished_damaged_and_newer_runs(cli, run, tmp_path):
     assert "No genome has been scored" in cli("inspect", tmp_path / "empty").out
     assert "no genomes yet" in cli("inspect", tmp_path / "empty", "--genome", "best").err
     assert "evoann resume" in cli("report", tmp_path / "stopped").err
-    assert inspection.figure(tmp_path / "stopped", "progress").axes[0].get_xlabel() == "Generation"
+    assert inspection.figure(tmp_path / "stopped", "progress").axes[0].get_xlabel() == "Candidate"
 
 
 def test_runs_where_there_are_none(cli, tmp_path, monkeypatch):

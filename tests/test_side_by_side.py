@@ -1,8 +1,10 @@
 """Independent searches at once, and work that outlasts Ctrl-C. All the data here is simulated."""
 
+import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import pandas as pd
@@ -89,6 +91,13 @@ def test_a_killed_process_is_named_and_the_run_goes_on(tmp_path, in_processes):
     with pytest.raises(evoann.EvoANNError, match="process was killed"):
         search(tmp_path / "run", n_jobs=2, progress=kill)
     assert evoann.resume(tmp_path / "run", n_jobs=1).result["test"] == search(tmp_path / "one", n_jobs=1).result["test"]
+
+
+def test_a_process_that_died_while_idle_is_replaced(in_processes):
+    executor = processes.start(1)[0]
+    with pytest.raises(BrokenExecutor):
+        executor.submit(os._exit, 1).result()
+    assert processes.start(1)[0].submit(abs, -1).result() == 1
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

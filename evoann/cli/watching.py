@@ -1,6 +1,6 @@
 """What the person sees while a run goes on, and when it ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from textwrap import indent
 from typing import Any
 
@@ -15,11 +15,11 @@ from evoann.inspection import Findings
 from evoann.model.surface import is_quadratic
 from evoann.progress import progress_bar
 from evoann.runs import Run
-from evoann.runs.records import SizeScore, Summary
-from evoann.scoring.metrics import HIGHER_IS_BETTER, fitness_name
+from evoann.runs.records import Summary
+from evoann.scoring.metrics import fitness_name, score_form, with_interval
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.search import Search
-from evoann.wording import counted, in_prose, interval_words, like, number, shell_words, with_interval
+from evoann.wording import counted, in_prose, interval_words, like, shell_words
 
 
 def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: Any) -> None:
@@ -52,7 +52,7 @@ def watched(json: bool, launch: Callable[..., Run], *arguments: Any, **options: 
     _print_small(run)
     _print_derived(findings)
     if run.summary.sizes:
-        _print_sizes(run.summary.sizes, list(run.summary.test), searches=len(run.summary.work) - 1)
+        _print_sizes(run.summary)
     if run.record.settings.only_small and (small := run.summary.small):
         origin = "as given" if run.record.settings.genome else f"the best of {small.evaluations:,}"
         print(f"\nModel: one network of {counted(small.weights, 'weight')}, {origin}\n")
@@ -81,7 +81,7 @@ def _print_scores(findings: Findings) -> None:
         print(f"\nValidation scores ({scored.method}, {scored.rows:,} rows): not held out")
     rows = []
     for metric, value in summary.test.items():
-        written = _share if metric in HIGHER_IS_BETTER else like(value)
+        written = score_form(metric, value)
         interval = interval_words(summary.intervals[metric], written)
         rows.append([metric, written(value), interval, *(written(each[metric]) for each in summary.baselines.values())])
     print_table(["", "evoann", "95% interval", *summary.baselines], rows)
@@ -93,23 +93,20 @@ def _print_scores(findings: Findings) -> None:
     if summary.by_group:
         print("\nBy group")
         header = ["", *next(iter(summary.by_group.values()))]
-        print_table(header, [[name, *map(_cell, each.values())] for name, each in summary.by_group.items()])
+        print_table(header, [[name, *_cells(each, summary)] for name, each in summary.by_group.items()])
 
 
-def _share(value: float) -> str:
-    return f"{value:z.3f}"
+def _cells(scores: Mapping[str, float], summary: Summary) -> list[str]:
+    return [summary.written(name, value) for name, value in scores.items()]
 
 
-def _cell(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else number(value)
-
-
-def _print_sizes(sizes: list[SizeScore], metrics: list[str], searches: int) -> None:
+def _print_sizes(summary: Summary) -> None:
+    sizes, searches = summary.sizes, len(summary.work) - 1
     print("\nWhat more weights buy (held out; one network each)")
     if searches:
         print("  Each outer search chose its own inputs: these score the choosing, and no one set.")
-    rows = [[each.weights, each.inputs, *map(number, each.test.values())] for each in sizes]
-    print_table(["weights, at most", "inputs", *metrics], rows)
+    rows = [[each.weights, each.inputs, *_cells(each.test, summary)] for each in sizes]
+    print_table(["weights, at most", "inputs", *summary.test], rows)
     print("\nThe inputs that the search on all rows chose")
     agreeing = [
         f"{each.same_inputs} of {searches}" if searches and each.same_inputs is not None else "" for each in sizes
@@ -125,7 +122,7 @@ def _print_errors(findings: Findings) -> None:
         for each in findings.errors().itertuples(index=False):
             written = like(each[1])
             figures = f"{findings.summary.error_name} {written(each[1])}, bias {written(each.bias)}, RPD {each.rpd:.2f}"
-            fit = f", R² {_share(each.r2)}" if findings.summary.by_target else ""
+            fit = f", R² {each.r2:z.3f}" if findings.summary.by_target else ""
             print(f"  {each.target}: {figures}{fit}")
     if words := findings.dominant_error():
         print(f"  {words}")
@@ -137,7 +134,7 @@ def _print_small(run: Run) -> None:
     if small and not run.record.settings.only_small:
         metric = run.record.headline_metric
         size = f"{counted(small.weights, 'weight')} on {counted(len(small.inputs), 'input')}"
-        print(f"Small network, {size}: {metric} {with_interval(small.test[metric], small.intervals[metric])}")
+        print(f"Small network, {size}: {metric} {with_interval(metric, small.test[metric], small.intervals[metric])}")
 
 
 def _print_derived(findings: Findings) -> None:

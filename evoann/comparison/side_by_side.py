@@ -13,8 +13,8 @@ from evoann.plain import to_json
 from evoann.runs import Run, RunOrFolder, open_run
 from evoann.runs.records import HeldOutPredictions
 from evoann.scoring.intervals import Difference, difference
-from evoann.scoring.metrics import metric_name, metric_words
-from evoann.wording import counted, data_name, in_prose, interval_words, with_interval
+from evoann.scoring.metrics import metric_name, metric_words, with_interval
+from evoann.wording import counted, data_name, in_prose, interval_words
 
 SETTINGS = (
     "data",
@@ -133,7 +133,7 @@ def _words(row: RunScore) -> dict[str, str]:
     words |= {name: f"{getattr(row, name):,}" for name in ("rows", "networks", "weights")}
     words["inputs used"] = f"{row.inputs_used:,} of {row.inputs:,}"
     score = f"{'held-out' if row.held_out else 'validation'} {metric_words(row.metric)}"
-    words[score] = with_interval(row.score, row.interval)
+    words[score] = with_interval(row.metric, row.score, row.interval)
     if gap := row.difference:
         words["minus the first"] = f"{gap.value:+.3g} ({interval_words(gap.interval, '{:+.3g}'.format)})"
     return words

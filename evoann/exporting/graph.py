@@ -16,7 +16,6 @@ from evoann.model.ensemble import Model
 # Each with its version of the file format. Runtimes have read the first since 2022, and patterns of text since 2024.
 OPSET_FOR_NUMBERS, OPSET_FOR_CATEGORIES = (17, 8), (20, 9)
 FIRST_OPSET_WITH_AXES_AS_INPUT = 18
-MAX_SQUARED = 1e150  # its square is still a float
 
 Operand = str | float | np.ndarray  # a value's name, or a constant
 
@@ -53,13 +52,9 @@ def _matmul(graph: Graph, left: str, right: Operand) -> str:
     return graph("MatMul", left, right)
 
 
-# onnxruntime has the next three for float32 only.
+# onnxruntime has the next two for float32 only.
 
 
-def _arcsinh(graph: Graph, x: str) -> str:
-    size = graph("Min", graph("Abs", x), MAX_SQUARED)
-    root = graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))
-    return graph("Mul", graph("Sign", x), graph("Log", graph("Add", size, root)))
 
 
 def _sinh(graph: Graph, x: str) -> str:
@@ -94,7 +89,7 @@ FUNCTIONS: dict[str, str | Callable[..., str]] = {
     "bitwise_or": "Or",
     "where": "Where",
     "matmul": _matmul,
-    "arcsinh": _arcsinh,
+    "sign": "Sign",
     "sinh": _sinh,
     "logaddexp": _logaddexp,
     "square": lambda graph, x: graph("Mul", x, x),

@@ -278,13 +278,14 @@ def _of_search(genomes: Genomes, genome: int | str) -> Drawings:
 
     is_layers_by_nodes = space.same_width and space.depth[0] > 0 and np.ptp(space.depth) and np.ptp(space.width)
     generations = genomes.generations()
+    scored = genomes.top(None)
     operators = genomes.operators()
     drawings: dict[str, tuple[object, Callable[[], Figure]]] = {  # each with whether it has anything to show
         "structures": (is_layers_by_nodes, partial(_structures, genomes, title)),
         "network": (True, network),
-        "progress": (len(generations) > 1, partial(plots.progress, generations, fitness=fitness, title=title)),
+        "progress": (len(generations) > 1, partial(plots.progress, scored, fitness=fitness, title=title)),
         "diversity": (len(generations) >= MIN_DRAWN_GENERATIONS, partial(plots.diversity, generations, title=title)),
-        "front": (len(genomes.front()) > 1, lambda: plots.front(genomes.top(None), fitness=fitness, title=title)),
+        "front": (len(genomes.front()) > 1, partial(plots.front, scored, fitness=fitness, title=title)),
         "family": (found["parents"], lambda: plots.family_tree(genomes.ancestry(genome), fitness=fitness, title=title)),
         "operators": (
             np.count_nonzero(operators["gain"]) > 1,

@@ -17,12 +17,11 @@ from evoann.model.pretreatment import treatment_words
 from evoann.runs import RunOrFolder, open_run
 from evoann.runs.records import TrainingSample
 from evoann.scoring.intervals import Difference, difference
-from evoann.scoring.metrics import r2
+from evoann.scoring.metrics import r2, row_log_losses
 from evoann.scoring.outer_folds import FINAL
 from evoann.wording import counted
 
 MUCH_OF_THE_ERROR, EVEN_SHARES = 0.3, 9  # nine even shares of the squared error are a miss of three deviations
-MIN_PROBABILITY = 1e-15
 MAX_MEDIANS = 12  # classes in a table
 COLLINEAR_R2 = 0.98
 CURVE_POINTS, CURVE_ROWS, CURVE_CELLS = 17, (6, 24), 50_000  # enough for a smooth mean; fewer rows of a wide table
@@ -157,7 +156,7 @@ class Findings:
         """In words, if one sample makes much of the error, and far more than chance would give it."""
         held, classify = self.held, self.model.classes_ is not None
         if classify:
-            errors = -np.log(np.maximum(held.predictions[np.arange(len(held.y)), held.y], MIN_PROBABILITY))
+            errors = row_log_losses(held.y, held.predictions)
         else:
             errors = np.square((held.predictions - held.y) / np.array(self.model.outputs.scale)).sum(axis=1)
         # A group that the user named is no one sample.

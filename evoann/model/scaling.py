@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evoann.model.activations import asinh
 from evoann.model.steps import Numbers, Step, has_gaps
 
 MIN_SKEW = 0.75  # of a column that is taken through asinh
@@ -65,7 +66,7 @@ class Asinh(Step):
         bent = self.knee > 0
         if bent.any():
             values = values.copy(order="K")
-            values[:, bent] = np.arcsinh(values[:, bent] / self.knee[bent])
+            values[:, bent] = asinh(values[:, bent] / self.knee[bent])
         return values
 
     def numbers(self, inputs: Sequence[str], outputs: Sequence[str]) -> Iterator[Numbers]:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 MAX_NAMED = 60
 NAME_SIZE = 7
-SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
 
 @styled()
@@ -41,25 +39,10 @@ def components(grading: "Grading", *, title: str = "") -> Figure:
         handles += axes.plot(x[members], y[members], zorder=3 - members.mean(), **look)  # small grades on top
     axes.margins(0.08)
     if len(samples) <= MAX_NAMED:
-        _name_points(axes, [label(name) for name in samples["id"]], np.column_stack([x, y]))
+        style.name_points(axes, dict(enumerate(samples["id"])), np.column_stack([x, y]), NAME_SIZE)
     axes.set(xlabel=titles[0], ylabel=titles[1], title=title)
     style.legend(axes, handles, names)
     return figure
-
-
-def _name_points(axes: Axes, names: list[str], points: np.ndarray) -> None:
-    """Puts each name on the side of its point where it covers least."""
-    axes.autoscale_view()
-    spots = axes.transData.transform(points) * 72 / axes.figure.dpi
-    centres, halves = spots, np.full_like(spots, 2.5)  # of the boxes already taken, in points
-    for name, point, spot in zip(names, points, spots, strict=True):
-        half = np.array([36 * style.text_width([name]) * NAME_SIZE / style.FONT_SIZE + 0.5, NAME_SIZE / 2])
-        offsets = SIDES * (half + 3)
-        overlaps = np.maximum(halves + half - np.abs((spot + offsets)[:, None] - centres), 0)
-        best = offsets[overlaps.prod(axis=2).sum(axis=1).argmin()]
-        axes.annotate(name, point, best, textcoords="offset points", size=NAME_SIZE, ha="center", va="center_baseline")
-        centres = np.vstack([centres, spot + best])
-        halves = np.vstack([halves, half])
 
 
 def loadings(grading: "Grading", *, top: int = 30, title: str = "") -> Figure:

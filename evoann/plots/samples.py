@@ -82,7 +82,8 @@ def own_probabilities(
     axes.tick_params(axis="y", length=0)
     style.name_axes(axes, "Probability given to the actual class", "", title)
     worst = np.argsort(probabilities, kind="stable")[:MAX_NAMED]
-    style.name_points(axes, [(ids[at], probabilities[at], heights[at]) for at in worst if probabilities[at] < 0.5])
+    wrong = {at: ids[at] for at in worst.tolist() if probabilities[at] < 0.5}
+    style.ring_points(axes, wrong, np.column_stack([probabilities, heights]))
     return figure
 
 

@@ -194,7 +194,7 @@ def predicted_against_measured(
     axes.set(xlim=span, ylim=span)
     if len(ids):
         worst = np.argsort(-np.abs(y - x), kind="stable")[:MAX_NAMED]
-        style.name_points(axes, [(ids[at], x[at], y[at]) for at in worst])
+        style.ring_points(axes, {at: ids[at] for at in worst.tolist()}, np.column_stack([x, y]))
     written = like(rmse(x, y))
     figures = {"R²": f"{r2(x, y):.3f}", error: written(rmse(x, y)), "bias": written(np.mean(y - x)), "n": f"{len(x):,}"}
     words = "\n".join(f"{each} = {value}".replace("-", "−") for each, value in figures.items())

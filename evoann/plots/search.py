@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import ticker
-from matplotlib.axes import Axes
 
 from evoann.plots import style
 from evoann.plots.explain import bars
@@ -16,16 +15,21 @@ if TYPE_CHECKING:
 
 
 @styled()
-def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
-    """Each generation's median fitness, and the best so far. A triangle stands for a median among dropped genomes."""
-    lines = {"median": {"color": GREY, "lw": 1, "ms": 3}, "best_so_far": {"color": COLOURS[0]}}
-    figure, axes = _by_generation(generations, lines, _sentence(fitness), title)
-    unknown = generations["generation"][generations["median"].isna()]
-    if len(unknown):
-        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(unknown, np.full(len(unknown), 0.97), "^", color=GREY, mfc="none", label="most dropped", **top)
-        low, high = axes.get_ylim()
-        axes.set_ylim(low, high + 0.12 * (high - low))
+def progress(genomes: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
+    """Each scored candidate's fitness in the order that they were tried, and the best so far."""
+    genomes = genomes.sort_values("id")
+    x = genomes["id"].to_numpy()
+    y = genomes["fitness"].to_numpy()
+    best = np.minimum.accumulate(y)
+    shown = y <= max(best[0], _hopeless(y))
+    is_start = genomes["operator"].to_numpy() == "start"
+    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85, top=0.5 if title else 0.32))
+    for name, own, colour in (("starting", is_start, GREY), ("searched", ~is_start, COLOURS[1])):
+        if (shown & own).any():
+            axes.plot(x[shown & own], y[shown & own], "o", color=colour, label=name, **_cloud(len(x)))
+    axes.plot(x, best, drawstyle="steps-post", color=COLOURS[0], label="best so far")
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True))
+    style.name_axes(axes, "Candidate", _sentence(fitness))
     style.legend_above(axes, title)
     return figure
 
@@ -33,21 +37,12 @@ def progress(generations: "pd.DataFrame", *, fitness: str = "fitness", title: st
 @styled()
 def diversity(generations: "pd.DataFrame", *, title: str = "") -> Figure:
     """Each generation's diversity, from 0 for clones to 1."""
-    figure, axes = _by_generation(generations, {"diversity": {"color": COLOURS[2]}}, "Diversity", title)
+    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85))
+    axes.plot(generations["generation"], generations["diversity"], color=COLOURS[2])
     axes.set_ylim(0, 1)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True))
+    style.name_axes(axes, "Generation", "Diversity", title)
     return figure
-
-
-def _by_generation(table: "pd.DataFrame", lines: dict[str, Any], ylabel: str, title: str) -> tuple[Figure, Axes]:
-    figure, (axes,) = new_figure(size=(3.9, 2.2), margins=Margins(left=0.85, top=0.5 if title else 0.32))
-    for column, look in lines.items():
-        x = table["generation"].to_numpy()
-        y = table[column].to_numpy()
-        axes.plot(x, y, marker="o" if len(x) <= 30 else "", label=column.replace("_", " "), **look)
-    style.name_axes(axes, "Generation", ylabel, title)
-    axes.set_xlim(0.5, len(table) + 0.5)
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
-    return figure, axes
 
 
 def operator_gains(operators: "pd.DataFrame", *, fitness: str = "fitness", title: str = "") -> Figure:
@@ -64,13 +59,10 @@ def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fit
     y = genomes["fitness"].to_numpy()
     order = np.lexsort((y, x))
     edge = order[np.diff(np.minimum.accumulate(y[order]), prepend=np.inf) < 0]
-    # A few hopeless genomes would flatten all the rest.
-    shown = y <= max(y[edge].max(), np.median(y) + 4 * (np.median(y) - y.min()))
+    shown = y <= max(y[edge].max(), _hopeless(y))
     chosen = genomes["share"].to_numpy() > 0
-    many = len(x) > MAX_POINTS
     figure, (axes,) = new_figure(size=(3.9, 2.9), margins=Margins(left=0.85, top=0.5 if title else 0.32))
-    cloud: dict[str, Any] = {"color": GREY, "alpha": 0.45, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
-    axes.plot(x[shown], y[shown], "o", label="genome", **cloud)
+    axes.plot(x[shown], y[shown], "o", color=GREY, label="genome", **_cloud(len(x)))
     axes.plot(x[edge], y[edge], "o-", drawstyle="steps-post", color=COLOURS[0], label="front")
     axes.plot(x[chosen], y[chosen], "o", ms=8, mfc="none", color=COLOURS[1], label="in the model")
     style.legend_above(axes, title)
@@ -81,6 +73,17 @@ def front(genomes: "pd.DataFrame", *, size: str = "weights", fitness: str = "fit
     axes.minorticks_off()
     style.name_axes(axes, _sentence(size), _sentence(fitness))
     return figure
+
+
+def _hopeless(fitness: np.ndarray) -> float:
+    """A few genomes above this fitness would flatten all the rest."""
+    median = float(np.median(fitness))
+    return median + 4 * (median - fitness.min())
+
+
+def _cloud(points: int) -> dict[str, Any]:
+    many = points > MAX_POINTS
+    return {"alpha": 0.55, "ms": 2 if many else 4, "mew": 0, "rasterized": many}
 
 
 def _sentence(words: str) -> str:

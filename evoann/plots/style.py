@@ -4,7 +4,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,9 @@ INK, GREY = "#222222", "#8A8A8A"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
 FONT_SIZE = 9
 DIGIT_WIDTH = 0.075  # in inches, at that size
-LINE_HEIGHT = 0.13
+MARKER_RADIUS = 2.5  # in points
+SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+NAME_GAPS = (4.5, 14, 26)  # between a point and its name; the wider ones need a line
 LONGEST_LABEL = 60
 FALLBACK_FONTS = (
     ("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "SimHei"),
@@ -199,23 +201,31 @@ def legend_above(axes: Axes, title: str) -> None:
     axes.set_title(title, pad=20)
 
 
-def name_points(axes: Axes, points: Sequence[tuple[Any, float, float]]) -> None:
-    """Rings each (name, x, y). Its name stands on the side with more room, above any other that is in its way."""
-    taken: list[np.ndarray] = []  # in inches
-    for name, x, y in points:
-        axes.plot(x, y, "o", mfc="none", color=COLOURS[1], ms=7, mew=1)
-        pixels = axes.transData.transform((x, y))
-        side = 1 if pixels[0] < axes.bbox.intervalx.mean() else -1
-        place, lines = pixels / axes.figure.dpi, 0
-        while any((np.abs(place - other) < (text_width([label(name)]) + 0.2, LINE_HEIGHT)).all() for other in taken):
-            place, lines = place + np.array([0, LINE_HEIGHT]), lines + 1
-        taken.append(place)
-        look: dict[str, Any] = {"ha": "left" if side > 0 else "right", "va": "center", "size": FONT_SIZE - 1}
-        line = {"arrowstyle": "-", "color": COLOURS[1], "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
-        offset = 10 * side, 72 * LINE_HEIGHT * lines
-        axes.annotate(
-            label(name), (x, y), offset, textcoords="offset points", arrowprops=line, color=COLOURS[1], **look
-        )
+def name_points(axes: Axes, names: Mapping[int, Any], points: np.ndarray, size: float, colour: str = INK) -> None:
+    """Names some of the `points`, by their places. Each name goes where it covers least, and stays in the panel."""
+    axes.autoscale_view()
+    to_points = 72 / axes.figure.dpi
+    spots = axes.transData.transform(points) * to_points
+    low, high = axes.bbox.get_points() * to_points
+    centres, halves = spots, np.full_like(spots, MARKER_RADIUS)  # of the boxes already taken
+    for at, name in names.items():
+        half = np.array([36 * text_width([label(name)]) * size / FONT_SIZE + 0.5, size / 2])
+        places = spots[at] + np.vstack([SIDES * (half + gap) for gap in NAME_GAPS])
+        covered = np.maximum(halves + half - np.abs(places[:, None] - centres), 0).prod(axis=2).sum(axis=1)
+        outside = np.maximum(np.maximum(low - places + half, places + half - high), 0) @ (2 * half[::-1])
+        best = int(np.argmin(covered + outside))
+        line = {"arrowstyle": "-", "color": colour, "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
+        look: dict[str, Any] = {"size": size, "color": colour, "ha": "center", "va": "center_baseline"}
+        look["arrowprops"] = line if best >= len(SIDES) else None
+        axes.annotate(label(name), points[at], places[best] - spots[at], textcoords="offset points", **look)
+        centres = np.vstack([centres, places[best]])
+        halves = np.vstack([halves, half])
+
+
+def ring_points(axes: Axes, names: Mapping[int, Any], points: np.ndarray) -> None:
+    """Picks out a few of the `points`, and names them."""
+    axes.plot(*points[list(names)].T, "o", mfc="none", color=COLOURS[1], ms=7, mew=1)
+    name_points(axes, names, points, FONT_SIZE - 1, COLOURS[1])
 
 
 def line_style(index: int) -> dict[str, Any]:

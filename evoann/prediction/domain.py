@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoann.data.folds import assign_folds
+from evoann.model.activations import asinh
 from evoann.model.ensemble import Model
 from evoann.prediction.cloud import HUGE, INSIDE, Cloud, limit, standardise, thinned
 from evoann.prediction.residuals import Residuals
@@ -80,7 +81,7 @@ class _Scales:
     def apply(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values as they are, and on logs."""
         plain = np.clip(np.where(values == -np.inf, self.floor, values), -HUGE, HUGE)
-        return plain, np.arcsinh(plain / self.knee)
+        return plain, asinh(plain / self.knee)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ import numpy as np
 from evoann.families.sparse.network import is_small
 from evoann.inspection import Findings
 from evoann.model.coding import QUADRATIC
-from evoann.scoring.metrics import metric_words
+from evoann.scoring.metrics import metric_words, score_form, with_interval
 from evoann.scoring.outer_folds import FINAL
 from evoann.search.selection import is_surface
-from evoann.wording import counted, in_prose, number, with_interval
+from evoann.wording import counted, in_prose
 
 MAX_LISTED_INPUTS, MAX_LISTED_GROUPS = 15, 12  # longer lists belong in a table
 
@@ -277,10 +277,9 @@ def _scores(findings: Findings) -> list[str]:
         linear += f" with {summary.linear_words}"
     name = f"{record.score_kind.capitalize()} {summary.error_name if metric == 'rmse' else metric_words(metric)}"
     averaged = ", averaged over the targets," if len(summary.targets) > 1 else ""
-    said = [
-        f"{name}{averaged} was {with_interval(summary.test[metric], summary.intervals[metric])}, against "
-        f"{number(summary.baselines['linear'][metric])} for {linear}."
-    ]
+    score = with_interval(metric, summary.test[metric], summary.intervals[metric])
+    baseline = score_form(metric, summary.test[metric])(summary.baselines["linear"][metric])
+    said = [f"{name}{averaged} was {score}, against {baseline} for {linear}."]
     if summary.intervals[metric]:
         said.append(f"The interval is from a {summary.interval_method} over {record.data.group_noun}s.")
     if summary.found_nothing:

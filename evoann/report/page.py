@@ -17,7 +17,7 @@ from evoann.inspection.drawings import MAX_CLASSES, MAX_TARGETS
 from evoann.report import methods
 from evoann.report.command import command
 from evoann.runs import RunOrFolder
-from evoann.scoring.metrics import HIGHER_IS_BETTER, metric_words
+from evoann.scoring.metrics import HIGHER_IS_BETTER, metric_words, score_form, with_interval
 
 T = TypeVar("T")
 
@@ -51,11 +51,12 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     facts = {
         "record": run.record,
         "summary": findings.summary,
+        "written": findings.summary.written,
         "verdict": findings.verdict(),
         "metric": findings.metric,
         "classes": findings.model.classes_,
-        "errors": findings.errors(),
-        "worst": findings.worst(),
+        "errors": _in_digits_of_error(findings.errors(), findings),
+        "worst": _in_digits_of_error(findings.worst(), findings),
         "dominant_error": findings.dominant_error(),
         "validation": run.permutation_test(),
         "fitness": genomes.fitness_name,
@@ -85,6 +86,18 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     facts["collinear"] = not findings.spectrum and _in_time(lambda: not findings.free_inputs)
     facts["figures"], facts["complete"] = _draw(findings)
     return run.write_page(template.render(facts))
+
+
+def _in_digits_of_error(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """Its amounts as text, with the decimals that each target's error justifies."""
+    if findings.model.classes_ is not None:
+        return table
+    error = findings.summary.error_name.lower()
+    forms = findings.errors().set_index("target")[error].map(wording.like)
+    targets = table.get("target", [forms.index[0]] * len(table))
+    for name in table.columns.intersection([error, "bias", "prediction", "error"]):
+        table[name] = [forms[target](value) for target, value in zip(targets, table[name], strict=True)]
+    return table
 
 
 def _in_time(work: Callable[[], T]) -> T | None:
@@ -121,7 +134,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"cell": _cell, "number": wording.number, "words": metric_words}
+    environment.filters |= {"cell": _cell, "form": score_form, "with_interval": with_interval, "words": metric_words}
     environment.filters |= {"counted": wording.counted, "in_prose": wording.in_prose, "differences": _differences}
     environment.filters |= {"interval": wording.interval_words}
     environment.globals |= {"HIGHER_IS_BETTER": HIGHER_IS_BETTER, "MAX_CLASSES": MAX_CLASSES}
@@ -147,4 +160,4 @@ def _cell(value: Any, spec: str = "") -> str:
         return "n.d." if value < 0 and spec == "amount" else ""
     if spec == "amount":
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return wording.number(value) if spec == "score" else format(value, spec)
+    return format(value, spec)

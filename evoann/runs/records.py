@@ -15,12 +15,12 @@ from evoann.model.surface import SURFACE
 from evoann.plain import from_plain, to_plain
 from evoann.reading.source import BUILT_IN, Conventions
 from evoann.scoring.chance import better_than_chance
-from evoann.scoring.metrics import fitness_name, metric_words, shared_metric
+from evoann.scoring.metrics import fitness_name, metric_words, score_form, shared_metric, with_interval
 from evoann.search.budget import SpentBudget
 from evoann.search.history import Evaluation
 from evoann.search.settings import Settings
 from evoann.search.space import load_space
-from evoann.wording import counted, data_name, in_prose, with_interval
+from evoann.wording import counted, data_name, in_prose
 
 FORMAT = 3
 SMALL = "small"  # names the small network; small-8 is the best of at most 8 weights
@@ -116,7 +116,7 @@ class RunRecord(BaseModel):
     def score_sentence(self, of: str, value: float, interval: tuple[float, float] | None) -> str:
         """Of the headline score."""
         name = f"{self.score_kind.capitalize()} {metric_words(self.headline_metric)}"
-        return f"{name} of {of}: {with_interval(value, interval)}. {self.caution}".strip()
+        return f"{name} of {of}: {with_interval(self.headline_metric, value, interval)}. {self.caution}".strip()
 
     @property
     def predictions_file(self) -> str:
@@ -181,10 +181,11 @@ class RunRecord(BaseModel):
         }
         if not summary:
             return facts | {"status": self.status}
+        score = with_interval(metric, summary.test[metric], summary.intervals[metric])
         return facts | {
             "model": f"{counted(summary.networks, 'network')}, {counted(summary.weights, 'weight')}",
             "inputs": f"{len(summary.inputs):,} of {data.features:,}: {in_prose(summary.inputs, 8)}",
-            f"{self.score_kind} {metric_words(metric)}": with_interval(summary.test[metric], summary.intervals[metric]),
+            f"{self.score_kind} {metric_words(metric)}": score,
         }
 
     @property
@@ -263,6 +264,12 @@ class Summary(BaseModel):
     by_target: dict[str, Scores] | None = None
     small: SmallScore | None = None
     sizes: list[SizeScore] | None = None
+
+    def written(self, name: str, value: float) -> str:
+        """A score, with the decimals of the model's own; or a group's count of rows."""
+        if name == "rows":
+            return f"{value:,}"
+        return score_form(name, self.test.get(name, value))(value)
 
     def scores_table(self) -> pd.DataFrame:
         """A row for each metric: the model's score, its 95% interval, and each baseline's score."""

@@ -1,13 +1,15 @@
 """Scores. For classes, y holds class numbers and predictions are probabilities; otherwise both are [rows, targets]."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from evoann.errors import EvoANNError, suggest
+from evoann.wording import interval_words, like
 
 ScoreFunction = Callable[..., float]  # of y, the predictions, and perhaps the rows' weights
 RowWeights = np.ndarray | None
+MIN_PROBABILITY = 1e-12  # so that one sure mistake leaves the log loss finite
 
 
 def _mean(values: np.ndarray, weights: RowWeights) -> np.ndarray:
@@ -24,8 +26,12 @@ def balanced_accuracy(y: np.ndarray, probabilities: np.ndarray, weights: RowWeig
     return float(np.mean(np.bincount(y, hits)[counts > 0] / counts[counts > 0]))
 
 
+def row_log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(probabilities[np.arange(len(y)), y], MIN_PROBABILITY))
+
+
 def log_loss(y: np.ndarray, probabilities: np.ndarray, weights: RowWeights = None) -> float:
-    return float(_mean(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-12)), weights))
+    return float(_mean(row_log_losses(y, probabilities), weights))
 
 
 def _positive_classes(y: np.ndarray, probabilities: np.ndarray) -> list[int]:
@@ -130,6 +136,17 @@ def metric_words(metric: str) -> str:
     if metric.endswith("()"):  # a user's function
         return metric
     return {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}.get(metric, metric.replace("_", " "))
+
+
+def score_form(metric: str, reference: float) -> Callable[[float], str]:
+    """Writes a share with three decimals, and an error with those of the `reference` score."""
+    return "{:z.3f}".format if metric in HIGHER_IS_BETTER else like(reference)
+
+
+def with_interval(metric: str, value: float, interval: Sequence[float] | None) -> str:
+    written = score_form(metric, value)
+    words = f"95% interval {interval_words(interval, written)}" if interval else "too few samples for a 95% interval"
+    return f"{written(value)} ({words})"
 
 
 def fitness_name(metric: str, targets: int = 1) -> str:
