@@ -14,6 +14,8 @@ from zlib import crc32
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# Each file stays in one process, which then makes the runs that its tests share only once.
+PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
 
 
 def install(extras: str) -> None:
@@ -35,9 +37,7 @@ def main(arguments: list[str]) -> int:
         sys.exit("evoann needs Python 3.11 or newer. Run this file with one.")
     testing = arguments[:1] == ["test"]
     install("[test]" if testing else "")
-    command = (
-        ["pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments[1:]] if testing else ["evoann", *arguments]
-    )
+    command = [*PYTEST, *arguments[1:]] if testing else ["evoann", *arguments]
     process = subprocess.Popen([PYTHON, "-m", *command], cwd=ROOT if testing else None)
     while True:
         try:

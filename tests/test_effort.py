@@ -11,7 +11,7 @@ from evoann.data.table import Table
 from evoann.families.dense.cost import epoch_cost
 from evoann.families.dense.genome import DenseGenome
 from evoann.families.radial.genome import SMALL_TABLE_ALLOWANCES
-from evoann.search.budget import PATIENCE, Budget, has_stalled
+from evoann.search.budget import SMALL_TABLE_PATIENCE, Budget, has_stalled
 from evoann.search.options import SearchOptions
 from evoann.search.plan import allowance, plan_for
 from evoann.search.problem import Problem
@@ -86,10 +86,14 @@ def test_a_default_search_ends_once_it_has_stalled_and_equals_one_of_that_length
     options = {"search_space": {"folds": 2, "effort": 0.1, "radial": []}, "random_state": 0, "n_jobs": 1}
     default = EvoANNRegressor(**options).fit(X, y)
     count = len(default.history_)
-    assert 2 * PATIENCE <= count < 150
+    assert 2 * SMALL_TABLE_PATIENCE <= count < 150
     assert np.array_equal(default.predict(X), EvoANNRegressor(n_evaluations=count, **options).fit(X, y).predict(X))
 
 
 def test_a_search_that_still_gains_has_not_stalled():
-    assert not has_stalled([0.99**number for number in range(100)])
-    assert has_stalled([0.9999**number for number in range(100)])
+    assert not has_stalled([0.99**number for number in range(100)], rows=100)
+    assert has_stalled([0.9999**number for number in range(100)], rows=100)
+
+
+def test_a_large_table_gives_up_sooner():
+    assert has_stalled([1.0] * 24, rows=10_000) and not has_stalled([1.0] * 24, rows=100)

@@ -55,8 +55,6 @@ def _matmul(graph: Graph, left: str, right: Operand) -> str:
 # onnxruntime has the next two for float32 only.
 
 
-
-
 def _sinh(graph: Graph, x: str) -> str:
     return graph("Div", graph("Sub", graph("Exp", x), graph("Exp", graph("Neg", x))), 2.0)
 

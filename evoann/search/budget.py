@@ -12,8 +12,8 @@ LARGE_ROWS = 2500  # from here on, training costs so much that a search affords 
 # The default budgets take a few seconds, and more gains little accuracy.
 SMALL_TABLE_EVALUATIONS, LARGE_TABLE_EVALUATIONS = 150, 40
 # A default search ends sooner, once so many evaluations have not lowered the best loss by this share. Smaller gains
-# seldom show on new rows. The first of those windows holds the starting genomes.
-PATIENCE, MIN_GAIN = 24, 0.02
+# seldom show on new rows. The first of those windows holds about the starting genomes.
+SMALL_TABLE_PATIENCE, LARGE_TABLE_PATIENCE, MIN_GAIN = 24, 12, 0.02
 
 # A timed search takes no more rows than it can code and train on, with some evaluations to compare.
 ROWS_PER_SECOND, CELLS_PER_SECOND = 40_000, 2e6
@@ -67,8 +67,9 @@ def default_evaluations(rows: int, of_space: int = 0) -> int:
     return of_space or (SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS)
 
 
-def has_stalled(losses: Sequence[float]) -> bool:
-    return len(losses) >= 2 * PATIENCE and min(losses) >= (1 - MIN_GAIN) * min(losses[:-PATIENCE])
+def has_stalled(losses: Sequence[float], rows: int) -> bool:
+    patience = SMALL_TABLE_PATIENCE if rows < LARGE_ROWS else LARGE_TABLE_PATIENCE
+    return len(losses) >= 2 * patience and min(losses) >= (1 - MIN_GAIN) * min(losses[:-patience])
 
 
 def affordable_rows(seconds: float, n_inputs: int) -> float:

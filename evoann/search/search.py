@@ -136,9 +136,8 @@ class Search:
     def evaluation_limit(self) -> float:
         """As far as is known by now."""
         history = self.state.history
-        if self.stops_early and has_stalled(
-            [sum(each.fold_losses) if each.status == "ok" else math.inf for each in history]
-        ):
+        losses = [sum(each.fold_losses) if each.status == "ok" else math.inf for each in history]
+        if self.stops_early and has_stalled(losses, len(self.rows)):
             return len(history)
         return self.max_evaluations
 
