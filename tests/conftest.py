@@ -10,6 +10,8 @@ from hypothesis import settings
 
 from evoann import processes
 from evoann.cli.main import main
+from evoann.scoring import outer_folds
+from evoann.search import problem
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -69,7 +71,11 @@ def no_reports():
 
 
 @pytest.fixture(scope="module")
-def one_split():
-    """A small table is split into folds three times. A test that is not about accuracy needs only the first."""
-    with mock.patch("evoann.search.problem.MAX_REPEATS", 1):
+def few_folds():
+    """A test that is not about accuracy needs only three outer folds, and the first two inner ones."""
+    every_fold = problem.inner_folds
+    with (
+        mock.patch.object(outer_folds, "FOLDS", 3),
+        mock.patch.object(problem, "inner_folds", lambda *arguments: every_fold(*arguments)[:2]),
+    ):
         yield

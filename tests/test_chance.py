@@ -10,7 +10,7 @@ from evoann.report import methods
 from evoann.scoring.chance import better_than_chance
 from evoann.scoring.intervals import score_interval
 
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 def noise(rows=40, inputs=100):

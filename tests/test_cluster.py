@@ -12,6 +12,8 @@ from sklearn.base import clone
 
 from evoann import EvoANNError, EvoANNRegressor
 
+pytestmark = pytest.mark.usefixtures("few_folds")
+
 distributed = pytest.importorskip("distributed")
 cluster, connection, remote = (
     import_module(f"evoann.search.workers.{name}") for name in ("cluster", "connection", "remote")

@@ -18,6 +18,8 @@ from evoann.scoring.metrics import accuracy, r2
 from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 
+pytestmark = pytest.mark.usefixtures("few_folds")
+
 
 @pytest.fixture(autouse=True, scope="module")
 def small_forests(no_reports):

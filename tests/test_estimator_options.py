@@ -8,6 +8,8 @@ from sklearn.datasets import make_classification, make_friedman1
 from evoann import EvoANNClassifier, EvoANNError, EvoANNRegressor
 from evoann.scoring import metrics
 
+pytestmark = pytest.mark.usefixtures("few_folds")
+
 QUICK = {"n_evaluations": 4, "n_jobs": 1, "random_state": 0}
 X, Y = make_friedman1(160, 7, random_state=0)
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 from evoann import BPClassifier, BPRegressor, EvoANNClassifier, EvoANNError, EvoANNRegressor
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 QUICK = {"n_evaluations": 4, "n_jobs": 1, "random_state": 0}
 X, Y = make_moons(400, noise=0.2, random_state=0)
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evoann.plots import style
 from evoann.studies import simulated
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -19,6 +20,7 @@ def example(tmp_path, monkeypatch, capsys):
 
     def run(name, *arguments):
         monkeypatch.chdir(tmp_path)
+        monkeypatch.setitem(style._settings(), "savefig.dpi", 50)
         monkeypatch.setattr(sys, "argv", [name, "--quick", "--json", "--out", "out", *arguments])
         runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         tables = {name: pd.DataFrame(rows) for name, rows in json.loads(capsys.readouterr().out)["tables"].items()}

@@ -18,7 +18,7 @@ from evoann.model.coding import fit_coding
 from evoann.model.ensemble import Member, Model
 from evoann.model.steps import Numbers, Step
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 CODINGS = ["raw", "minmax", "standard", "robust", "asinh", "whiten", "pca2", "bins8", "quadratic"]
 ODD_NAME = '酒精 """\n\'\\ {x} $x_1$'
 OUTPUTS = {

@@ -22,7 +22,7 @@ from evoann.model.coding import fit_coding
 from evoann.model.ensemble import Member
 from evoann.reading import read_samples
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 NBSP = "\N{NO-BREAK SPACE}"
 
 

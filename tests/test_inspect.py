@@ -15,7 +15,7 @@ from evoann.families.dense.genome import DenseGenome
 from evoann.model.activations import ACTIVATIONS, softmax
 from evoann.search.history import Evaluation
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 
 
 @pytest.fixture(scope="module")

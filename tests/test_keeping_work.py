@@ -11,7 +11,7 @@ import evoann
 from evoann.comparison.ledger import open_ledger
 from evoann.runs import folder
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 @pytest.fixture(scope="module")

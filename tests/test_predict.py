@@ -11,7 +11,7 @@ import pytest
 import evoann
 from evoann import EvoANNError
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 
 
 def samples(seed, rows):

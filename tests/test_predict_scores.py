@@ -8,7 +8,7 @@ import evoann
 from evoann.prediction.scoring import _errs_more
 from evoann.runs.records import HeldOutPredictions
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 def simulated(seed, rows):

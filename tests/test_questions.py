@@ -21,7 +21,7 @@ from evoann.reading.outliers import far_rows
 from evoann.reading.questions import OpenQuestions
 from evoann.report.methods import paragraph
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 ROWS = 40
 SHUFFLED = np.random.default_rng(0).permutation(ROWS)
 

@@ -23,6 +23,8 @@ from evoann.model.ensemble import Model
 from evoann.search.space import load_space
 from evoann.storage.files import load_archive, save_archive
 
+pytestmark = pytest.mark.usefixtures("few_folds")
+
 SHAPES = [None, *UNIT_SHAPES]
 
 

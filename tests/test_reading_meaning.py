@@ -17,7 +17,7 @@ from evoann import EvoANNError, EvoANNRegressor, load_dataset, read_table
 from evoann.model.pretreatment import Pretreatment, Treatment
 from evoann.reading import read_samples
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 QUICK = {"n_evaluations": 4, "n_jobs": 1}
 
 

@@ -15,7 +15,7 @@ from evoann import inspection
 from evoann.report import methods, write_report
 from evoann.report.command import command as command_of
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 NAMES = ["酒精", "δ13C", "$x_1$", "<b>"]
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
@@ -105,7 +105,7 @@ def test_the_methods_say_what_was_done(classes):
         "(30 groups)",
         "grouped by ",
         *classes.result["inputs"],
-        "AUC in 5-fold",
+        "AUC in 3-fold",
         "10 candidates",
         "seed 3",
         "nested",

@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.scoring import outer_folds
 from evoann.storage import files
 
 EVALUATIONS = 12
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+USUAL_FOLDS = outer_folds.FOLDS
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 def measurements(rows=60, inputs=4, seed=0):
@@ -120,7 +122,8 @@ def test_a_test_file_is_scored_without_its_copies_of_training_rows(data, tmp_pat
     np.testing.assert_allclose(run.held_out().predictions, run.model().predict_proba(measurements(30, seed=1)))
 
 
-def test_a_large_table_with_two_targets_gets_a_hold_out(tmp_path):
+def test_a_large_table_with_two_targets_gets_a_hold_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(outer_folds, "FOLDS", USUAL_FOLDS)
     table = measurements(5000).drop(columns="origin")
     table.assign(a=table["m0"] + table["m2"], b=table["m1"] - table["m3"] + 5).to_csv(tmp_path / "t.csv", index=False)
     result = start(tmp_path / "t.csv", tmp_path / "run", target=["a", "b"], n_evaluations=1).result
@@ -152,7 +155,7 @@ def test_a_timed_run_extends_and_replays_exactly(cli, data, tmp_path):
     assert_same(tmp_path / "again", extended)
 
 
-@pytest.mark.parametrize("failing", [2, 5, 16, 30, 55, 90])
+@pytest.mark.parametrize("failing", [2, 5, 16, 30, 55])
 def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, monkeypatch, failing):
     writes, fsync = iter(range(10**6)), os.fsync
 
@@ -172,8 +175,11 @@ def test_a_full_disk_at_any_write_loses_nothing(cli, data, finished, tmp_path, m
 
 # The program, which waits for its kill once a given file is in place.
 PAUSING = """
-import os, sys, time, evoann.cli.main, evoann.search.problem
-evoann.search.problem.MAX_REPEATS = 1
+import os, sys, time, evoann.cli.main
+from evoann.scoring import outer_folds
+from evoann.search import problem
+outer_folds.FOLDS, every_fold = 3, problem.inner_folds
+problem.inner_folds = lambda *arguments: every_fold(*arguments)[:2]
 awaited, swap = sys.argv.pop(1), os.replace
 def swap_then_wait(source, target):
     swap(source, target)
@@ -185,9 +191,10 @@ evoann.cli.main.main()
 """
 
 
-@pytest.mark.parametrize("awaited", ["run.json", "model.npz", "outer-3/state.npz", "result.json"])
+@pytest.mark.parametrize("awaited", ["run.json", "model.npz", "outer-2/state.npz", "result.json"])
 def test_a_killed_run_resumes_to_the_same_result(cli, data, finished, tmp_path, awaited):
-    arguments = [awaited, "search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--out", tmp_path / "run"]
+    arguments = [awaited, "search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--jobs", 1]
+    arguments += ["--out", tmp_path / "run"]
     with subprocess.Popen([sys.executable, "-c", PAUSING, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         said = process.stdout.readline()
         process.kill()

@@ -13,7 +13,7 @@ from evoann.scoring import baselines
 from evoann.scoring.metrics import balanced_accuracy, mae
 from evoann.search.ensemble import RefitTask
 
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 QUICK = {"folds": 2, "ensemble": 3, "epochs": [1, 60]}
 
 
@@ -150,7 +150,7 @@ def small(search):
 
 def test_a_simple_rule_gets_a_network_of_its_one_input(small):
     assert small.result["inputs"] == small.result["sizes"][0]["names"] == ["m0"]
-    assert small.result["sizes"][0]["same_inputs"] == 5
+    assert small.result["sizes"][0]["same_inputs"] == 3
     assert set(evoann.load(small.folder, "best").inputs) <= set(small.result["inputs"])
     assert "The linear model had all 12 inputs" in page(small)
 

@@ -18,7 +18,7 @@ from evoann.search.search import Search
 from evoann.search.settings import Settings
 from evoann.search.workers import Threads
 
-pytestmark = pytest.mark.usefixtures("one_split")
+pytestmark = pytest.mark.usefixtures("few_folds")
 X, Y = make_friedman1(800, n_features=12, noise=0.3, random_state=0)
 TRAIN, TEST = slice(400), slice(400, None)
 TABLE = Table.build(X[:120], Y[:120], "regression")

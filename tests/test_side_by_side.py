@@ -20,7 +20,7 @@ from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 from evoann.search.workers import remote, spread
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcy")).eval("y = a + y / 5")
 QUICK = {"target": "y", "search_space": {"folds": 2, "ensemble": 2, "epochs": [1, 20], "radial": []}}
 
@@ -45,8 +45,8 @@ def test_how_many_run_at_once(cores, searches, cells, lanes):
     assert spread.count_lanes(cores, searches, int(cells), 8) == lanes
 
 
-def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
-    meeting, seen = threading.Barrier(6, timeout=60), set()
+def test_all_searches_run_at_once_and_find_the_same(tmp_path):
+    meeting, seen = threading.Barrier(4, timeout=60), set()
     real = evoann.experiment.searches.search_fold
 
     def together(table, fold, *arguments):
@@ -56,8 +56,8 @@ def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
     alone = search(tmp_path / "alone", n_jobs=1).result
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evoann.experiment.searches.search_fold", together)
-        apart = search(tmp_path / "spread", n_jobs=12).result
-    assert len(seen) == 6 and (apart["test"], apart["small"]) == (alone["test"], alone["small"])
+        apart = search(tmp_path / "spread", n_jobs=8).result
+    assert len(seen) == 4 and (apart["test"], apart["small"]) == (alone["test"], alone["small"])
 
 
 @pytest.fixture

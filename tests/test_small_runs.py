@@ -17,7 +17,7 @@ from evoann.families.formula import formula
 from evoann.families.sparse.network import BIAS, FirstClass, SparseNetwork, is_small, small_network
 from evoann.model.ensemble import Member, Model
 
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": RNG.normal(5, 1, 90), "=b": np.exp(RNG.normal(size=90)), "kind": ['=x"', "y", "z"] * 30})
 SIGNAL = TABLE["a"] + np.log(TABLE["=b"]) + (TABLE["kind"] == "y") + 0.1 * RNG.normal(size=90)

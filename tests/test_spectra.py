@@ -22,6 +22,8 @@ from evoann.scoring.baselines import linear_predictions
 from evoann.search.space import load_space
 from evoann.search.treatments import Treatments
 
+pytestmark = pytest.mark.usefixtures("few_folds")
+
 AXIS = np.arange(1000, 1192, 2)
 WHOLE = Spectrum(0, len(AXIS))
 EVERY = np.arange(len(AXIS))

@@ -15,7 +15,7 @@ from evoann.progress import Bar
 from evoann.search.history import Evaluation
 from evoann.search.selection import survivors
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(45, 3)), columns=["a", "b", "c"])
 TABLE = X.assign(y=X["a"] - X["b"] ** 2)
 SPACE = {"start": [], "depth": [0, 2], "epochs": [5, 10], "population": 4, "parallel": 2, "folds": 2}

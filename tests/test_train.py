@@ -12,7 +12,7 @@ import tomli_w
 import evoann
 from evoann import inspection
 
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 def samples(seed, rows=90):

@@ -10,8 +10,8 @@ from evoann import EvoANNError, run_search, validate
 from evoann.comparison.permutation import count_as_good, shuffled
 from evoann.data.table import Outputs, Table
 
-QUICK = {"folds": 2, "ensemble": 2, "epochs": [1, 20]}
-pytestmark = pytest.mark.usefixtures("no_reports", "one_split")
+QUICK = {"folds": 2, "ensemble": 2, "epochs": [1, 20], "radial": []}
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 
 
 def simulated(path, signal=True, seed=0):

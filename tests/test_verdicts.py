@@ -16,7 +16,7 @@ from evoann import EvoANNClassifier, EvoANNRegressor
 from evoann.errors import EvoANNError
 from evoann.prediction.domain import Domain
 
-pytestmark = pytest.mark.usefixtures("no_reports")
+pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
 QUICK = {"n_evaluations": 4, "n_jobs": 1, "random_state": 0}
 
 

@@ -47,7 +47,7 @@ class Deriving:
     def __init__(self, plan: Plan, population: Population, seed: tuple[int, ...], check: Check) -> None:
         self.plan, self.population, self.seed, self.check = plan, population, seed, check
         self.problem = problem = plan.problem
-        best = population[0].genome
+        self.leader = best = population[0].genome.afresh()
         self.probe = replace(PROBE, mask=best.mask, target_coding=best.target_coding)
         self.space = load_space()
         self.kept: tuple[Operation, ...] = ()
@@ -94,6 +94,7 @@ class Deriving:
         # Any further network helps an ensemble, so it must also gain beside those that lack the expression.
         best = max(trials, key=self._fitness)
         for genome in (
+            self.leader,
             self.probe,
             replace(LINEAR, mask=self.probe.mask),
             replace(LINEAR, mask=self._mask(best.expression)),
@@ -112,12 +113,11 @@ class Deriving:
         return len(own) > 1 and not any(own.issubset(operands(each)) for each in self.kept)
 
     def _trial(self, expression: Expression, model: int) -> Trial:
-        """One network reads it beside all the inputs, and one beside its operands alone."""
+        """The best genome so far reads it beside all its inputs, and the probe beside its operands alone."""
         derived = (*self.kept, expression) if isinstance(expression, Operation) else self.kept
-        probe = replace(self.probe, derived=derived)
-        return Trial(
-            expression, model, self._trained(probe) + self._trained(replace(probe, mask=self._mask(expression)))
-        )
+        beside_all = replace(self.leader, derived=derived)
+        alone = replace(self.probe, derived=derived, mask=self._mask(expression))
+        return Trial(expression, model, self._trained(beside_all) + self._trained(alone))
 
     def _mask(self, expression: Expression) -> tuple[int, ...]:
         return tuple(sorted({input for each in (*self.kept, expression) for input in operands(each)}))
