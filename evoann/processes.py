@@ -9,8 +9,10 @@ import os
 import signal
 import threading
 import time
-from contextlib import redirect_stderr
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from importlib import import_module
+from multiprocessing import resource_tracker
 
 import joblib
 from joblib.externals import loky  # unlike multiprocessing, it does not run the user's script again in each process
@@ -42,7 +44,8 @@ def start(count: int) -> list[loky.ProcessPoolExecutor]:
         _started[:] = filter(_is_alive, _started)
         while len(_started) < count:
             executor = loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_begin, initargs=(os.getpid(),))
-            executor.submit(warm_up, "genetic")
+            with _deaf_to_ctrl_c():
+                executor.submit(warm_up, "genetic")
             _started.append(executor)
         return _started[:count]
 
@@ -50,10 +53,25 @@ def start(count: int) -> list[loky.ProcessPoolExecutor]:
 def _is_alive(executor: loky.ProcessPoolExecutor) -> bool:
     """The system may have killed its process while that was idle."""
     try:
-        executor.submit(os.getpid)
+        with _deaf_to_ctrl_c():
+            executor.submit(os.getpid)
     except loky.BrokenProcessPool:
         return False
     return True
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process that starts meanwhile inherits this, so Ctrl-C cannot break off its imports with a traceback."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # loky would start it later, and that lets Ctrl-C through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def stop(executor: loky.ProcessPoolExecutor | None = None) -> None:

@@ -117,6 +117,14 @@ def searched(tmp_path_factory, cli):
     return evoann.open_run(folder / "run"), said
 
 
+def test_a_ratio_in_a_small_table_is_found_in_its_shortest_form():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 0.6, (250, 12))
+    y = 3 * np.sin(2 * np.log((X[:, 0] + X[:, 1]) / X[:, 2])) + rng.normal(0, 0.2, 250)
+    model = evoann.EvoANNRegressor(n_evaluations=12, n_jobs=1, random_state=0).fit(X, y).model_
+    assert [sorted(operands(each)) for each in model.expressions] == [[0, 1, 2]]
+
+
 def test_the_terminal_the_report_and_the_json_name_it(searched):
     run, said = searched
     (text,) = run.result["derived"]

@@ -39,6 +39,13 @@ def test_a_saved_run_opens_whole_and_extends(saved, cli):
     assert evoann.open_run(run).record.settings == settings
 
 
+def test_a_saved_run_with_a_derived_input_predicts_as_it_did_and_extends(tmp_path):
+    saved = shutil.copytree(FIXTURES / "format-3-derived", tmp_path / "saved")
+    expected = pd.read_csv(saved / "expected.csv")["prediction"]
+    np.testing.assert_allclose(evoann.predict(saved / "run", saved / "test.csv")["prediction"], expected)
+    assert evoann.resume(saved / "run", n_evaluations=11).result["derived"] == ["([b] + [a]) / [c]"]
+
+
 def test_a_format_1_run_carries_on_with_its_own_inputs_and_folds(cli, tmp_path, monkeypatch):
     """Its table has a counter among the inputs, and replicates that it did not find. Its weights depend on both."""
     saved = shutil.copytree(FIXTURES / "format-1-replicates", tmp_path / "saved")

@@ -20,7 +20,7 @@ from evoann.search.options import SearchOptions
 from evoann.search.settings import Settings
 from evoann.search.workers import remote, spread
 
-pytestmark = pytest.mark.usefixtures("no_reports", "few_folds")
+pytestmark = pytest.mark.usefixtures("no_reports")
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcy")).eval("y = a + y / 5")
 QUICK = {"target": "y", "search_space": {"folds": 2, "ensemble": 2, "epochs": [1, 20], "radial": []}}
 
@@ -45,8 +45,8 @@ def test_how_many_run_at_once(cores, searches, cells, lanes):
     assert spread.count_lanes(cores, searches, int(cells), 8) == lanes
 
 
-def test_all_searches_run_at_once_and_find_the_same(tmp_path):
-    meeting, seen = threading.Barrier(4, timeout=60), set()
+def test_all_six_searches_run_at_once_and_find_the_same(tmp_path):
+    meeting, seen = threading.Barrier(6, timeout=60), set()
     real = evoann.experiment.searches.search_fold
 
     def together(table, fold, *arguments):
@@ -56,8 +56,8 @@ def test_all_searches_run_at_once_and_find_the_same(tmp_path):
     alone = search(tmp_path / "alone", n_jobs=1).result
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evoann.experiment.searches.search_fold", together)
-        apart = search(tmp_path / "spread", n_jobs=8).result
-    assert len(seen) == 4 and (apart["test"], apart["small"]) == (alone["test"], alone["small"])
+        apart = search(tmp_path / "spread", n_jobs=12).result
+    assert len(seen) == 6 and (apart["test"], apart["small"]) == (alone["test"], alone["small"])
 
 
 @pytest.fixture
@@ -98,6 +98,16 @@ def test_a_process_that_died_while_idle_is_replaced(in_processes):
     with pytest.raises(BrokenExecutor):
         executor.submit(os._exit, 1).result()
     assert processes.start(1)[0].submit(abs, -1).result() == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no signal masks")
+def test_the_first_process_is_deaf_to_ctrl_c_from_its_start():
+    script = (
+        "from signal import *; from evoann import processes; processes.warm_up = print; "
+        "assert SIGINT in processes.start(1)[0].submit(pthread_sigmask, SIG_BLOCK, []).result(); "
+        "assert SIGINT not in pthread_sigmask(SIG_BLOCK, [])"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

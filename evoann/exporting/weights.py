@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain, compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,25 +11,30 @@ from evoann.model.ensemble import Member, Model
 from evoann.model.steps import Numbers
 
 PART_ROWS = 100_000
-# Each column's type, and the field of `Numbers` that fills it.
 COLUMNS = {
-    "step": ("string", "step"),
-    "layer": ("Int64", "layer"),
-    "activation": ("string", "activation"),
-    "from": ("string", "source"),
-    "to": ("string", "to"),
-    "value": ("float64", "values"),
+    "network": "Int64",
+    "genome": "Int64",
+    "step": "string",
+    "layer": "Int64",
+    "activation": "string",
+    "from": "string",
+    "to": "string",
+    "value": "float64",
 }
+
+Cells = dict[str, np.ndarray]  # of some rows, by column
 
 
 def weight_tables(model: Model) -> Iterator[pd.DataFrame]:
-    """In parts, since a wide table's model has tens of millions of rows."""
-    yield from _tables(Numbers("gap code", numbers_among(model.schema.gap_codes)))
-    for network, member in enumerate(model.members, 1):
-        for numbers in _of_member(member, model):
-            yield from _tables(numbers, network, member.genome)
-    for numbers in _of_outputs(model):
-        yield from _tables(numbers)
+    """In parts of about PART_ROWS, since a wide table's model has tens of millions."""
+    waiting, rows = list[Cells](), 0
+    for cells in _all_cells(model):
+        if rows >= PART_ROWS:
+            yield _table(waiting)
+            waiting, rows = [], 0
+        waiting.append(cells)
+        rows += len(cells["value"])
+    yield _table(waiting)
 
 
 def is_ascii(model: Model) -> bool:
@@ -39,13 +43,30 @@ def is_ascii(model: Model) -> bool:
     return all(text.isascii() for text in chain(model.inputs, model.outputs.labels, labels))
 
 
-def _tables(numbers: Numbers, network: int | None = None, genome: int | None = None) -> Iterator[pd.DataFrame]:
-    fields: dict[str, tuple[str, Any]] = {"network": ("Int64", network), "genome": ("Int64", genome)}
-    fields |= {name: (kind, getattr(numbers, attribute)) for name, (kind, attribute) in COLUMNS.items()}
-    length = len(numbers.values)
-    for start in range(0, length, PART_ROWS):
-        part = slice(start, start + PART_ROWS)
-        yield pd.DataFrame({name: _column(cells, length, part, kind) for name, (kind, cells) in fields.items()})
+def _table(parts: list[Cells]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: pd.Series(np.concatenate([each[name] for each in parts]), dtype=kind) for name, kind in COLUMNS.items()}
+    )
+
+
+def _all_cells(model: Model) -> Iterator[Cells]:
+    yield from _cells(Numbers("gap code", numbers_among(model.schema.gap_codes)))
+    for network, member in enumerate(model.members, 1):
+        for numbers in _of_member(member, model):
+            yield from _cells(numbers, network, member.genome)
+    for numbers in _of_outputs(model):
+        yield from _cells(numbers)
+
+
+def _cells(numbers: Numbers, network: int | None = None, genome: int | None = None) -> Iterator[Cells]:
+    step, values, source, to, layer, activation = numbers
+    fields = network, genome, step, layer, activation, source, to, values
+    columns = {
+        name: np.broadcast_to(np.asarray(cells, object if kind == "string" else float), len(values))
+        for (name, kind), cells in zip(COLUMNS.items(), fields, strict=True)
+    }
+    for start in range(0, len(values), PART_ROWS):
+        yield {name: cells[start : start + PART_ROWS] for name, cells in columns.items()}
 
 
 def _of_member(member: Member, model: Model) -> Iterator[Numbers]:
@@ -66,8 +87,3 @@ def _of_outputs(model: Model) -> Iterator[Numbers]:
     yield Numbers("output scale", outputs.scale, to=outputs.labels)
     yield Numbers("output center", outputs.center, to=outputs.labels)
     yield Numbers("output floor", outputs.floor[floored], to=list(compress(outputs.labels, floored)))
-
-
-def _column(cells: Any, length: int, part: slice, kind: str) -> pd.Series:
-    held = np.asarray(cells, object if kind == "string" else float)
-    return pd.Series(np.broadcast_to(held, length)[part], dtype=kind)
