@@ -1,4 +1,4 @@
-"""The benchmark tables. docs/performance.md describes the data folder, and where each table is published."""
+"""The benchmark tables. docs/benchmarks.md describes the data folder, and where each table is published."""
 
 from dataclasses import dataclass
 from pathlib import Path

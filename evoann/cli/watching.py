@@ -101,7 +101,7 @@ def _cells(scores: Mapping[str, float], summary: Summary) -> list[str]:
 
 
 def _print_sizes(summary: Summary) -> None:
-    sizes, searches = summary.sizes, len(summary.work) - 1
+    sizes, searches = summary.sizes or [], len(summary.work) - 1
     print("\nWhat more weights buy (held out; one network each)")
     if searches:
         print("  Each outer search chose its own inputs: these score the choosing, and no one set.")
