@@ -31,7 +31,8 @@ def folds(data: Table, runs: Path, evaluations: int) -> Iterator[tuple[Run, pd.D
     for number in range(FOLDS):
         out = runs / f"{data.name}-{number}"
         if not out.exists():
-            table[fold != number].to_csv(file := out.with_suffix(".csv"), index=False)
+            # Shuffled, since the test rows are drawn at random too: a table in order might count as a log.
+            table[fold != number].sample(frac=1, random_state=0).to_csv(file := out.with_suffix(".csv"), index=False)
             evoann.run_search(file, target="target", task=task, n_evaluations=evaluations, n_jobs=1, out=out)
         yield evoann.open_run(out), table[fold == number]
 

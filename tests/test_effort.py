@@ -91,9 +91,14 @@ def test_a_default_search_ends_once_it_has_stalled_and_equals_one_of_that_length
 
 
 def test_a_search_that_still_gains_has_not_stalled():
-    assert not has_stalled([0.99**number for number in range(100)], rows=100)
-    assert has_stalled([0.9999**number for number in range(100)], rows=100)
+    assert not has_stalled([0.99**number for number in range(100)], 1, rows=100)
+    assert has_stalled([0.9999**number for number in range(100)], 1, rows=100)
+
+
+@pytest.mark.parametrize(("loss", "rows", "stalled"), [(0.5, 1000, False), (0.9, 1000, True), (0.5, 100, True)])
+def test_a_clearly_curved_response_gets_the_whole_budget(loss, rows, stalled):
+    assert has_stalled([loss] * 100, 1, rows) == stalled
 
 
 def test_a_large_table_gives_up_sooner():
-    assert has_stalled([1.0] * 24, rows=10_000) and not has_stalled([1.0] * 24, rows=100)
+    assert has_stalled([1.0] * 24, 1, rows=10_000) and not has_stalled([1.0] * 24, 1, rows=100)

@@ -14,6 +14,9 @@ SMALL_TABLE_EVALUATIONS, LARGE_TABLE_EVALUATIONS = 150, 40
 # A default search ends sooner, once so many evaluations have not lowered the best loss by this share. Smaller gains
 # seldom show on new rows. The first of those windows holds about the starting genomes.
 SMALL_TABLE_PATIENCE, LARGE_TABLE_PATIENCE, MIN_GAIN = 24, 12, 0.02
+# But a clearly curved response gains slowly to the end, as later candidates may train for longer. Its loss is under
+# this share of a linear model's. With fewer rows such gains are noise, and a large table's candidates begin longer.
+CURVED_LOSS, MIN_CURVED_ROWS = 0.8, 300
 
 # A timed search takes no more rows than it can code and train on, with some evaluations to compare.
 ROWS_PER_SECOND, CELLS_PER_SECOND = 40_000, 2e6
@@ -67,9 +70,14 @@ def default_evaluations(rows: int, of_space: int = 0) -> int:
     return of_space or (SMALL_TABLE_EVALUATIONS if rows < LARGE_ROWS else LARGE_TABLE_EVALUATIONS)
 
 
-def has_stalled(losses: Sequence[float], rows: int) -> bool:
+def has_stalled(losses: Sequence[float], linear_loss: float, rows: int) -> bool:
+    """`linear_loss` is that of the best candidate with no hidden units."""
     patience = SMALL_TABLE_PATIENCE if rows < LARGE_ROWS else LARGE_TABLE_PATIENCE
-    return len(losses) >= 2 * patience and min(losses) >= (1 - MIN_GAIN) * min(losses[:-patience])
+    if len(losses) < 2 * patience:
+        return False
+    if MIN_CURVED_ROWS <= rows < LARGE_ROWS and min(losses) < CURVED_LOSS * linear_loss:
+        return False
+    return min(losses) >= (1 - MIN_GAIN) * min(losses[:-patience])
 
 
 def affordable_rows(seconds: float, n_inputs: int) -> float:

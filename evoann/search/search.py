@@ -137,7 +137,8 @@ class Search:
         """As far as is known by now."""
         history = self.state.history
         losses = [sum(each.fold_losses) if each.status == "ok" else math.inf for each in history]
-        if self.stops_early and has_stalled(losses, len(self.rows)):
+        linear = [sum(each.fold_losses) for each in history if each.status == "ok" and not each.genome.layers]
+        if self.stops_early and has_stalled(losses, min(linear, default=0), len(self.rows)):
             return len(history)
         return self.max_evaluations
 
