@@ -98,6 +98,11 @@ def test_regression_errors_match_the_saved_predictions(targets):
     assert saved.set_index("id").loc[worst["id"], f"prediction_{worst['target']}"] == pytest.approx(worst["prediction"])
 
 
+def test_the_methods_name_inner_folds_that_cover_every_row(classes, monkeypatch):
+    monkeypatch.setattr(type(inspection.Findings(classes).run), "inner_folds", lambda *_: np.arange(2))
+    assert "AUC in 2-fold cross-validation." in methods.paragraph(inspection.Findings(classes))
+
+
 def test_the_methods_say_what_was_done(classes):
     said = methods.paragraph(inspection.Findings(classes))
     facts = (
@@ -105,7 +110,7 @@ def test_the_methods_say_what_was_done(classes):
         "(30 groups)",
         "grouped by ",
         *classes.result["inputs"],
-        "AUC in 3-fold",
+        "AUC in 2 validation splits",
         "10 candidates",
         "seed 3",
         "nested",

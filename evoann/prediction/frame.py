@@ -159,9 +159,10 @@ def _named_like(model: Model, samples: Any) -> Any:
 def _of_frame(samples: pd.DataFrame, basis: Basis, id: str | None) -> Samples:
     conventions = basis.conventions
     names = [str(name) for name in samples.columns.tolist()]
-    trained = set(conventions.names)
-    targets = match_columns(basis.model.outputs.names, names, trained)
-    given = samples.iloc[:, list(targets.values())].set_axis(list(targets), axis=1)
+    inputs = set(basis.model.schema.names)
+    others = [at for at, name in enumerate(names) if name not in inputs]  # matching thousands of spellings is slow
+    targets = match_columns(basis.model.outputs.names, [names[at] for at in others], set(conventions.names))
+    given = samples.iloc[:, [others[at] for at in targets.values()]].set_axis(list(targets), axis=1)
     group = conventions.source.get("group")
     group_names = samples.iloc[:, names.index(group)].astype(str).to_numpy(object) if group in names else None
     return Samples(samples, _frame_ids(samples, id, conventions.id), given, group_names)
