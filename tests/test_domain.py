@@ -93,3 +93,11 @@ def test_faults_in_simulated_spectra_are_flagged(noise):
     assert np.mean(blame(training, new + 0.2 * (channels == 70)) == 70) >= 0.95
     for fault in (0.005 * rng.normal(size=new.shape), 0.03 * np.exp(-0.5 * ((channels - 50) / 3) ** 2)):
         assert np.mean(blame(training, new + fault) != domain.INSIDE) >= 0.95
+
+
+def test_a_constant_is_inside_though_its_logarithm_is_rounded_otherwise(monkeypatch):
+    training = np.c_[np.random.default_rng(0).normal(size=(60, 2)), np.full(60, 7.0)]
+    fitted = domain.Domain.fit(training, np.arange(60), np.zeros(3, bool))
+    monkeypatch.setattr("evoann.prediction.domain.asinh", lambda values: np.arcsinh(values) * (1 + 4e-16))
+    new = np.array([[0, 0, 7.0], [0, 0, 7.001]])
+    assert fitted.blame(new, np.zeros(new.shape, bool)).tolist() == [domain.INSIDE, 2]

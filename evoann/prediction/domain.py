@@ -14,6 +14,7 @@ from evoann.runs.records import TrainingSample
 FOLDS = 5
 DISTANCE_CONFIDENCE, EXCESS_CONFIDENCE = 0.97, 0.98
 MIN_EXCESS, CONSTANT_EXCESS = 0.1, 10.0  # in widths of the training range; a constant has none
+ROUNDING = 1e-14  # the last digits of a constant's logarithm differ between CPUs and releases
 SKEW_ROWS = 500
 SPARE_DISTANCE_CONFIDENCE = 0.995  # where the residuals do the distance's work, and take its share of false alarms
 BLOCK_CELLS = 2**16
@@ -96,7 +97,8 @@ class _Range:
     def excess(self, values: np.ndarray) -> np.ndarray:
         """How far each cell lies beyond its input's range, in widths of that range."""
         beyond, width = np.fmax(np.maximum(values - self.high, self.low - values), 0), self.high - self.low
-        return np.divide(beyond, width, out=CONSTANT_EXCESS * (beyond > 0), where=width > 1 / HUGE)
+        differs = beyond > ROUNDING * np.abs(self.high)
+        return np.divide(beyond, width, out=CONSTANT_EXCESS * differs, where=width > 1 / HUGE)
 
 
 @dataclass(frozen=True, eq=False)
