@@ -16,6 +16,8 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # Each file stays in one process, which then makes the runs that its tests share only once.
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+# Those processes fill the cores, so a search takes more than one only where its test asks.
+ONE_CORE = {"NUMBA_NUM_THREADS": "1"}
 
 
 def install(extras: str) -> None:
@@ -38,7 +40,8 @@ def main(arguments: list[str]) -> int:
     testing = arguments[:1] == ["test"]
     install("[test]" if testing else "")
     command = [*PYTEST, *arguments[1:]] if testing else ["evoann", *arguments]
-    process = subprocess.Popen([PYTHON, "-m", *command], cwd=ROOT if testing else None)
+    options = {"cwd": ROOT, "env": os.environ | ONE_CORE} if testing else {}
+    process = subprocess.Popen([PYTHON, "-m", *command], **options)
     while True:
         try:
             return process.wait()
