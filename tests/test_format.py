@@ -32,12 +32,11 @@ def test_a_saved_run_predicts_as_it_did(saved):
 def test_a_saved_run_opens_whole_and_extends(saved, cli):
     run = saved / "run"
     before, settings = evoann.open_run(run).state().history, evoann.open_run(run).record.settings
-    total = len(before) + 4
-    for command in (["inspect", run, "--genome", "best"], ["report", run], ["resume", run, "--evaluations", total]):
+    for command in (["inspect", run, "--genome", "best"], ["report", run], ["resume", run, "--evaluations", 16]):
         outcome = cli(*command)
         assert outcome.code == 0, outcome.err
     after = evoann.open_run(run).state().history
-    assert len(after) == total and after[: len(before)] == before
+    assert len(after) == 16 and after[: len(before)] == before
     assert evoann.open_run(run).record.settings == settings
 
 

@@ -193,7 +193,7 @@ evoann.cli.main.main()
 
 @pytest.mark.parametrize("awaited", ["run.json", "model.npz", "outer-2/state.npz", "result.json"])
 def test_a_killed_run_resumes_to_the_same_result(cli, data, finished, tmp_path, awaited):
-    arguments = [awaited, "search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--jobs", 1]
+    arguments = [awaited, "search", data, "--target", "origin", "--evaluations", EVALUATIONS, "--jobs", 2]
     arguments += ["--out", tmp_path / "run"]
     with subprocess.Popen([sys.executable, "-c", PAUSING, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         said = process.stdout.readline()

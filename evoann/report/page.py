@@ -46,6 +46,7 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     """Write report.html and figures/*.svg. Whatever would end after `deadline`, by time.monotonic(), is left out."""
     findings = Findings(run, math.inf if deadline is None else deadline - WRITING_SECONDS)
     run, genomes, template = findings.run, findings.genomes, _template()
+    errors, error = findings.errors(), findings.summary.error_name.lower()
     front = genomes.front()
     listed = pd.concat([genomes.top(MAX_GENOMES), front, genomes.ensemble()]).drop_duplicates("id")
     facts = {
@@ -55,8 +56,8 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
         "verdict": findings.verdict(),
         "metric": findings.metric,
         "classes": findings.model.classes_,
-        "errors": _in_digits_of_error(findings.errors(), findings),
-        "worst": _in_digits_of_error(findings.worst(), findings),
+        "errors": _in_digits_of_error(errors, errors, error),
+        "worst": _in_digits_of_error(findings.worst(), errors, error),
         "dominant_error": findings.dominant_error(),
         "validation": run.permutation_test(),
         "fitness": genomes.fitness_name,
@@ -88,16 +89,16 @@ def write_report(run: RunOrFolder, deadline: float | None = None) -> Path:
     return run.write_page(template.render(facts))
 
 
-def _in_digits_of_error(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    """Its amounts as text, with the decimals that each target's error justifies."""
-    if findings.model.classes_ is not None:
+def _in_digits_of_error(table: pd.DataFrame, errors: pd.DataFrame, error: str) -> pd.DataFrame:
+    """Its amounts as text, with the decimals that each target's `error` justifies. Classes have no such amounts."""
+    if error not in errors:
         return table
-    error = findings.summary.error_name.lower()
-    forms = findings.errors().set_index("target")[error].map(wording.like)
+    forms = errors.set_index("target")[error].map(wording.like)
     targets = table.get("target", [forms.index[0]] * len(table))
+    written = table.copy()
     for name in table.columns.intersection([error, "bias", "prediction", "error"]):
-        table[name] = [forms[target](value) for target, value in zip(targets, table[name], strict=True)]
-    return table
+        written[name] = [forms[target](value) for target, value in zip(targets, table[name], strict=True)]
+    return written
 
 
 def _in_time(work: Callable[[], T]) -> T | None:

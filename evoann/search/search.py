@@ -135,12 +135,13 @@ class Search:
     @property
     def evaluation_limit(self) -> float:
         """As far as is known by now."""
+        return len(self.state.history) if self.stops_early and self._has_stalled() else self.max_evaluations
+
+    def _has_stalled(self) -> bool:
         history = self.state.history
         losses = [sum(each.fold_losses) if each.status == "ok" else math.inf for each in history]
         linear = [sum(each.fold_losses) for each in history if each.status == "ok" and not each.genome.layers]
-        if self.stops_early and has_stalled(losses, min(linear, default=0), len(self.rows)):
-            return len(history)
-        return self.max_evaluations
+        return has_stalled(losses, min(linear, default=0), len(self.rows))
 
     @property
     def end(self) -> float:

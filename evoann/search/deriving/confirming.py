@@ -47,12 +47,12 @@ class Deriving:
     def __init__(self, plan: Plan, population: Population, seed: tuple[int, ...], check: Check) -> None:
         self.plan, self.population, self.seed, self.check = plan, population, seed, check
         self.problem = problem = plan.problem
-        self.leader = best = population[0].genome.afresh()
-        self.probe = replace(PROBE, mask=best.mask, target_coding=best.target_coding)
+        self.leader = population[0].genome.afresh()
+        self.probe = replace(PROBE, mask=self.leader.mask, target_coding=self.leader.target_coding)
         self.space = load_space()
         self.kept: tuple[Operation, ...] = ()
         rng = np.random.default_rng(seed)
-        inputs = np.array(best.inputs(problem.n_inputs))
+        inputs = np.array(self.leader.inputs(problem.n_inputs))
         inputs = inputs[~problem.schema.categorical[inputs]]
         if problem.spectrum:
             inputs = inputs[~problem.spectrum.holds(inputs)]
